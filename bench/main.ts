@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
-import { messageOf } from '../src/api/errors.js';
+import { messageOf } from '../src/model/errors.js';
 import { outputTo } from '../src/terminal/output.js';
 import { throughputChart } from './chart.js';
 import type { Figure, Suite } from './suite.js';

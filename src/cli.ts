@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { CommanderError } from 'commander';
-import { InputError, messageOf } from './api/errors.js';
 import { createProgram } from './commands/program.js';
+import { InputError, messageOf } from './model/errors.js';
 import { outputTo } from './terminal/output.js';
 
 const EXIT_FAILED = 1;

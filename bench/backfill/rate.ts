@@ -4,7 +4,7 @@
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bodyOf, createNamespace, eventually, waitReady, type Json } from '../../dev/control-plane/index.js';
-import { FIELD_MANAGER, LEDGER_ANNOTATION } from '../../src/api/names.js';
+import { FIELD_MANAGER, LEDGER_ANNOTATION } from '../../src/model/names.js';
 import { podPolicy, timeCreate, typicalPod } from '../latency/pods.js';
 import { interleaved, median, percentile, type Figure, type SuiteOptions } from '../suite.js';
 import { inParallel } from './in-parallel.js';

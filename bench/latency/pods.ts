@@ -1,7 +1,7 @@
 /** The pod that is timed, and the edits that it must come back with. */
 import { isDeepStrictEqual } from 'node:util';
 import { podSpec, policy, type Api, type Json } from '../../dev/control-plane/index.js';
-import { LEDGER_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 
 export const EDITS = {
   labels: { team: 'payments', tier: 'gold' },

@@ -3,9 +3,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { LOOPBACK } from '../../dev/control-plane/ports.js';
-import { BUILT_IN_RESOURCES } from '../../src/api/kinds.js';
-import type { KubeObject } from '../../src/api/objects.js';
-import { POLICY_KINDS } from '../../src/api/policies/index.js';
+import { POLICY_KINDS } from '../../src/engine/policies/registry.js';
+import { BUILT_IN_RESOURCES } from '../../src/model/kinds.js';
+import type { KubeObject } from '../../src/model/objects.js';
 import { convergedCluster, policies, type Size } from './cluster.js';
 
 /** The answer to `GET /report`. */

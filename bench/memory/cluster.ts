@@ -1,11 +1,11 @@
 /** A large cluster on which the policies have nothing left to do. The real planner writes its edits and ledgers. */
 import { randomUUID } from 'node:crypto';
-import { API_VERSION } from '../../src/api/names.js';
-import type { KubeObject } from '../../src/api/objects.js';
 import { BEHAVIOURS } from '../../src/behaviours/index.js';
-import { planObject } from '../../src/engine/plan.js';
-import { settingsFrom } from '../../src/engine/settings.js';
-import { StaticView } from '../../src/engine/static-view.js';
+import { planObject } from '../../src/engine/planning/plan.js';
+import { API_VERSION } from '../../src/model/names.js';
+import type { KubeObject } from '../../src/model/objects.js';
+import { settingsFrom } from '../../src/model/settings.js';
+import { StaticView } from '../../src/views/static-view.js';
 import { hashOf, namespaceNamed, node, REPLICAS, workload } from './objects.js';
 
 export interface Size {

@@ -9,7 +9,7 @@ import { eventually } from '../../dev/control-plane/eventually.js';
 import { LOOPBACK } from '../../dev/control-plane/ports.js';
 import { startProcess, temporaryFolder } from '../../dev/control-plane/process.js';
 import { PROJECT_ROOT, startReplica, type Replica } from '../../dev/control-plane/replica.js';
-import { valueAt } from '../../src/api/json.js';
+import { valueAt } from '../../src/model/json.js';
 import { issuePair, LOOPBACK_HOSTS } from '../../src/tls/issue.js';
 import { CERT_FILE, KEY_FILE } from '../../src/tls/pem.js';
 import type { Report } from './api-server.js';

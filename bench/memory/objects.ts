@@ -1,8 +1,8 @@
 /** Objects as Helm, the controllers and the kubelet leave them, before any policy has seen them. */
 import { createHash, randomUUID } from 'node:crypto';
-import { isMap, type JsonMap } from '../../src/api/json.js';
-import { resourceOf } from '../../src/api/kinds.js';
-import { apiVersionOf, type KubeObject, type ObjectMeta, type OwnerReference } from '../../src/api/objects.js';
+import { isMap, type JsonMap } from '../../src/model/json.js';
+import { resourceOf } from '../../src/model/kinds.js';
+import { apiVersionOf, type KubeObject, type ObjectMeta, type OwnerReference } from '../../src/model/objects.js';
 
 export const REPLICAS = 15;
 const CREATED = '2025-03-04T05:06:07Z';

@@ -5,8 +5,8 @@ import { request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import jsonPatch from 'fast-json-patch';
 import type { Json } from '../../dev/control-plane/index.js';
-import { messageOf } from '../../src/api/errors.js';
-import type { StringMap } from '../../src/api/objects.js';
+import { messageOf } from '../../src/model/errors.js';
+import type { StringMap } from '../../src/model/objects.js';
 
 export interface Webhook {
   readonly url: string;

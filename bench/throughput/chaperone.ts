@@ -10,7 +10,7 @@ import {
   type ControlPlane,
   type Json,
 } from '../../dev/control-plane/index.js';
-import { LEDGER_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import { CA_FILE, CERT_FILE, KEY_FILE } from '../../src/tls/pem.js';
 import { startDirectReplica } from '../latency/direct-replica.js';
 import type { Webhook } from './answers.js';

@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { messageOf } from '../../src/api/errors.js';
+import { messageOf } from '../../src/model/errors.js';
 import { atExit, startProcess } from './process.js';
 
 const DEFAULT_VERSION = '1.34.3';

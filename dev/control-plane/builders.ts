@@ -1,7 +1,7 @@
 /** The smallest objects that the API server takes. Each builder only returns JSON. */
 
-import { API_VERSION } from '../../src/api/names.js';
-import type { StringMap } from '../../src/api/objects.js';
+import { API_VERSION } from '../../src/model/names.js';
+import type { StringMap } from '../../src/model/objects.js';
 import type { Json } from './connection.js';
 
 export interface Meta {

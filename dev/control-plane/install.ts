@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { API_VERSION, DEFAULT_NAMESPACE } from '../../src/api/names.js';
+import { API_VERSION, DEFAULT_NAMESPACE } from '../../src/model/names.js';
 import { parseObjects } from './api.js';
 import { startBalancer } from './balancer.js';
 import { bodyOf, type Json } from './connection.js';

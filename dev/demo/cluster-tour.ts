@@ -1,4 +1,4 @@
-import { API_VERSION, OWNER_ANNOTATION } from '../../src/api/names.js';
+import { API_VERSION, OWNER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   deployment,

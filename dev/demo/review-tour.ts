@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import jsonPatch from 'fast-json-patch';
-import { DISRUPTION_POLICY_ANNOTATION, OWNER_ANNOTATION } from '../../src/api/names.js';
-import { groupOf } from '../../src/api/objects.js';
+import { DISRUPTION_POLICY_ANNOTATION, OWNER_ANNOTATION } from '../../src/model/names.js';
+import { groupOf } from '../../src/model/objects.js';
 import { bodyOf, node, type Connection, type Json } from '../control-plane/index.js';
 import { ownersOf, podOf, POOL_LABELS, readExamples, NAMESPACE, referenceTo } from './examples.js';
 import { heading, say, show } from './narrator.js';

@@ -1,13 +1,13 @@
 import { stringify } from 'yaml';
-import { policyCrds } from '../../src/api/crd.js';
-import { BUILT_IN_RESOURCES, DEFAULT_KINDS, resourceName, resourceOf } from '../../src/api/kinds.js';
+import { policyCrds } from '../../src/engine/policies/crd.js';
+import { BUILT_IN_RESOURCES, DEFAULT_KINDS, resourceName, resourceOf } from '../../src/model/kinds.js';
 
 interface Crd {
   metadata: { name: string };
   spec: { scope: string; names: { plural: string } };
 }
 
-const HEADER = '# Written by `npm run generate` from src/api. Do not edit.\n';
+const HEADER = '# Written by `npm run generate` from the behaviours in src. Do not edit.\n';
 
 /** What the chart's templates take from the source code: the text of each file, by its path in the chart's `files`. */
 export function chartFiles(): Map<string, string> {

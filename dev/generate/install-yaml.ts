@@ -1,4 +1,4 @@
-import { DEFAULT_NAMESPACE } from '../../src/api/names.js';
+import { DEFAULT_NAMESPACE } from '../../src/model/names.js';
 import { toManifestYaml } from './chart-files.js';
 import { renderChart, type Manifest } from './render-chart.js';
 

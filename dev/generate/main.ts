@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../../src/api/errors.js';
+import { messageOf } from '../../src/model/errors.js';
 import { findBinaries } from '../control-plane/binaries.js';
 import { chartFiles } from './chart-files.js';
 import { installYaml } from './install-yaml.js';

@@ -2,8 +2,8 @@
 import { fileURLToPath } from 'node:url';
 import type { Command, Option } from 'commander';
 import { format, resolveConfig } from 'prettier';
-import { policyCrds } from '../../src/api/crd.js';
 import { createProgram } from '../../src/commands/program.js';
+import { policyCrds } from '../../src/engine/policies/crd.js';
 import type { Json } from '../control-plane/connection.js';
 
 const NOTICE = '<!-- Written by `npm run generate`. Change the source, not this page. -->';

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { parseAllDocuments } from 'yaml';
-import { DEFAULT_NAMESPACE } from '../../src/api/names.js';
+import { DEFAULT_NAMESPACE } from '../../src/model/names.js';
 
 export const MANIFESTS_DIR = fileURLToPath(new URL('../../manifests', import.meta.url));
 export const CHART_DIR = fileURLToPath(new URL('../../manifests/chart', import.meta.url));

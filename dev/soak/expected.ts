@@ -1,5 +1,5 @@
 /** What the policies should make of users' manifests. It shares no code with the engine, so that it can judge it. */
-import type { StringMap } from '../../src/api/objects.js';
+import type { StringMap } from '../../src/model/objects.js';
 import type { Json } from '../control-plane/index.js';
 import {
   idOf,

@@ -1,6 +1,6 @@
 /** Churn and faults against two replicas of the built server. See docs/development.md. */
 import { parseArgs } from 'node:util';
-import { messageOf } from '../../src/api/errors.js';
+import { messageOf } from '../../src/model/errors.js';
 import { startFaultProxy } from '../../test/support/fault-proxy.js';
 import { bodyOf, installChaperone, startControlPlane } from '../control-plane/index.js';
 import { soak, type SoakOptions } from './soak.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../src/api/errors.js';
+import { messageOf } from '../../src/model/errors.js';
 import type { FaultProxy } from '../../test/support/fault-proxy.js';
 import { createNamespace, type ControlPlane, type Installation } from '../control-plane/index.js';
 import { Churn } from './churn.js';

@@ -1,6 +1,6 @@
 /** Reads a JSON body. It stands in for `express.json()`, which is several times slower and has no limit on depth. */
 import type { IncomingMessage } from 'node:http';
-import { nestsDeeperThan } from '../api/json.js';
+import { nestsDeeperThan } from '../model/json.js';
 
 /** A review holds two objects of up to 3 MB each. */
 const MAX_BODY_BYTES = 7 * 1024 * 1024;

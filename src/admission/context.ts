@@ -1,7 +1,7 @@
-import { FIELD_MANAGER } from '../api/names.js';
-import type { Requester } from '../cluster/live-reader.js';
-import type { WriteRequest } from '../engine/behaviour.js';
-import type { Access, ClusterView } from '../engine/view.js';
+import type { WriteRequest } from '../engine/contract/behaviour.js';
+import type { Access, ClusterView } from '../engine/contract/view.js';
+import { FIELD_MANAGER } from '../model/names.js';
+import type { Requester } from '../views/live-reader.js';
 
 /** What the webhooks need of the world, be that a cluster or some files. It only reads. */
 export interface AdmissionContext {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { messageOf } from '../api/errors.js';
+import { messageOf } from '../model/errors.js';
 
 /** Resolves with the port, which the system picks when asked for 0. */
 export async function listen(server: Server, host: string | undefined, port: number): Promise<number> {

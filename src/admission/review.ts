@@ -1,10 +1,10 @@
 /** AdmissionReview v1, as it arrives and as it is answered. */
 import type { Operation } from 'fast-json-patch';
-import { isMap, valueAt, type JsonMap } from '../api/json.js';
-import type { KubeObject } from '../api/objects.js';
-import type { Requester } from '../cluster/live-reader.js';
-import type { WriteRequest } from '../engine/behaviour.js';
-import { isStringMap } from '../engine/selector.js';
+import type { WriteRequest } from '../engine/contract/behaviour.js';
+import { isMap, valueAt, type JsonMap } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
+import { isStringMap } from '../model/selector.js';
+import type { Requester } from '../views/live-reader.js';
 import { BadRequest } from './body.js';
 
 const REVIEW_VERSION = 'admission.k8s.io/v1';

@@ -1,12 +1,12 @@
-import { sameJson } from '../api/json.js';
-import { pluralOf, resourceName, splitKind } from '../api/kinds.js';
-import { groupOf, type KubeObject } from '../api/objects.js';
-import { isPolicy } from '../api/policies/index.js';
-import { formatFault } from '../api/policies/parse.js';
-import type { Review } from '../engine/behaviour.js';
-import { compilePolicy, type StoredPolicy } from '../engine/policy.js';
-import { reviewPolicy, reviewWrite } from '../engine/review.js';
-import type { Access, ClusterView } from '../engine/view.js';
+import type { Review } from '../engine/contract/behaviour.js';
+import type { Access, ClusterView } from '../engine/contract/view.js';
+import { reviewPolicy, reviewWrite } from '../engine/planning/review.js';
+import { compilePolicy, type StoredPolicy } from '../engine/policies/compile.js';
+import { formatFault } from '../engine/policies/parse.js';
+import { isPolicy } from '../engine/policies/registry.js';
+import { sameJson } from '../model/json.js';
+import { pluralOf, resourceName, splitKind } from '../model/kinds.js';
+import { groupOf, type KubeObject } from '../model/objects.js';
 import { isOwnWrite, type AdmissionContext } from './context.js';
 import type { Verdict, Write } from './review.js';
 

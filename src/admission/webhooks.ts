@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
-import { messageOf } from '../api/errors.js';
-import { valueAt } from '../api/json.js';
-import { API_VERSION } from '../api/names.js';
 import type { Webhook } from '../metrics/metrics.js';
+import { messageOf } from '../model/errors.js';
+import { valueAt } from '../model/json.js';
+import { API_VERSION } from '../model/names.js';
 import type { AdmissionContext } from './context.js';
 import { mutate } from './mutate.js';
 import { writeIn, type AdmissionRequest, type Verdict } from './review.js';

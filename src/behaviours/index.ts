@@ -1,4 +1,4 @@
-import type { Behaviour } from '../engine/behaviour.js';
+import type { Behaviour } from '../engine/contract/behaviour.js';
 import { disruption } from './disruption/index.js';
 import { inheritance } from './inheritance/index.js';
 import { metadata } from './metadata/index.js';

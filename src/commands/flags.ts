@@ -1,7 +1,7 @@
 /** Flags that several commands share, and the checks on their values. */
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { DEFAULT_NAMESPACE } from '../api/names.js';
-import { isDnsLabel, labelKeyFault } from '../api/syntax.js';
+import { DEFAULT_NAMESPACE } from '../model/names.js';
+import { isDnsLabel, labelKeyFault } from '../model/syntax.js';
 
 type Parse<T> = (text: string) => T;
 

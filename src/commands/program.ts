@@ -1,13 +1,13 @@
 /** The command line's grammar. Each command is loaded only when it runs, so that the others start quickly. */
 import { Command } from 'commander';
 import { printable } from '../terminal/output.js';
-import { addCerts } from './certs/grammar.js';
-import { addExplain } from './explain/grammar.js';
+import { addCerts } from './certs/options.js';
+import { addExplain } from './explain/options.js';
 import { withExamples } from './flags.js';
-import { addPreview } from './preview/grammar.js';
-import { addPools } from './pools/grammar.js';
-import { addServe } from './serve/grammar.js';
-import { addUndo } from './undo/grammar.js';
+import { addPools } from './pools/options.js';
+import { addPreview } from './preview/options.js';
+import { addServe } from './serve/options.js';
+import { addUndo } from './undo/options.js';
 
 export function createProgram(version: string): Command {
   const program = new Command('chaperone')

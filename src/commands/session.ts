@@ -1,18 +1,18 @@
 /** What the commands that talk to a cluster have in common. */
-import { valueAt } from '../api/json.js';
-import { resourceOf } from '../api/kinds.js';
-import type { KubeObject } from '../api/objects.js';
-import { POLICY_KINDS } from '../api/policies/index.js';
 import { BEHAVIOURS } from '../behaviours/index.js';
-import { builtInCatalog, givenResources, loadCatalog } from '../cluster/catalog.js';
-import { RemoteView } from '../cluster/remote-view.js';
-import { PolicySet } from '../engine/policy-set.js';
-import { compilePolicy } from '../engine/policy.js';
-import { settingsFrom, type SettingFlags } from '../engine/settings.js';
-import type { Settings } from '../engine/view.js';
+import type { Settings } from '../engine/contract/view.js';
+import { compilePolicy } from '../engine/policies/compile.js';
+import { PolicySet } from '../engine/policies/policy-set.js';
+import { POLICY_KINDS } from '../engine/policies/registry.js';
 import { createClient, type KubeClient } from '../kube/client.js';
 import { connect } from '../kube/connection.js';
 import { isForbidden, isNotFound } from '../kube/errors.js';
+import { valueAt } from '../model/json.js';
+import { resourceOf } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
+import { settingsFrom, type SettingFlags } from '../model/settings.js';
+import { builtInCatalog, loadCatalog, managedResources } from '../views/catalog.js';
+import { RemoteView } from '../views/remote-view.js';
 
 export interface ClusterFlags {
   readonly kubeconfig?: string;
@@ -48,7 +48,7 @@ export async function withSession<T>(flags: ClusterFlags, work: (session: Sessio
 
 export interface Installed {
   readonly settings: Settings;
-  readonly given: ReadonlySet<string>;
+  readonly managed: ReadonlySet<string>;
   /** False when the Deployment is absent or forbidden, so that these are only the defaults and the command's flags. */
   readonly wasRead: boolean;
 }
@@ -69,7 +69,7 @@ export async function installedSettings(client: KubeClient, flags: InstallFlags)
   ];
   return {
     wasRead: deployment !== undefined,
-    given: givenResources(values('--resource', flags.resource)),
+    managed: managedResources(values('--resource', flags.resource)),
     settings: settingsFrom({
       namespace: flags.chaperoneNamespace,
       excludeNamespace: values('--exclude-namespace', flags.excludeNamespace),
@@ -82,33 +82,33 @@ export async function installedSettings(client: KubeClient, flags: InstallFlags)
 export interface StoredPolicies {
   readonly objects: KubeObject[];
   /** Kinds that the user may not list. */
-  readonly unread: Set<string>;
+  readonly unknownKinds: Set<string>;
 }
 
 /** Of all namespaces, or of one and the cluster. A kind whose CRD is not installed has none. */
 export async function listPolicies(client: KubeClient, namespace?: string): Promise<StoredPolicies> {
-  const unread = new Set<string>();
+  const unknownKinds = new Set<string>();
   const lists = POLICY_KINDS.map((resource) =>
     client.list({ resource, namespace }).catch((error: unknown) => {
-      if (isForbidden(error)) unread.add(resource.kind);
+      if (isForbidden(error)) unknownKinds.add(resource.kind);
       else if (!isNotFound(error)) throw error;
       return [];
     }),
   );
-  return { objects: (await Promise.all(lists)).flat(), unread };
+  return { objects: (await Promise.all(lists)).flat(), unknownKinds };
 }
 
-export function policySetOf({ objects, unread }: StoredPolicies, settings: Settings): PolicySet {
+export function policySetOf({ objects, unknownKinds }: StoredPolicies, settings: Settings): PolicySet {
   return new PolicySet(
     BEHAVIOURS,
     objects.map((object) => compilePolicy(object, BEHAVIOURS, settings)),
-    unread,
+    unknownKinds,
   );
 }
 
 /** Its `policies` can be replaced, to plan under others than the stored ones. */
 export async function openView(client: KubeClient, flags: InstallFlags, policies: StoredPolicies): Promise<RemoteView> {
-  const { settings, given } = await installedSettings(client, flags);
-  const catalog = await loadCatalog(client, given, builtInCatalog(given));
+  const { settings, managed } = await installedSettings(client, flags);
+  const catalog = await loadCatalog(client, managed, builtInCatalog(managed));
   return new RemoteView({ client, catalog, settings, policies: policySetOf(policies, settings) });
 }

@@ -1,8 +1,8 @@
-import { isMap, valueAt, withValueAt, type JsonMap } from '../api/json.js';
-import { BUILT_IN_RESOURCES, DEFAULT_KINDS, kindOf } from '../api/kinds.js';
-import { groupOf, type KubeObject } from '../api/objects.js';
-import { isPolicy } from '../api/policies/index.js';
-import { isDnsSubdomain, objectNameFault, quote } from '../api/syntax.js';
+import { isPolicy } from '../engine/policies/registry.js';
+import { isMap, valueAt, withValueAt, type JsonMap } from '../model/json.js';
+import { BUILT_IN_RESOURCES, DEFAULT_KINDS, kindOf } from '../model/kinds.js';
+import { groupOf, type KubeObject } from '../model/objects.js';
+import { isDnsSubdomain, objectNameFault, quote } from '../model/syntax.js';
 import type { FieldFault } from './faults.js';
 import { checkIdentity, checkRequiredString, decodeLabels, decodeMetadata, wrongType } from './metadata.js';
 import { checkWorkloadFields } from './workload-fields.js';

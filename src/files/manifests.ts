@@ -1,6 +1,6 @@
-import { isMap, type JsonMap } from '../api/json.js';
-import type { KubeObject } from '../api/objects.js';
-import { formatFault } from '../api/policies/parse.js';
+import { formatFault } from '../engine/policies/parse.js';
+import { isMap, type JsonMap } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
 import { decodeObject } from './decode-object.js';
 import { eachDocument, type Document, type Located, type ReadOptions } from './documents.js';
 import { refuseFaults, type FieldFault, type FieldPath } from './faults.js';

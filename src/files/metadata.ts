@@ -1,6 +1,6 @@
 /** Metadata as the API server decodes and checks it. Faults are added to a list, so that all can be shown at once. */
 
-import { isMap, own, type JsonMap } from '../api/json.js';
+import { isMap, own, type JsonMap } from '../model/json.js';
 import {
   annotationKeyFault,
   isDnsLabel,
@@ -8,7 +8,7 @@ import {
   labelValueFault,
   MAX_ANNOTATION_BYTES,
   objectNameFault,
-} from '../api/syntax.js';
+} from '../model/syntax.js';
 import type { FieldFault, FieldPath } from './faults.js';
 
 const STRING_FIELDS = ['name', 'generateName', 'namespace', 'uid', 'resourceVersion', 'deletionTimestamp'];

@@ -1,6 +1,6 @@
 /** The types of the fields, besides metadata, that a plan reads from built-in workloads and budgets. */
-import { isMap, valueAt } from '../api/json.js';
-import type { KubeObject } from '../api/objects.js';
+import { isMap, valueAt } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
 import type { FieldFault, FieldPath } from './faults.js';
 import { checkRequiredString, wrongType } from './metadata.js';
 

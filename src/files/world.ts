@@ -1,11 +1,11 @@
-import { API_VERSION } from '../api/names.js';
-import { isPolicy, policyIdOf } from '../api/policies/index.js';
-import { formatFault } from '../api/policies/parse.js';
-import type { Behaviour } from '../engine/behaviour.js';
-import { compilePolicy } from '../engine/policy.js';
-import { reviewPolicy } from '../engine/review.js';
-import { kindsAmong, placed, StaticView } from '../engine/static-view.js';
-import type { ClusterView, Settings } from '../engine/view.js';
+import type { Behaviour } from '../engine/contract/behaviour.js';
+import type { ClusterView, Settings } from '../engine/contract/view.js';
+import { reviewPolicy } from '../engine/planning/review.js';
+import { compilePolicy } from '../engine/policies/compile.js';
+import { formatFault } from '../engine/policies/parse.js';
+import { isPolicy, policyIdOf } from '../engine/policies/registry.js';
+import { API_VERSION } from '../model/names.js';
+import { kindsAmong, placed, StaticView } from '../views/static-view.js';
 import { refuseFaults } from './faults.js';
 import { readManifests, type Manifest } from './manifests.js';
 

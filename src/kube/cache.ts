@@ -3,9 +3,9 @@
  * exist. Stored objects are shared, so nobody may change them.
  */
 import type { Logger } from 'pino';
-import { own, withKey } from '../api/json.js';
-import { LAST_APPLIED_ANNOTATION } from '../api/names.js';
-import type { KubeObject } from '../api/objects.js';
+import { own, withKey } from '../model/json.js';
+import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
+import type { KubeObject } from '../model/objects.js';
 import type { ApiError } from './errors.js';
 import { ObjectStore } from './store.js';
 import { describeResource } from './target.js';

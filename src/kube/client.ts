@@ -2,9 +2,9 @@
  * The Kubernetes API as raw JSON, so that unknown fields survive. Calls fail with an `ApiError`, or with an
  * `InputError` for a name that cannot be part of a path.
  */
-import { isMap, valueAt } from '../api/json.js';
-import { FIELD_MANAGER } from '../api/names.js';
-import { apiVersionOf, type KubeObject } from '../api/objects.js';
+import { isMap, valueAt } from '../model/json.js';
+import { FIELD_MANAGER } from '../model/names.js';
+import { apiVersionOf, type KubeObject } from '../model/objects.js';
 import type { Connection } from './connection.js';
 import { ApiError, errorFromStatus, isExpired, isNotFound } from './errors.js';
 import { LineSplitter } from './lines.js';

@@ -1,4 +1,4 @@
-import { InputError, messageOf } from '../api/errors.js';
+import { InputError, messageOf } from '../model/errors.js';
 import { credentialSource, type Credentials } from './credentials.js';
 import { oneLine } from './errors.js';
 import { resolveContext, type ContextOptions } from './kubeconfig.js';

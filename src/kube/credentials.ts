@@ -7,7 +7,7 @@ import { readFile } from 'node:fs/promises';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import type { KubeConfig, User } from '@kubernetes/client-node';
-import { messageOf } from '../api/errors.js';
+import { messageOf } from '../model/errors.js';
 import type { ClusterEntry, ResolvedContext, UserEntry } from './kubeconfig.js';
 
 export type Credentials = Pick<
@@ -18,9 +18,9 @@ export type Credentials = Pick<
 };
 
 /** Returns a function that gives the credentials as they are now, reading their files again at each call. */
-export function credentialSource({ cluster, user: given }: ResolvedContext): () => Promise<Credentials> {
+export function credentialSource({ cluster, user: managed }: ResolvedContext): () => Promise<Credentials> {
   // Credentials do not travel in the clear unless the kubeconfig has waived security.
-  const user = cluster.server.startsWith('https:') || cluster['insecure-skip-tls-verify'] ? given : {};
+  const user = cluster.server.startsWith('https:') || cluster['insecure-skip-tls-verify'] ? managed : {};
   const needsLibrary = Boolean(user.exec ?? user['auth-provider'] ?? cluster['proxy-url']);
   // Kept between calls, because it remembers a plugin's token until that expires.
   let library: KubeConfig | undefined;

@@ -1,4 +1,4 @@
-import type { ApiResource } from '../api/objects.js';
+import type { ApiResource } from '../model/objects.js';
 import type { CallOptions, KubeClient } from './client.js';
 import { groupVersionPath } from './target.js';
 

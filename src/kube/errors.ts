@@ -1,4 +1,4 @@
-import { isMap } from '../api/json.js';
+import { isMap } from '../model/json.js';
 
 /** A call to the API server that failed. The message is one line, fit for a terminal. */
 export class ApiError extends Error {

@@ -1,4 +1,4 @@
-import type { StringMap } from '../api/objects.js';
+import type { StringMap } from '../model/objects.js';
 
 /** Longer values are rarely equal, and V8 hashes very long strings by their length alone. */
 const MAX_KEY_LENGTH = 8192;

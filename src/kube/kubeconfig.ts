@@ -6,7 +6,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parse, YAMLError } from 'yaml';
 import { z } from 'zod';
-import { InputError, messageOf } from '../api/errors.js';
+import { InputError, messageOf } from '../model/errors.js';
 import { oneLine } from './errors.js';
 
 const text = z.string().nullish();
@@ -124,8 +124,8 @@ function selectContext(files: KubeconfigFile[], wanted: string | undefined, sour
   const { context } = named('context', name, contexts);
   const { cluster } = named('cluster', context.cluster ?? '', clusters);
   const user = context.user ? named('user', context.user, users).user : undefined;
-  const given = cluster.server ?? '';
-  const server = (given.includes('://') ? given : `https://${given}`).replace(/\/+$/, '');
+  const managed = cluster.server ?? '';
+  const server = (managed.includes('://') ? managed : `https://${managed}`).replace(/\/+$/, '');
   if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new InputError(`kubeconfig ${source}: the server of cluster ${JSON.stringify(context.cluster)} is not a URL`);
   }

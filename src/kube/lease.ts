@@ -3,8 +3,8 @@
  * need not agree. It is no fence: a paused process can overlap its successor, so a leader's writes must be safe anyway.
  */
 import type { Logger } from 'pino';
-import { messageOf } from '../api/errors.js';
-import type { ApiResource, KubeObject } from '../api/objects.js';
+import { messageOf } from '../model/errors.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
 import type { CallOptions, KubeClient, Target } from './client.js';
 import { isConflict } from './errors.js';
 import { sleep, unlessAborted } from './waiting.js';

@@ -1,5 +1,5 @@
-import { own } from '../api/json.js';
-import type { KubeObject } from '../api/objects.js';
+import { own } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
 
 /** Namespace, then label value. */
 type LabelIndex = Map<string, Map<string, Set<KubeObject>>>;

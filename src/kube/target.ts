@@ -1,5 +1,5 @@
-import { InputError } from '../api/errors.js';
-import { apiVersionOf, type ApiResource } from '../api/objects.js';
+import { InputError } from '../model/errors.js';
+import { apiVersionOf, type ApiResource } from '../model/objects.js';
 
 /** An object or, without a name, a collection. The namespace is ignored for a cluster-scoped resource. */
 export interface Target {

@@ -5,7 +5,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { urlToHttpOptions } from 'node:url';
-import { messageOf } from '../api/errors.js';
+import { messageOf } from '../model/errors.js';
 import type { Connection } from './connection.js';
 import type { Credentials } from './credentials.js';
 import { ApiError, errorFromStatus } from './errors.js';

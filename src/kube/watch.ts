@@ -2,8 +2,8 @@
  * Follows one collection: lists it, watches from there, and lists again when the watch cannot be resumed.
  * It never gives up and never spins. It may skip states of an object, but always arrives at the latest.
  */
-import { messageOf } from '../api/errors.js';
-import type { ApiResource, KubeObject } from '../api/objects.js';
+import { messageOf } from '../model/errors.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
 import type { CallOptions, KubeClient, WatchEvent } from './client.js';
 import { ApiError, isExpired } from './errors.js';
 import { onAbort, sleep } from './waiting.js';

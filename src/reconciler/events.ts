@@ -1,12 +1,12 @@
 /** Kubernetes Events. They are best effort: status and `explain` hold the same facts. */
 import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
-import { messageOf } from '../api/errors.js';
-import { valueAt } from '../api/json.js';
-import type { ApiResource, KubeObject } from '../api/objects.js';
 import type { KubeClient } from '../kube/client.js';
 import { isConflict } from '../kube/errors.js';
 import { RateLimiter } from '../kube/rate-limiter.js';
+import { messageOf } from '../model/errors.js';
+import { valueAt } from '../model/json.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
 
 const EVENTS: ApiResource = { group: '', version: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 const COMPONENT = 'chaperone';

@@ -1,4 +1,4 @@
-import type { ObjectKey } from '../cluster/keys.js';
+import type { ObjectKey } from '../model/keys.js';
 
 /** A person who undoes an edit does it once or twice. */
 const TOLERATED_REPEATS = 5;

@@ -1,13 +1,13 @@
 /** What the last plan of each object found, and what it read. Status is counted from it, and requeues follow it. */
 import { hash } from 'node:crypto';
-import type { KindId } from '../api/kinds.js';
-import type { KubeObject } from '../api/objects.js';
-import type { PolicyId } from '../api/policies/index.js';
-import { MAX_PROBLEMS, type Problem } from '../api/policies/status.js';
-import type { ObjectKey } from '../cluster/keys.js';
-import type { Skip } from '../engine/findings.js';
-import { compareText } from '../engine/ledger.js';
-import { answers, type Query } from '../engine/view.js';
+import type { Skip } from '../engine/contract/findings.js';
+import { answers, type Query } from '../engine/contract/view.js';
+import { compareText } from '../engine/ledger/ledger.js';
+import type { PolicyId } from '../engine/policies/registry.js';
+import { MAX_PROBLEMS, type Problem } from '../engine/policies/status.js';
+import type { ObjectKey } from '../model/keys.js';
+import type { KindId } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
 import { Multimap } from './multimap.js';
 
 export interface Outcome {

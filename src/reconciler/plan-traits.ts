@@ -1,10 +1,10 @@
 /** What the reconciler needs to know of a plan before it carries it out. */
-import { describeChange, describeCompanion } from '../engine/audit.js';
-import type { Change } from '../engine/behaviour.js';
-import { companionMarkOf } from '../engine/companions.js';
-import type { Companion } from '../engine/findings.js';
-import { ledgerText } from '../engine/ledger.js';
-import type { Plan } from '../engine/plan.js';
+import type { Change } from '../engine/contract/behaviour.js';
+import type { Companion } from '../engine/contract/findings.js';
+import { companionMarkOf } from '../engine/ledger/companions.js';
+import { ledgerText } from '../engine/ledger/ledger.js';
+import { describeChange, describeCompanion } from '../engine/planning/audit.js';
+import type { Plan } from '../engine/planning/plan.js';
 
 export function companionsToWrite({ companions }: Plan): Companion[] {
   return companions.filter(({ existing, desired }) => existing !== desired);

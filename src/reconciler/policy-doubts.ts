@@ -1,10 +1,10 @@
-import { resourceName } from '../api/kinds.js';
-import { parsePolicyId, policyKindNamed, type PolicyId } from '../api/policies/index.js';
-import { CRDS } from '../cluster/catalog.js';
-import { READ_TIMEOUT_MS } from '../cluster/live-reader.js';
-import type { PolicyStore } from '../cluster/policy-store.js';
-import { SharedReads } from '../cluster/shared-reads.js';
+import { parsePolicyId, policyKindNamed, type PolicyId } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
+import { resourceName } from '../model/kinds.js';
+import { CRDS } from '../views/catalog.js';
+import { READ_TIMEOUT_MS } from '../views/live-reader.js';
+import type { PolicyStore } from '../views/policy-store.js';
+import { SharedReads } from '../views/shared-reads.js';
 
 /** A policy's UID and generation, `absent`, or undefined when the API server cannot vouch for either. */
 type Version = string | undefined;

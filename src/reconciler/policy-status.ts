@@ -1,7 +1,7 @@
 /** The status that a policy should have. */
-import { formatFault } from '../api/policies/parse.js';
-import { MAX_PROBLEMS, type Condition, type PolicyStatus, type Problem } from '../api/policies/status.js';
-import type { StoredPolicy } from '../engine/policy.js';
+import type { StoredPolicy } from '../engine/policies/compile.js';
+import { formatFault } from '../engine/policies/parse.js';
+import { MAX_PROBLEMS, type Condition, type PolicyStatus, type Problem } from '../engine/policies/status.js';
 import type { Tally } from './outcomes.js';
 
 export interface Progress {

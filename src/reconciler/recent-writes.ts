@@ -1,6 +1,6 @@
-import type { KubeObject } from '../api/objects.js';
-import type { ObjectKey } from '../cluster/keys.js';
-import { found, type Lookup } from '../engine/view.js';
+import { found, type Lookup } from '../engine/contract/view.js';
+import type { ObjectKey } from '../model/keys.js';
+import type { KubeObject } from '../model/objects.js';
 
 /** In case the watch never reports the write: a relist that finds the object gone again says nothing. */
 const MAX_AGE_MS = 30_000;

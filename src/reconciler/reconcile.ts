@@ -1,19 +1,19 @@
 /** One object: plan it from the caches, confirm whatever is risky with the API server, write. */
-import { messageOf } from '../api/errors.js';
-import { kindOf } from '../api/kinds.js';
-import type { KubeObject } from '../api/objects.js';
-import { keyOf, parseKey, refOf, type ObjectKey } from '../cluster/keys.js';
-import { ReadingView, type ViewOptions } from '../cluster/reading-view.js';
-import { looksTheSame } from '../cluster/trim.js';
-import { auditsOf } from '../engine/audit.js';
-import { DIGEST, type DigestedObject } from '../engine/declared.js';
-import { conflict, type Companion, type Reason, type Skip } from '../engine/findings.js';
-import { bySlot, readLedger } from '../engine/ledger.js';
-import { hasWork, planObject, type Plan, type PlanOptions } from '../engine/plan.js';
-import { exemptionOf } from '../engine/subject.js';
-import type { KindInfo } from '../engine/view.js';
+import { conflict, type Companion, type Reason, type Skip } from '../engine/contract/findings.js';
+import type { KindInfo } from '../engine/contract/view.js';
+import { DIGEST, type DigestedObject } from '../engine/ledger/declared.js';
+import { bySlot, readLedger } from '../engine/ledger/ledger.js';
+import { auditsOf } from '../engine/planning/audit.js';
+import { hasWork, planObject, type Plan, type PlanOptions } from '../engine/planning/plan.js';
+import { exemptionOf } from '../engine/planning/subject.js';
 import { ApiError } from '../kube/errors.js';
 import type { Lane } from '../kube/queue.js';
+import { messageOf } from '../model/errors.js';
+import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
+import { kindOf } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
+import { CachedView, type ViewOptions } from '../views/cached-view.js';
+import { looksTheSame } from '../views/trim.js';
 import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcomes.js';
 import {
   companionsToWrite,
@@ -138,7 +138,7 @@ export class Reconcile {
   /** The outcome is recorded with the plan, so that no change to what the plan read can slip between the two. */
   private async planFor(object: KubeObject, options: ViewOptions = {}, keep?: (id: string) => boolean): Promise<Plan> {
     const { state, live, recent, outcomes } = this.term;
-    const view = new ReadingView(state, live, { recent, ...options });
+    const view = new CachedView(state, live, { recent, ...options });
     const result = await view.run(
       () => {
         const withhold: PlanOptions['withhold'] = (change) =>

@@ -1,19 +1,19 @@
 /** Decides which objects to plan again, and when. It lives for one term as leader. */
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { KindId } from '../api/kinds.js';
-import type { KubeObject } from '../api/objects.js';
-import type { PolicyId } from '../api/policies/index.js';
-import { keyOf, parseKey, refOf, type ObjectKey } from '../cluster/keys.js';
-import { ReadingView } from '../cluster/reading-view.js';
-import { isLoading } from '../cluster/state.js';
-import { looksTheSame } from '../cluster/trim.js';
-import { declaredIn } from '../engine/declared.js';
-import { readLedger, undoEdits } from '../engine/ledger.js';
-import { mismatchOf } from '../engine/match.js';
-import { standingEdits } from '../engine/subject.js';
+import { declaredIn } from '../engine/ledger/declared.js';
+import { readLedger, undoEdits } from '../engine/ledger/ledger.js';
+import { standingEdits } from '../engine/planning/subject.js';
+import { mismatchOf } from '../engine/policies/match.js';
+import type { PolicyId } from '../engine/policies/registry.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
 import { sleep } from '../kube/waiting.js';
+import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
+import type { KindId } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
+import { CachedView } from '../views/cached-view.js';
+import { isLoading } from '../views/state.js';
+import { looksTheSame } from '../views/trim.js';
 import { isWaiting } from './outcomes.js';
 import { Reconcile, type Retry } from './reconcile.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
@@ -188,7 +188,7 @@ export class Reconciler {
     const { state, live } = this.term;
     const policy = state.policies.get(id);
     if (!policy?.valid) return [];
-    const view = new ReadingView(state, live);
+    const view = new CachedView(state, live);
     // Which namespaces match can change, and only an object that has been planned is watched for that.
     const reach = { ...policy.reach, namespaceSelector: undefined };
     const keys: ObjectKey[] = [];

@@ -1,12 +1,12 @@
 /** Turning a plan into an outcome, and into Events. */
-import type { KubeObject } from '../api/objects.js';
-import type { ObjectKey } from '../cluster/keys.js';
-import type { Audit } from '../engine/audit.js';
-import type { Change } from '../engine/behaviour.js';
-import type { Companion, Skip } from '../engine/findings.js';
-import type { Plan } from '../engine/plan.js';
-import { decodeReference } from '../engine/slot.js';
-import { nameOf } from '../engine/workloads.js';
+import type { Change } from '../engine/contract/behaviour.js';
+import type { Companion, Skip } from '../engine/contract/findings.js';
+import { decodeReference } from '../engine/ledger/slot.js';
+import type { Audit } from '../engine/planning/audit.js';
+import type { Plan } from '../engine/planning/plan.js';
+import type { ObjectKey } from '../model/keys.js';
+import type { KubeObject } from '../model/objects.js';
+import { nameOf } from '../model/workloads.js';
 import type { Notice } from './events.js';
 import type { Outcome } from './outcomes.js';
 import { storedStatus } from './status-writer.js';

@@ -1,12 +1,12 @@
-import { sameJson } from '../api/json.js';
-import type { KubeObject } from '../api/objects.js';
-import { policyKindNamed, type PolicyId } from '../api/policies/index.js';
-import { policyStatus, type PolicyStatus } from '../api/policies/status.js';
-import { ReadingView } from '../cluster/reading-view.js';
-import { isLoading } from '../cluster/state.js';
-import type { StoredPolicy } from '../engine/policy.js';
+import type { StoredPolicy } from '../engine/policies/compile.js';
+import { policyKindNamed, type PolicyId } from '../engine/policies/registry.js';
+import { policyStatus, type PolicyStatus } from '../engine/policies/status.js';
 import { isConflict, isNotFound, isTransient } from '../kube/errors.js';
 import { WorkQueue } from '../kube/queue.js';
+import { sameJson } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
+import { CachedView } from '../views/cached-view.js';
+import { isLoading } from '../views/state.js';
 import type { Notice } from './events.js';
 import { readyCondition, statusOf, type Progress } from './policy-status.js';
 import { FULL_SWEEP } from './sweeps.js';
@@ -172,7 +172,7 @@ export class StatusWriter {
         ? []
         : [{ reason: 'KindUnreadable', message: `${kind} objects cannot be listed: ${error.message}` }];
     });
-    const obstacles = policy.valid ? policy.behaviour.obstacles(policy, new ReadingView(state, live)) : [];
+    const obstacles = policy.valid ? policy.behaviour.obstacles(policy, new CachedView(state, live)) : [];
     return { tally: outcomes.tally(policy.id), unreached, obstacles: [...obstacles, ...unreadable] };
   }
 }

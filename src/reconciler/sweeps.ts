@@ -1,5 +1,5 @@
-import type { PolicyId } from '../api/policies/index.js';
-import type { ObjectKey } from '../cluster/keys.js';
+import type { PolicyId } from '../engine/policies/registry.js';
+import type { ObjectKey } from '../model/keys.js';
 
 /** The sweep of every object, which a new leader or a newly listed kind calls for. */
 export const FULL_SWEEP = '';

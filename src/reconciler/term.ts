@@ -1,12 +1,12 @@
 import type { Logger } from 'pino';
-import { messageOf } from '../api/errors.js';
-import type { ObjectKey } from '../cluster/keys.js';
-import type { LiveReader } from '../cluster/live-reader.js';
-import type { ClusterState } from '../cluster/state.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { RateLimiter } from '../kube/rate-limiter.js';
 import type { Metrics } from '../metrics/metrics.js';
+import { messageOf } from '../model/errors.js';
+import type { ObjectKey } from '../model/keys.js';
+import type { LiveReader } from '../views/live-reader.js';
+import type { ClusterState } from '../views/state.js';
 import { EventRecorder } from './events.js';
 import { Fights } from './fights.js';
 import { Outcomes } from './outcomes.js';

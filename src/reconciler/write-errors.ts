@@ -1,9 +1,9 @@
 /** What a failed write means for the object. */
-import { messageOf } from '../api/errors.js';
-import { blocked, conflict, unread, type Reason } from '../engine/findings.js';
+import { blocked, conflict, unknownReason, type Reason } from '../engine/contract/findings.js';
 import { ApiError, hasStatus, isConflict, isNotFound, isTransient } from '../kube/errors.js';
+import { messageOf } from '../model/errors.js';
 
-export const UNCONFIRMED = unread('nothing is removed until the API server confirms what became of the policy');
+export const UNCONFIRMED = unknownReason('nothing is removed until the API server confirms what became of the policy');
 
 /** Calls for another attempt, without the changes that the API server objects to. */
 export class PartlyRefused extends Error {}
@@ -20,7 +20,7 @@ export function isStale(error: unknown): boolean {
 export function reasonFor(error: unknown): Reason {
   const message = messageOf(error);
   if (!(error instanceof ApiError)) return blocked('InternalError', `it could not be planned: ${message}`);
-  if (isTransient(error) || isStale(error)) return unread(`the write failed, and is tried again: ${message}`);
+  if (isTransient(error) || isStale(error)) return unknownReason(`the write failed, and is tried again: ${message}`);
   // The object itself cannot take the edit, so there is nothing more for the policy to wait for.
   const report = isInvalid(error) ? conflict : blocked;
   return report('WriteRefused', `the write was refused: ${message}`);

@@ -1,11 +1,11 @@
 /** Carrying out a plan. Every write has a precondition, so two leaders that overlap do no harm. */
-import { kindOf, resourceOf } from '../api/kinds.js';
-import type { ApiResource, KubeObject } from '../api/objects.js';
-import { needsOnlyMetadata } from '../cluster/trim.js';
-import type { Companion } from '../engine/findings.js';
-import { hasOurManager, releaseFields } from '../engine/managed-fields.js';
-import { mergePatch } from '../engine/patch.js';
+import type { Companion } from '../engine/contract/findings.js';
+import { hasOurManager, releaseFields } from '../engine/ledger/managed-fields.js';
+import { mergePatch } from '../engine/planning/patch.js';
 import type { CallOptions, KubeClient, Target } from '../kube/client.js';
+import { kindOf, resourceOf } from '../model/kinds.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
+import { needsOnlyMetadata } from '../views/trim.js';
 
 function targetOf({ metadata }: KubeObject, resource: ApiResource): Target {
   return { resource, namespace: metadata.namespace, name: metadata.name };

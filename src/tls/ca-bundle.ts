@@ -1,7 +1,7 @@
 /** The `caBundle` fields of a Mutating- or ValidatingWebhookConfiguration. */
 
-import { valueAt } from '../api/json.js';
-import type { KubeObject } from '../api/objects.js';
+import { valueAt } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
 import { decodeBundle } from './secret-format.js';
 
 interface PatchOperation {

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
-import { InputError, messageOf } from '../api/errors.js';
 import { fileErrorReason } from '../files/faults.js';
+import { InputError, messageOf } from '../model/errors.js';
 import { CERT_FILE, KEY_FILE, parsePair } from './pem.js';
 import type { CertificateSource, KeyPair } from './source.js';
 

@@ -2,7 +2,7 @@
 
 import { createPrivateKey, X509Certificate, type KeyObject } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
-import { messageOf } from '../api/errors.js';
+import { messageOf } from '../model/errors.js';
 import type { KeyPair } from './source.js';
 
 export const CERT_FILE = 'tls.crt';

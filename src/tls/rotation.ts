@@ -7,8 +7,8 @@
  */
 
 import type { Logger } from 'pino';
-import { sameJson } from '../api/json.js';
-import type { KubeObject } from '../api/objects.js';
+import { sameJson } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
 import { authoritiesTrustedBy, bundlePatch } from './ca-bundle.js';
 import { issuePair, serviceHost, servingHosts, type IssuedPair } from './issue.js';
 import { overlappingAuthorities, renewalReason } from './renewal.js';

@@ -3,9 +3,9 @@
  * to be trusted. There is no other state. Keys and metadata that others added are kept.
  */
 
-import { isMap, valueAt } from '../api/json.js';
-import { FIELD_MANAGER } from '../api/names.js';
-import type { KubeObject } from '../api/objects.js';
+import { isMap, valueAt } from '../model/json.js';
+import { FIELD_MANAGER } from '../model/names.js';
+import type { KubeObject } from '../model/objects.js';
 import type { IssuedPair } from './issue.js';
 import { CA_FILE, CERT_FILE, KEY_FILE, parseCertificates, parsePair } from './pem.js';
 

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
-import { messageOf } from '../api/errors.js';
 import type { KubeClient } from '../kube/client.js';
 import { isConflict, isTransient } from '../kube/errors.js';
 import { sleep } from '../kube/waiting.js';
+import { messageOf } from '../model/errors.js';
 import { Rotation } from './rotation.js';
 import type { CertificateSource, KeyPair } from './source.js';
 import { TrustStore } from './trust-store.js';

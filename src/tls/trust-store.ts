@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
-import type { ApiResource, KubeObject } from '../api/objects.js';
 import { ObjectCache } from '../kube/cache.js';
 import type { KubeClient, Target } from '../kube/client.js';
 import { ApiError, isNotFound } from '../kube/errors.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
 import { emptySecret, withContent, type SecretContent } from './secret-format.js';
 
 const SECRETS: ApiResource = { group: '', version: 'v1', kind: 'Secret', plural: 'secrets', namespaced: true };

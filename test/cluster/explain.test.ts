@@ -1,8 +1,8 @@
 import { beforeAll, expect, it } from 'vitest';
-import { kindId } from '../../src/api/kinds.js';
 import { resolveType } from '../../src/commands/explain/spelling.js';
 import { createClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
+import { kindId } from '../../src/model/kinds.js';
 import {
   configMap,
   customResourceDefinition,

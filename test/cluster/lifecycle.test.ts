@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, it, onTestFailed } from 'vitest';
 import { CHART_DIR, MANIFESTS_DIR } from '../../dev/generate/render-chart.js';
-import { POLICY_KINDS } from '../../src/api/policies/index.js';
+import { POLICY_KINDS } from '../../src/engine/policies/registry.js';
 import {
   attachChaperone,
   configMap,

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { LEDGER_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   customResourceDefinition,

@@ -1,6 +1,6 @@
 /** Random changes to policies, objects and namespaces, checked against a model that shares no code with the engine. */
 import { expect, it } from 'vitest';
-import { LEDGER_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import { configMap, describeCluster, eventually, policy, type Api, type Json } from '../support/cluster.js';
 
 const SEEDS = process.env.CHAPERONE_MODEL_SEEDS?.split(',').map(Number) ?? [1, 2, 3, 4];

@@ -1,6 +1,6 @@
 /** Requests that would succeed without Chaperone succeed with it, and edits never turn into the user's. */
 import { expect, it } from 'vitest';
-import { LEDGER_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   customResourceDefinition,

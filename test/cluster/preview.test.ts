@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { LEDGER_ANNOTATION, REVISION_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION, REVISION_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   deployment,

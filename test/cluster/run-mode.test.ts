@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { LEDGER_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import {
   customResourceDefinition,
   deployment,

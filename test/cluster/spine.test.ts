@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../src/api/names.js';
+import { LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   Connection,

@@ -1,13 +1,13 @@
 /** Small objects and policies, and the pure engine over them. */
-import { builtInResource } from '../../src/api/kinds.js';
-import { API_VERSION } from '../../src/api/names.js';
-import { apiVersionOf, type KubeObject, type ObjectMeta, type OwnerReference } from '../../src/api/objects.js';
-import { policyKindNamed } from '../../src/api/policies/index.js';
 import { BEHAVIOURS } from '../../src/behaviours/index.js';
-import type { WriteRequest } from '../../src/engine/behaviour.js';
-import { planObject, type Plan } from '../../src/engine/plan.js';
-import { settingsFrom } from '../../src/engine/settings.js';
-import { StaticView } from '../../src/engine/static-view.js';
+import type { WriteRequest } from '../../src/engine/contract/behaviour.js';
+import { planObject, type Plan } from '../../src/engine/planning/plan.js';
+import { policyKindNamed } from '../../src/engine/policies/registry.js';
+import { builtInResource } from '../../src/model/kinds.js';
+import { API_VERSION } from '../../src/model/names.js';
+import { apiVersionOf, type KubeObject, type ObjectMeta, type OwnerReference } from '../../src/model/objects.js';
+import { settingsFrom } from '../../src/model/settings.js';
+import { StaticView } from '../../src/views/static-view.js';
 
 export const ALICE: WriteRequest = { username: 'alice', groups: [] };
 

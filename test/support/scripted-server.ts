@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
-import type { ApiResource } from '../../src/api/objects.js';
 import { createClient, type KubeClient } from '../../src/kube/client.js';
+import type { ApiResource } from '../../src/model/objects.js';
 import { describeRequest, type SeenRequest } from './fault-proxy.js';
 
 export const CONFIG_MAPS: ApiResource = {

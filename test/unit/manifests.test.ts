@@ -5,7 +5,7 @@ import { parse } from 'yaml';
 import { parseObjects } from '../../dev/control-plane/api.js';
 import { chartFiles } from '../../dev/generate/chart-files.js';
 import { CHART_DIR, MANIFESTS_DIR } from '../../dev/generate/render-chart.js';
-import { policyCrds } from '../../src/api/crd.js';
+import { policyCrds } from '../../src/engine/policies/crd.js';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 const installed = parseObjects(read(MANIFESTS_DIR, 'install.yaml'));

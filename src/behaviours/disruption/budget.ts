@@ -1,8 +1,8 @@
-import { own } from '../../api/json.js';
-import { MAX_UNAVAILABLE_ANNOTATION, MIN_AVAILABLE_ANNOTATION, PDB_ANNOTATION } from '../../api/names.js';
-import type { StringMap } from '../../api/objects.js';
-import { amountFault, type Amount, type DisruptionSpec } from '../../api/policies/disruption.js';
-import { quote } from '../../api/syntax.js';
+import { own } from '../../model/json.js';
+import { MAX_UNAVAILABLE_ANNOTATION, MIN_AVAILABLE_ANNOTATION, PDB_ANNOTATION } from '../../model/names.js';
+import type { StringMap } from '../../model/objects.js';
+import { quote } from '../../model/syntax.js';
+import { amountFault, type Amount, type DisruptionSpec } from './policy.js';
 
 /** One of the two is set. */
 export interface Budget {

@@ -1,14 +1,14 @@
 /** The PodDisruptionBudget itself. */
-import { isMap, own, sameJson, valueAt, withValueAt } from '../../api/json.js';
-import { LEDGER_ANNOTATION } from '../../api/names.js';
-import type { KubeObject } from '../../api/objects.js';
-import type { DisruptionSpec } from '../../api/policies/disruption.js';
-import type { LabelSelector } from '../../api/policies/fields.js';
-import { companionName } from '../../engine/companions.js';
-import { formatLedger, readLedger, undoEdits, type Edit } from '../../engine/ledger.js';
-import type { Policy } from '../../engine/policy.js';
-import { nameOf } from '../../engine/workloads.js';
+import { companionName } from '../../engine/ledger/companions.js';
+import { formatLedger, readLedger, undoEdits, type Edit } from '../../engine/ledger/ledger.js';
+import type { Policy } from '../../engine/policies/compile.js';
+import type { LabelSelector } from '../../engine/policies/fields.js';
+import { isMap, own, sameJson, valueAt, withValueAt } from '../../model/json.js';
+import { LEDGER_ANNOTATION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import { nameOf } from '../../model/workloads.js';
 import type { Budget } from './budget.js';
+import type { DisruptionSpec } from './policy.js';
 
 export const PDB_KIND = 'PodDisruptionBudget';
 const MANAGED_BY = 'app.kubernetes.io/managed-by';

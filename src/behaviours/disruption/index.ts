@@ -1,11 +1,11 @@
 /** A companion PodDisruptionBudget for each workload, which never stops a healthy one from being drained. */
-import { CLUSTER_DISRUPTION_POLICY, type DisruptionSpec } from '../../api/policies/disruption.js';
-import type { Behaviour } from '../../engine/behaviour.js';
-import { kindFaults, kindObstacles } from '../../engine/kind-checks.js';
-import { reachOf } from '../../engine/match.js';
-import { annotationFault, setByWrite } from '../../engine/review.js';
+import type { Behaviour } from '../../engine/contract/behaviour.js';
+import { annotationFault, setByWrite } from '../../engine/planning/review.js';
+import { kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
+import { reachOf } from '../../engine/policies/match.js';
 import { annotationFaults, blocks, describeBudget, policyBudget } from './budget.js';
-import { plan, tend } from './plan.js';
+import { plan, planCompanions } from './plan.js';
+import { CLUSTER_DISRUPTION_POLICY, type DisruptionSpec } from './policy.js';
 import { unfitForBudget } from './scale.js';
 
 const KINDS = ['spec', 'match', 'kinds'];
@@ -17,7 +17,7 @@ export const disruption: Behaviour<DisruptionSpec> = {
   policyKinds: [CLUSTER_DISRUPTION_POLICY],
   reach: (spec) => reachOf(spec.match),
   plan,
-  tend,
+  planCompanions,
 
   checkPolicy(spec) {
     const faults = kindFaults(spec.match.kinds, KINDS, (kind) => unfitForBudget(kind));

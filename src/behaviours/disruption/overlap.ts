@@ -1,14 +1,14 @@
 /** A pod under two PodDisruptionBudgets cannot be evicted at all, and one that counts strangers counts wrongly. */
-import { valueAt } from '../../api/json.js';
-import { kindOf } from '../../api/kinds.js';
-import { controllerOf, type KubeObject, type OwnerReference, type StringMap } from '../../api/objects.js';
-import type { LabelSelector } from '../../api/policies/fields.js';
-import { companionMarkOf } from '../../engine/companions.js';
-import { conflict, unread, type Reason } from '../../engine/findings.js';
-import { compareText } from '../../engine/ledger.js';
-import { isStringMap, selects } from '../../engine/selector.js';
-import type { ClusterView } from '../../engine/view.js';
-import { controllerChain, nameOf, POD_TEMPLATE_LABELS } from '../../engine/workloads.js';
+import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import { companionMarkOf } from '../../engine/ledger/companions.js';
+import { compareText } from '../../engine/ledger/ledger.js';
+import type { LabelSelector } from '../../engine/policies/fields.js';
+import { valueAt } from '../../model/json.js';
+import { kindOf } from '../../model/kinds.js';
+import { controllerOf, type KubeObject, type OwnerReference, type StringMap } from '../../model/objects.js';
+import { isStringMap, selects } from '../../model/selector.js';
+import { controllerChain, nameOf, POD_TEMPLATE_LABELS } from '../../model/workloads.js';
 import { BUILT_IN_WORKLOADS, lacksScale, replicasOf } from './scale.js';
 
 export interface Coverage {
@@ -26,7 +26,7 @@ export function overlapOf(coverage: Coverage, view: ClusterView): Reason | undef
   const { workload, selector } = coverage;
   const namespace = workload.metadata.namespace ?? '';
   const pods = view.find({ kind: 'Pod', namespace, selector });
-  if (pods === undefined && !coverage.advisory) return unread('pods could not be listed');
+  if (pods === undefined && !coverage.advisory) return unknownReason('pods could not be listed');
   const known = pods ?? [];
   return (
     otherBudget(coverage, known, view) ??
@@ -62,7 +62,7 @@ function otherBudget(
     );
   };
   const budgets = view.find({ kind: 'PodDisruptionBudget', namespace: workload.metadata.namespace ?? '', where });
-  if (budgets === undefined) return unread('PodDisruptionBudgets could not be listed');
+  if (budgets === undefined) return unknownReason('PodDisruptionBudgets could not be listed');
   // Of two that are both ours, the first by name stays. If each gave way, both would come back.
   const rival = firstByName(
     budgets.filter(
@@ -101,7 +101,7 @@ function otherPods(workload: KubeObject, pods: readonly KubeObject[], view: Clus
     const chain = [direct, ...ancestors.map(controllerOf)].filter((link) => link !== undefined);
     if (chain.some((link) => nameOf(link) === self)) return uncountable(direct, view);
     if (broken?.lookup.state === 'absent') return [];
-    if (broken?.lookup.lasting === false) return [unread(broken.lookup.why)];
+    if (broken?.lookup.lasting === false) return [unknownReason(broken.lookup.why)];
     return [selectsOthers(nameOf(chain.at(-1) ?? direct))];
   });
   return reasons.sort((a, b) => compareText(a.severity, b.severity) || compareText(a.message, b.message))[0];

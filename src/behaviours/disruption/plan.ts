@@ -1,17 +1,24 @@
-import { own, valueAt } from '../../api/json.js';
-import { builtInResource } from '../../api/kinds.js';
-import { DISRUPTION_POLICY_ANNOTATION, PDB_ANNOTATION } from '../../api/names.js';
-import type { KubeObject } from '../../api/objects.js';
-import type { DisruptionSpec } from '../../api/policies/disruption.js';
-import type { Subject } from '../../engine/behaviour.js';
-import { companionMarkOf, companionName } from '../../engine/companions.js';
-import { conflict, note, skip, unread, want, type Finding, type Reason } from '../../engine/findings.js';
-import { matching } from '../../engine/match.js';
-import { byPrecedence, type Policy } from '../../engine/policy.js';
-import { readSelector, requirementsOf } from '../../engine/selector.js';
-import type { Slot } from '../../engine/slot.js';
-import type { ClusterView } from '../../engine/view.js';
-import { nameOf, selectorOf } from '../../engine/workloads.js';
+import type { Subject } from '../../engine/contract/behaviour.js';
+import {
+  conflict,
+  note,
+  skip,
+  unknownReason,
+  want,
+  type Finding,
+  type Reason,
+} from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import { companionMarkOf, companionName } from '../../engine/ledger/companions.js';
+import type { Slot } from '../../engine/ledger/slot.js';
+import { byPrecedence, type Policy } from '../../engine/policies/compile.js';
+import { matching } from '../../engine/policies/match.js';
+import { own, valueAt } from '../../model/json.js';
+import { builtInResource } from '../../model/kinds.js';
+import { DISRUPTION_POLICY_ANNOTATION, PDB_ANNOTATION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import { readSelector, requirementsOf } from '../../model/selector.js';
+import { nameOf, selectorOf } from '../../model/workloads.js';
 import {
   annotatedBudget,
   annotationFaults,
@@ -23,6 +30,7 @@ import {
 } from './budget.js';
 import { budgetOf, buildCompanion, PDB_KIND, withBudget, withoutSelector } from './companion.js';
 import { overlapOf } from './overlap.js';
+import type { DisruptionSpec } from './policy.js';
 import { BUILT_IN_WORKLOADS, countedReplicas, replicasOf, unfitForBudget } from './scale.js';
 
 const POLICY_SLOT: Slot = { at: 'annotation', key: DISRUPTION_POLICY_ANNOTATION };
@@ -73,7 +81,7 @@ export function plan(subject: Subject, policies: readonly Policy<DisruptionSpec>
 }
 
 /** The budget of a workload that cannot be planned stays as it is, but its pods may still have to be drained. */
-export function tend(subject: Subject, view: ClusterView): Finding[] {
+export function planCompanions(subject: Subject, view: ClusterView): Finding[] {
   if (!mayHaveBudget(subject.kind) || subject.object.metadata.namespace === undefined) return [];
   const situation = situationOf(subject, view);
   const maker = situation.existing && companionMarkOf(situation.existing)?.by;
@@ -95,7 +103,7 @@ function situationOf(subject: Subject, view: ClusterView): Situation {
   const name = companionName(nameOf(object));
   const lookup = view.get({ kind: PDB_KIND, namespace: object.metadata.namespace, name });
   const situation = { subject, view, name, existing: undefined, nameProblem: undefined };
-  if (lookup.state === 'unknown') return { ...situation, nameProblem: unread(lookup.why) };
+  if (lookup.state === 'unknown') return { ...situation, nameProblem: unknownReason(lookup.why) };
   if (lookup.state === 'absent') return situation;
   if (companionMarkOf(lookup.object)?.of === nameOf(object)) return { ...situation, existing: lookup.object };
   const message = `no PodDisruptionBudget: its name is taken by ${nameOf(lookup.object)}, which is not Chaperone's`;

@@ -1,9 +1,9 @@
-import { valueAt } from '../../api/json.js';
-import { builtInResource, kindOf, type KindId } from '../../api/kinds.js';
-import { controllerOf, type KubeObject } from '../../api/objects.js';
-import type { LabelSelector } from '../../api/policies/fields.js';
-import type { ClusterView, KindInfo } from '../../engine/view.js';
-import { controllerChain } from '../../engine/workloads.js';
+import type { ClusterView, KindInfo } from '../../engine/contract/view.js';
+import type { LabelSelector } from '../../engine/policies/fields.js';
+import { valueAt } from '../../model/json.js';
+import { builtInResource, kindOf, type KindId } from '../../model/kinds.js';
+import { controllerOf, type KubeObject } from '../../model/objects.js';
+import { controllerChain } from '../../model/workloads.js';
 
 export const BUILT_IN_WORKLOADS: readonly KindId[] = ['Deployment', 'StatefulSet'];
 const BUILT_IN_SCALABLE: readonly KindId[] = [...BUILT_IN_WORKLOADS, 'ReplicaSet', 'ReplicationController'];

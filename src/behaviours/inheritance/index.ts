@@ -1,20 +1,16 @@
 /** A parent's annotations, such as `runmode`, on its live pods. */
-import { own } from '../../api/json.js';
-import {
-  CLUSTER_INHERITANCE_POLICY,
-  type InheritanceSpec,
-  type InheritedAnnotation,
-} from '../../api/policies/inheritance.js';
-import type { Fault } from '../../api/policies/parse.js';
-import { quote } from '../../api/syntax.js';
-import type { Behaviour } from '../../engine/behaviour.js';
-import { conflict, note, skip, want, type Finding } from '../../engine/findings.js';
-import { kindObstacles } from '../../engine/kind-checks.js';
-import { mismatchFindings, mismatchOf } from '../../engine/match.js';
-import type { Policy } from '../../engine/policy.js';
-import { annotationFault, setByWrite } from '../../engine/review.js';
-import { nameOf } from '../../engine/workloads.js';
+import type { Behaviour } from '../../engine/contract/behaviour.js';
+import { conflict, note, skip, want, type Finding } from '../../engine/contract/findings.js';
+import { annotationFault, setByWrite } from '../../engine/planning/review.js';
+import type { Policy } from '../../engine/policies/compile.js';
+import { kindObstacles } from '../../engine/policies/kind-checks.js';
+import { mismatchFindings, mismatchOf } from '../../engine/policies/match.js';
+import type { Fault } from '../../engine/policies/parse.js';
+import { own } from '../../model/json.js';
+import { quote } from '../../model/syntax.js';
+import { nameOf } from '../../model/workloads.js';
 import { findParents, parentReachOf, type Parents } from './parents.js';
+import { CLUSTER_INHERITANCE_POLICY, type InheritanceSpec, type InheritedAnnotation } from './policy.js';
 
 export const inheritance: Behaviour<InheritanceSpec> = {
   policyKinds: [CLUSTER_INHERITANCE_POLICY],

@@ -1,15 +1,15 @@
-import { own } from '../../api/json.js';
-import { kindOf } from '../../api/kinds.js';
-import type { KubeObject } from '../../api/objects.js';
-import type { InheritanceSpec } from '../../api/policies/inheritance.js';
-import { objectNameFault } from '../../api/syntax.js';
-import type { Reach, Subject } from '../../engine/behaviour.js';
-import { undecided, type Finding } from '../../engine/findings.js';
-import { mismatchOf, reachOf } from '../../engine/match.js';
-import type { Policy } from '../../engine/policy.js';
-import { asWritten } from '../../engine/subject.js';
-import { getExpected, type ClusterView } from '../../engine/view.js';
-import { controllerChain, hasCopiedAnnotations, nameOf } from '../../engine/workloads.js';
+import type { Reach, Subject } from '../../engine/contract/behaviour.js';
+import { holdWhileUnknown, type Finding } from '../../engine/contract/findings.js';
+import { getExpected, type ClusterView } from '../../engine/contract/view.js';
+import { asWritten } from '../../engine/planning/subject.js';
+import type { Policy } from '../../engine/policies/compile.js';
+import { mismatchOf, reachOf } from '../../engine/policies/match.js';
+import { own } from '../../model/json.js';
+import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { objectNameFault } from '../../model/syntax.js';
+import { controllerChain, hasCopiedAnnotations, nameOf } from '../../model/workloads.js';
+import type { InheritanceSpec } from './policy.js';
 
 export interface Parents {
   /** Those that the policy matches, nearest first. */
@@ -23,7 +23,7 @@ export interface Parents {
 interface Candidates {
   readonly objects: readonly KubeObject[];
   /** One could not be read now. */
-  readonly unread?: string;
+  readonly whyUnknown?: string;
   /** One is gone or out of sight, and what it gave the pod stays. */
   readonly lost?: boolean;
 }
@@ -40,7 +40,8 @@ export function findParents(pod: Subject, { id, spec }: Policy<InheritanceSpec>,
   const reach = parentReachOf(spec);
   const candidates =
     spec.parentLabel === undefined ? byOwnership(pod, reach, view) : byLabel(pod, spec.parentLabel, reach, view);
-  if (candidates.unread !== undefined) return { parents: [], findings: undecided(id, candidates.unread) };
+  if (candidates.whyUnknown !== undefined)
+    return { parents: [], findings: holdWhileUnknown(id, candidates.whyUnknown) };
 
   const parents: KubeObject[] = [];
   let why = `it has no parent of kind ${reach.kinds.join(' or ')}`;
@@ -48,7 +49,7 @@ export function findParents(pod: Subject, { id, spec }: Policy<InheritanceSpec>,
     const kind = kindOf(candidate);
     if (!reach.kinds.includes(kind) || hasCopiedAnnotations(candidate, kind)) continue;
     const mismatch = mismatchOf(reach, asWritten(candidate, view), view);
-    if (mismatch?.unknown) return { parents: [], findings: undecided(id, mismatch.why) };
+    if (mismatch?.unknown) return { parents: [], findings: holdWhileUnknown(id, mismatch.why) };
     if (mismatch === undefined) parents.push(candidate);
     else why = `its parent ${nameOf(candidate)} is not matched: ${mismatch.why}`;
   }
@@ -63,7 +64,9 @@ function byOwnership({ written }: Subject, reach: Reach, view: ClusterView): Can
   const { lookup, reference } = broken;
   // A pod whose controller has gone is about to follow it; editing it would be wasted work.
   if (lookup.state === 'absent') return { objects, lost: true };
-  return lookup.lasting ? { objects, lost: reach.kinds.includes(kindOf(reference)) } : { objects, unread: lookup.why };
+  return lookup.lasting
+    ? { objects, lost: reach.kinds.includes(kindOf(reference)) }
+    : { objects, whyUnknown: lookup.why };
 }
 
 function byLabel({ written, request }: Subject, label: string, { kinds }: Reach, view: ClusterView): Candidates {
@@ -76,8 +79,8 @@ function byLabel({ written, request }: Subject, label: string, { kinds }: Reach,
   const objects = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));
   return {
     objects,
-    unread: lookups.filter((lookup) => lookup.state === 'unknown').find(({ lasting }) => !lasting)?.why,
+    whyUnknown: lookups.filter((lookup) => lookup.state === 'unknown').find(({ lasting }) => !lasting)?.why,
     // A kind that is not installed has no objects, but one that Chaperone was not given may hide the parent.
-    lost: objects.length === 0 && kinds.some((kind) => view.kind(kind)?.given === false),
+    lost: objects.length === 0 && kinds.some((kind) => view.kind(kind)?.managed === false),
   };
 }

@@ -1,13 +1,13 @@
-import { builtInResource, parseKind } from '../../api/kinds.js';
-import type { MetadataSpec } from '../../api/policies/metadata.js';
-import type { Fault } from '../../api/policies/parse.js';
-import type { PolicyKind } from '../../api/policies/policy-kind.js';
-import type { Obstacle, Review } from '../../engine/behaviour.js';
-import { isClusterScopedBuiltIn, kindFaults, kindObstacles } from '../../engine/kind-checks.js';
-import { reservedLabelFaults } from '../../engine/node-labels.js';
-import type { Policy } from '../../engine/policy.js';
-import type { ClusterView, Settings } from '../../engine/view.js';
-import { templateLabelsPath } from '../../engine/workloads.js';
+import type { Obstacle, Review } from '../../engine/contract/behaviour.js';
+import type { ClusterView, Settings } from '../../engine/contract/view.js';
+import type { Policy } from '../../engine/policies/compile.js';
+import { isClusterScopedBuiltIn, kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
+import type { Fault } from '../../engine/policies/parse.js';
+import type { PolicyKind } from '../../engine/policies/policy-kind.js';
+import { builtInResource, parseKind } from '../../model/kinds.js';
+import { templateLabelsPath } from '../../model/workloads.js';
+import { reservedLabelFaults } from '../node-pools/reserved-labels.js';
+import type { MetadataSpec } from './policy.js';
 
 const KINDS = ['spec', 'match', 'kinds'];
 

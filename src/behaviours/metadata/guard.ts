@@ -1,13 +1,13 @@
 /** Labels and annotations that no policy may change, because Kubernetes itself acts on them. */
-import { valueAt, withKey } from '../../api/json.js';
-import { kindOf } from '../../api/kinds.js';
-import { controllerOf, type KubeObject } from '../../api/objects.js';
-import type { Change, Subject } from '../../engine/behaviour.js';
-import { conflict, unread, type Reason } from '../../engine/findings.js';
-import { readSelector, selects, selectsOn } from '../../engine/selector.js';
-import { describeSlot, mapPath, readSlot } from '../../engine/slot.js';
-import type { ClusterView } from '../../engine/view.js';
-import { getOwner, managersOf, nameOf, selectorOf } from '../../engine/workloads.js';
+import type { Change, Subject } from '../../engine/contract/behaviour.js';
+import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import { describeSlot, mapPath, readSlot } from '../../engine/ledger/slot.js';
+import { valueAt, withKey } from '../../model/json.js';
+import { kindOf } from '../../model/kinds.js';
+import { controllerOf, type KubeObject } from '../../model/objects.js';
+import { readSelector, selects, selectsOn } from '../../model/selector.js';
+import { getOwner, managersOf, nameOf, selectorOf } from '../../model/workloads.js';
 import { schemaVeto } from './template.js';
 import { validationVeto } from './validated-keys.js';
 
@@ -73,7 +73,8 @@ function guardControlled(change: Change, { kind, written, request }: Subject, vi
 
   const theirs = readSlot(written, change);
   const overwrites = kind === 'Pod' && theirs !== undefined && change.to !== theirs;
-  if (lookup.state === 'unknown' && !lookup.lasting && (overwrites || request === undefined)) return unread(lookup.why);
+  if (lookup.state === 'unknown' && !lookup.lasting && (overwrites || request === undefined))
+    return unknownReason(lookup.why);
   const message = `${describeSlot(change)} is left alone, because ${nameOf(reference)} may select on it`;
   return overwrites ? conflict('SelectedLabel', message) : undefined;
 }

@@ -1,15 +1,15 @@
 /** Labels and annotations. */
-import { own } from '../../api/json.js';
-import { CLUSTER_METADATA_POLICY, METADATA_POLICY, type MetadataSpec } from '../../api/policies/metadata.js';
-import { quote } from '../../api/syntax.js';
-import type { Behaviour, Subject } from '../../engine/behaviour.js';
-import { note, skip, undecided, want, type Finding } from '../../engine/findings.js';
-import { matching, NAMESPACE_UNREAD, namespaceLabelsOf, reachOf } from '../../engine/match.js';
-import type { Policy } from '../../engine/policy.js';
-import type { Slot } from '../../engine/slot.js';
-import type { ClusterView } from '../../engine/view.js';
+import type { Behaviour, Subject } from '../../engine/contract/behaviour.js';
+import { holdWhileUnknown, note, skip, want, type Finding } from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import type { Slot } from '../../engine/ledger/slot.js';
+import type { Policy } from '../../engine/policies/compile.js';
+import { matching, NAMESPACE_UNKNOWN, namespaceLabelsOf, reachOf } from '../../engine/policies/match.js';
+import { own } from '../../model/json.js';
+import { quote } from '../../model/syntax.js';
 import { checkPolicy, obstacles } from './check.js';
 import { guard } from './guard.js';
+import { CLUSTER_METADATA_POLICY, METADATA_POLICY, type MetadataSpec } from './policy.js';
 import { templatePathOf, templateProblem } from './template.js';
 
 export const metadata: Behaviour<MetadataSpec> = {
@@ -41,7 +41,7 @@ function planLabels(policy: Policy<MetadataSpec>, subject: Subject, view: Cluste
   if (labelsFromNamespace.length === 0) return findings;
 
   const source = namespaceLabelsOf(subject.written, view);
-  if (source === undefined) return [...findings, ...undecided(policy.id, NAMESPACE_UNREAD)];
+  if (source === undefined) return [...findings, ...holdWhileUnknown(policy.id, NAMESPACE_UNKNOWN)];
   for (const key of labelsFromNamespace) {
     const value = own(source, key);
     if (value !== undefined) findings.push(wantLabel(key, value));

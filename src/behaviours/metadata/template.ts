@@ -1,14 +1,14 @@
 /** Whether a pod template can take labels. */
-import { isMap, valueAt } from '../../api/json.js';
-import type { KindId } from '../../api/kinds.js';
-import { controllerOf, type KubeObject } from '../../api/objects.js';
-import type { MetadataSpec } from '../../api/policies/metadata.js';
-import type { Change, Subject } from '../../engine/behaviour.js';
-import { conflict, type Reason } from '../../engine/findings.js';
-import { describeSlot, mapPath } from '../../engine/slot.js';
-import type { ClusterView } from '../../engine/view.js';
-import { POD_TEMPLATE_LABELS, templateLabelsPath } from '../../engine/workloads.js';
-import { drops, isImmutable, requiresMore, rootSchema, schemaOf, surelyTakes } from './schema.js';
+import type { Change, Subject } from '../../engine/contract/behaviour.js';
+import { conflict, type Reason } from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import { describeSlot, mapPath } from '../../engine/ledger/slot.js';
+import { isMap, valueAt } from '../../model/json.js';
+import type { KindId } from '../../model/kinds.js';
+import { controllerOf, type KubeObject } from '../../model/objects.js';
+import { POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
+import { drops, isImmutable, requiresMore, rootSchema, schemaOf, surelyTakes } from './openapi.js';
+import type { MetadataSpec } from './policy.js';
 
 export function templatePathOf(spec: MetadataSpec, kind: KindId): string {
   return templateLabelsPath(kind) ?? spec.labelsPath ?? POD_TEMPLATE_LABELS;

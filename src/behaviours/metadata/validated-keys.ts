@@ -1,9 +1,9 @@
 /** Keys whose values the API server checks. A bad one in our patch would fail the user's whole request. */
-import { builtInResource, type KindId } from '../../api/kinds.js';
-import { quote } from '../../api/syntax.js';
-import type { Change, Subject } from '../../engine/behaviour.js';
-import { conflict, note, type Reason } from '../../engine/findings.js';
-import { describeSlot, readSlot } from '../../engine/slot.js';
+import type { Change, Subject } from '../../engine/contract/behaviour.js';
+import { conflict, note, type Reason } from '../../engine/contract/findings.js';
+import { describeSlot, readSlot } from '../../engine/ledger/slot.js';
+import { builtInResource, type KindId } from '../../model/kinds.js';
+import { quote } from '../../model/syntax.js';
 
 interface Rule {
   readonly kind: KindId;

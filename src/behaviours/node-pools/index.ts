@@ -1,14 +1,14 @@
 /** Labels on every node of a pool, and the rules for node labels that hold for every kind of policy. */
-import { own } from '../../api/json.js';
-import type { KubeObject } from '../../api/objects.js';
-import { NODE_POOL_LABEL_SET, type NodePoolSpec } from '../../api/policies/node-pools.js';
-import { labelValueFault, quote } from '../../api/syntax.js';
-import type { Behaviour } from '../../engine/behaviour.js';
-import { conflict, note, want, type Finding } from '../../engine/findings.js';
-import { inReservedDomain, nodeLabelFault, reservedLabelFaults } from '../../engine/node-labels.js';
-import { isKubelet } from '../../engine/review.js';
-import { describeSlot, readSlot } from '../../engine/slot.js';
-import type { Settings } from '../../engine/view.js';
+import type { Behaviour } from '../../engine/contract/behaviour.js';
+import { conflict, note, want, type Finding } from '../../engine/contract/findings.js';
+import type { Settings } from '../../engine/contract/view.js';
+import { describeSlot, readSlot } from '../../engine/ledger/slot.js';
+import { isKubelet } from '../../engine/planning/review.js';
+import { own } from '../../model/json.js';
+import type { KubeObject } from '../../model/objects.js';
+import { labelValueFault, quote } from '../../model/syntax.js';
+import { NODE_POOL_LABEL_SET, type NodePoolSpec } from './policy.js';
+import { inReservedDomain, nodeLabelFault, reservedLabelFaults } from './reserved-labels.js';
 
 export function poolOf(node: KubeObject, { poolLabels }: Settings): string | undefined {
   return poolLabels.map((key) => own(node.metadata.labels, key)).find(Boolean);

@@ -1,8 +1,8 @@
-import { kindOf } from '../../api/kinds.js';
-import type { KubeObject } from '../../api/objects.js';
-import { conflict, unread, type Reason } from '../../engine/findings.js';
-import type { ClusterView, ObjectRef } from '../../engine/view.js';
-import { nameOf } from '../../engine/workloads.js';
+import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
+import type { ClusterView, ObjectRef } from '../../engine/contract/view.js';
+import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { nameOf } from '../../model/workloads.js';
 import { namedOwnerOf } from './owner-annotation.js';
 
 /** Each generation costs a round of live reads. Real chains have two or three. */
@@ -32,7 +32,7 @@ export function cycleBetween(child: KubeObject, parent: KubeObject, view: Cluste
       seen.add(name);
       const lookup = view.getLive(ref);
       if (lookup.state === 'found') next.push(lookup.object);
-      else if (lookup.state === 'unknown' && !lookup.lasting) return unread(lookup.why);
+      else if (lookup.state === 'unknown' && !lookup.lasting) return unknownReason(lookup.why);
     }
     generation = next;
   }

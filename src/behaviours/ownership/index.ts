@@ -1,17 +1,17 @@
 /** Owner references, from the annotation `chaperone.dev/owner` and from OwnershipClaims. */
-import { kindFault, parseKind, type KindId } from '../../api/kinds.js';
-import { OWNER_ANNOTATION } from '../../api/names.js';
-import { OWNERSHIP_CLAIM, type ClaimSpec } from '../../api/policies/ownership.js';
-import type { Behaviour, Obstacle } from '../../engine/behaviour.js';
-import { note } from '../../engine/findings.js';
-import { isClusterScopedBuiltIn, kindFaults, kindObstacles, notInstalled } from '../../engine/kind-checks.js';
-import type { Policy } from '../../engine/policy.js';
-import { annotationFault, setByWrite } from '../../engine/review.js';
-import { requirementsOf } from '../../engine/selector.js';
-import type { ClusterView } from '../../engine/view.js';
-import { managersOf, mayChangeOwners } from '../../engine/workloads.js';
+import type { Behaviour, Obstacle } from '../../engine/contract/behaviour.js';
+import { note } from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import { annotationFault, setByWrite } from '../../engine/planning/review.js';
+import type { Policy } from '../../engine/policies/compile.js';
+import { isClusterScopedBuiltIn, kindFaults, kindObstacles, notInstalled } from '../../engine/policies/kind-checks.js';
+import { kindFault, parseKind, type KindId } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
+import { requirementsOf } from '../../model/selector.js';
+import { managersOf, mayChangeOwners } from '../../model/workloads.js';
 import { namedOwnerOf } from './owner-annotation.js';
 import { parentOf, plan } from './plan.js';
+import { OWNERSHIP_CLAIM, type ClaimSpec } from './policy.js';
 
 const CHILD_KINDS = ['spec', 'children', 'kinds'];
 

@@ -1,11 +1,11 @@
 /** Making one owner reference. A wrong one gets the child deleted, so none is ever made from a cache. */
-import { own } from '../../api/json.js';
-import { builtInResource, kindOf } from '../../api/kinds.js';
-import type { KubeObject, OwnerReference } from '../../api/objects.js';
-import type { Subject } from '../../engine/behaviour.js';
-import { blocked, note, unread, type Reason } from '../../engine/findings.js';
-import { decodeReference } from '../../engine/slot.js';
-import type { ClusterView, Lookup, ObjectRef } from '../../engine/view.js';
+import type { Subject } from '../../engine/contract/behaviour.js';
+import { blocked, note, unknownReason, type Reason } from '../../engine/contract/findings.js';
+import type { ClusterView, Lookup, ObjectRef } from '../../engine/contract/view.js';
+import { decodeReference } from '../../engine/ledger/slot.js';
+import { own } from '../../model/json.js';
+import { builtInResource, kindOf } from '../../model/kinds.js';
+import type { KubeObject, OwnerReference } from '../../model/objects.js';
 import { cycleBetween } from './cycles.js';
 
 export interface LinkRequest {
@@ -34,7 +34,7 @@ export function link(request: LinkRequest, child: Subject, view: ClusterView): L
   const parentName = `${request.parent.kind}/${request.parent.name}`;
   const lookup = cached.state === 'absent' && child.request === undefined ? cached : view.getLive(request.parent);
   if (lookup.state === 'unknown')
-    return { reason: lookup.lasting ? blocked('OwnerUnreadable', lookup.why) : unread(lookup.why) };
+    return { reason: lookup.lasting ? blocked('OwnerUnreadable', lookup.why) : unknownReason(lookup.why) };
   if (lookup.state === 'absent') {
     return { reason: blocked('OwnerNotFound', `owner ${parentName} does not exist; it is linked when it appears`) };
   }

@@ -1,10 +1,10 @@
-import { own } from '../../api/json.js';
-import { kindFault, kindOf, parseKind } from '../../api/kinds.js';
-import { OWNER_ANNOTATION } from '../../api/names.js';
-import type { KubeObject } from '../../api/objects.js';
-import { objectNameFault, quote } from '../../api/syntax.js';
-import type { ClusterView, ObjectRef } from '../../engine/view.js';
-import { hasCopiedAnnotations } from '../../engine/workloads.js';
+import type { ClusterView, ObjectRef } from '../../engine/contract/view.js';
+import { own } from '../../model/json.js';
+import { kindFault, kindOf, parseKind } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import { objectNameFault, quote } from '../../model/syntax.js';
+import { hasCopiedAnnotations } from '../../model/workloads.js';
 
 export type NamedOwner =
   { readonly owner: ObjectRef; readonly fault?: undefined } | { readonly owner?: undefined; readonly fault: string };

@@ -1,17 +1,26 @@
-import { parseKind } from '../../api/kinds.js';
-import { OWNER_ANNOTATION } from '../../api/names.js';
-import { controllerOf, type OwnerReference } from '../../api/objects.js';
-import type { ClaimSpec } from '../../api/policies/ownership.js';
-import type { Subject } from '../../engine/behaviour.js';
-import { blocked, conflict, note, skip, unread, want, type Finding, type Reason } from '../../engine/findings.js';
-import type { Edit } from '../../engine/ledger.js';
-import { matching } from '../../engine/match.js';
-import { firstSource, type Policy, type Source } from '../../engine/policy.js';
-import { decodeReference, encodeReference } from '../../engine/slot.js';
-import type { ClusterView, ObjectRef } from '../../engine/view.js';
-import { isOwnerAlive, nameOf } from '../../engine/workloads.js';
+import type { Subject } from '../../engine/contract/behaviour.js';
+import {
+  blocked,
+  conflict,
+  note,
+  skip,
+  unknownReason,
+  want,
+  type Finding,
+  type Reason,
+} from '../../engine/contract/findings.js';
+import type { ClusterView, ObjectRef } from '../../engine/contract/view.js';
+import type { Edit } from '../../engine/ledger/ledger.js';
+import { decodeReference, encodeReference } from '../../engine/ledger/slot.js';
+import { firstSource, type Policy, type Source } from '../../engine/policies/compile.js';
+import { matching } from '../../engine/policies/match.js';
+import { parseKind } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
+import { controllerOf, type OwnerReference } from '../../model/objects.js';
+import { isOwnerAlive, nameOf } from '../../model/workloads.js';
 import { argoWarning, link, refersTo } from './link.js';
 import { namedOwnerOf, type NamedOwner } from './owner-annotation.js';
+import type { ClaimSpec } from './policy.js';
 
 const ANNOTATION_SOURCE = firstSource(OWNER_ANNOTATION);
 
@@ -162,6 +171,6 @@ function mustStay(
   // Releasing the child of a parent that is going would save it from a deletion that the user asked for.
   const alive = isOwnerAlive(view, child.written, reference);
   if (typeof alive !== 'boolean')
-    findings.push(skip(edit.by, alive.lasting ? blocked('OwnerUnreadable', alive.why) : unread(alive.why)));
+    findings.push(skip(edit.by, alive.lasting ? blocked('OwnerUnreadable', alive.why) : unknownReason(alive.why)));
   return alive !== true;
 }

@@ -1,9 +1,9 @@
 import { lstat, mkdir, rm, writeFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
-import { InputError } from '../../api/errors.js';
-import { isDnsLabel, isDnsSubdomain, quote } from '../../api/syntax.js';
 import { fileErrorReason } from '../../files/faults.js';
+import { InputError } from '../../model/errors.js';
+import { isDnsLabel, isDnsSubdomain, quote } from '../../model/syntax.js';
 import { outputTo } from '../../terminal/output.js';
 import { issuePair, servingHosts } from '../../tls/issue.js';
 import { CA_FILE, CERT_FILE, KEY_FILE } from '../../tls/pem.js';

@@ -1,11 +1,12 @@
-import { kindId, resourceName } from '../../api/kinds.js';
-import { GROUP } from '../../api/names.js';
-import { policyKindNamed } from '../../api/policies/index.js';
-import { quote } from '../../api/syntax.js';
-import { builtInCatalog, loadCatalog } from '../../cluster/catalog.js';
-import { RemoteView } from '../../cluster/remote-view.js';
-import { needsOnlyMetadata } from '../../cluster/trim.js';
+import { explanationOf } from '../../analysis/explain/explanation.js';
+import { policyKindNamed } from '../../engine/policies/registry.js';
+import { kindId, resourceName } from '../../model/kinds.js';
+import { GROUP } from '../../model/names.js';
+import { quote } from '../../model/syntax.js';
 import { outputTo } from '../../terminal/output.js';
+import { builtInCatalog, loadCatalog } from '../../views/catalog.js';
+import { RemoteView } from '../../views/remote-view.js';
+import { needsOnlyMetadata } from '../../views/trim.js';
 import {
   installedSettings,
   listPolicies,
@@ -14,7 +15,6 @@ import {
   type ClusterFlags,
   type InstallFlags,
 } from '../session.js';
-import { explanationOf } from './explanation.js';
 import { resolveType, splitArguments } from './spelling.js';
 import { printExplanation } from './text.js';
 
@@ -44,20 +44,25 @@ export async function explain(first: string, second: string | undefined, options
     // A namespaced policy never reaches a cluster-scoped object, so it is no loss if those cannot be listed.
     const inScope = (policyKind: string): boolean => resource.namespaced || !policyKindNamed(policyKind)?.namespaced;
     const objects = stored.objects.filter((policy) => inScope(policy.kind));
-    const unread = new Set([...stored.unread].filter(inScope));
-    if (unread.size > 0)
-      warn(`you may not list ${[...unread].sort().join(', ')}, so only the edits of such policies are shown`);
+    const unknownKinds = new Set([...stored.unknownKinds].filter(inScope));
+    if (unknownKinds.size > 0)
+      warn(`you may not list ${[...unknownKinds].sort().join(', ')}, so only the edits of such policies are shown`);
 
     const { settings, wasRead } = installed;
-    const given = new Set(installed.given);
+    const managed = new Set(installed.managed);
     if (!wasRead) {
       warn(`the Deployment ${options.chaperoneNamespace}/chaperone could not be read, so its flags are assumed`);
       // Unknown is not absent: the kind may well have been given.
-      if (resource.group !== GROUP) given.add(resourceName(resource));
+      if (resource.group !== GROUP) managed.add(resourceName(resource));
     }
-    const catalog = await loadCatalog(client, given, builtInCatalog(given));
-    const view = new RemoteView({ client, catalog, settings, policies: policySetOf({ objects, unread }, settings) });
-    return view.run(() => explanationOf(object, view, unread));
+    const catalog = await loadCatalog(client, managed, builtInCatalog(managed));
+    const view = new RemoteView({
+      client,
+      catalog,
+      settings,
+      policies: policySetOf({ objects, unknownKinds }, settings),
+    });
+    return view.run(() => explanationOf(object, view, unknownKinds));
   });
 
   const out = outputTo(process.stdout);

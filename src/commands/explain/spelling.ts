@@ -1,8 +1,8 @@
 /** The ways in which kubectl lets a user name an object. */
-import { InputError } from '../../api/errors.js';
-import { objectNameFault, quote } from '../../api/syntax.js';
 import type { KubeClient } from '../../kube/client.js';
 import { discover, type DiscoveredResource } from '../../kube/discovery.js';
+import { InputError } from '../../model/errors.js';
+import { objectNameFault, quote } from '../../model/syntax.js';
 
 export function splitArguments(first: string, second: string | undefined): { type: string; name: string } {
   const [type = '', name, ...rest] = [...first.split('/'), ...(second === undefined ? [] : [second])];

@@ -1,11 +1,11 @@
 /** An explanation, for people. */
-import { quote } from '../../api/syntax.js';
+import type { EditReport, Explanation } from '../../analysis/explain/explanation.js';
+import { OTHER_KINDS, type Verdict } from '../../analysis/explain/policies.js';
 import { describeBudget } from '../../behaviours/disruption/budget.js';
-import { describeSlot } from '../../engine/slot.js';
+import type { BudgetReport } from '../../behaviours/disruption/explain.js';
+import { describeSlot } from '../../engine/ledger/slot.js';
+import { quote } from '../../model/syntax.js';
 import type { Output, Style } from '../../terminal/output.js';
-import type { BudgetReport } from './budget.js';
-import type { EditReport, Explanation } from './explanation.js';
-import { OTHER_KINDS, type Verdict } from './verdicts.js';
 
 export function printExplanation(explanation: Explanation, out: Output): void {
   const { object, companionOf, edits, pending, budget, skips, problems, policies } = explanation;

@@ -1,17 +1,17 @@
 /** Bringing one pool's label set to what was asked for. */
 import { createHash } from 'node:crypto';
-import { InputError } from '../../api/errors.js';
-import { isEmpty, sameJson, withValueAt, type JsonMap } from '../../api/json.js';
-import { API_VERSION } from '../../api/names.js';
-import type { KubeObject } from '../../api/objects.js';
-import { NODE_POOL_LABEL_SET as resource } from '../../api/policies/node-pools.js';
-import { formatFault } from '../../api/policies/parse.js';
-import { isDnsSubdomain } from '../../api/syntax.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
-import { mergePatch } from '../../engine/patch.js';
-import { compilePolicy } from '../../engine/policy.js';
+import { NODE_POOL_LABEL_SET as resource } from '../../behaviours/node-pools/policy.js';
+import { mergePatch } from '../../engine/planning/patch.js';
+import { compilePolicy } from '../../engine/policies/compile.js';
+import { formatFault } from '../../engine/policies/parse.js';
 import { refuseFaults } from '../../files/faults.js';
 import type { KubeClient } from '../../kube/client.js';
+import { InputError } from '../../model/errors.js';
+import { isEmpty, sameJson, withValueAt, type JsonMap } from '../../model/json.js';
+import { API_VERSION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import { isDnsSubdomain } from '../../model/syntax.js';
 import { labelsOf, setsOf, type Inventory } from './inventory.js';
 import type { PoolRequest } from './requests.js';
 

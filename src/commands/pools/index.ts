@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
-import { InputError, messageOf } from '../../api/errors.js';
-import { quote } from '../../api/syntax.js';
 import type { KubeClient } from '../../kube/client.js';
+import { InputError, messageOf } from '../../model/errors.js';
+import { quote } from '../../model/syntax.js';
 import { outputTo } from '../../terminal/output.js';
 import { installedSettings, withSession, type ClusterFlags, type InstallFlags } from '../session.js';
 import { changePool } from './change.js';

@@ -1,11 +1,11 @@
 /** What the user wants of each pool, from arguments or from files. */
-import { InputError } from '../../api/errors.js';
-import { isMap, type JsonMap } from '../../api/json.js';
-import { formatFault, type Fault } from '../../api/policies/parse.js';
-import { labelKeyFault, labelValueFault, quote } from '../../api/syntax.js';
+import { formatFault, type Fault } from '../../engine/policies/parse.js';
 import { readDocuments } from '../../files/documents.js';
 import { refuseFaults } from '../../files/faults.js';
 import { decodeLabels, wrongType } from '../../files/metadata.js';
+import { InputError } from '../../model/errors.js';
+import { isMap, type JsonMap } from '../../model/json.js';
+import { labelKeyFault, labelValueFault, quote } from '../../model/syntax.js';
 
 export interface PoolRequest {
   readonly pool: string;

@@ -1,7 +1,7 @@
-import { companionMarkOf } from '../../engine/companions.js';
+import { changedFields } from '../../analysis/simulate/fields.js';
+import { differs, titleOf, wouldChange, type Effect, type Report } from '../../analysis/simulate/report.js';
+import { companionMarkOf } from '../../engine/ledger/companions.js';
 import type { Output, Style } from '../../terminal/output.js';
-import { changedFields } from './fields.js';
-import { differs, titleOf, wouldChange, type Effect, type Report } from './report.js';
 
 interface Line {
   readonly text: string;

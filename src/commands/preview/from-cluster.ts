@@ -1,20 +1,20 @@
 /** The live objects, planned under the stored policies and again under those of the files. Only reads are sent. */
-import { InputError } from '../../api/errors.js';
-import { DEFAULT_KINDS, type KindId } from '../../api/kinds.js';
-import type { KubeObject } from '../../api/objects.js';
-import { isPolicy, policyIdOf } from '../../api/policies/index.js';
-import { needsOnlyMetadata } from '../../cluster/trim.js';
-import type { Skip } from '../../engine/findings.js';
-import type { StoredPolicy } from '../../engine/policy.js';
-import type { ClusterView } from '../../engine/view.js';
+import { differs, noEffect, type Effect, type Report } from '../../analysis/simulate/report.js';
+import { withoutSecretData } from '../../analysis/simulate/secrets.js';
+import { Simulation } from '../../analysis/simulate/simulation.js';
+import type { Skip } from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import type { StoredPolicy } from '../../engine/policies/compile.js';
+import { isPolicy, policyIdOf } from '../../engine/policies/registry.js';
 import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies, placeManifests } from '../../files/world.js';
 import type { KubeClient } from '../../kube/client.js';
+import { InputError } from '../../model/errors.js';
+import { DEFAULT_KINDS, type KindId } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { needsOnlyMetadata } from '../../views/trim.js';
 import { listPolicies, openView, policySetOf, withSession } from '../session.js';
-import type { PreviewOptions } from './grammar.js';
-import { differs, noEffect, type Effect, type Report } from './report.js';
-import { withoutSecretData } from './secrets.js';
-import { Simulation } from './simulation.js';
+import type { PreviewOptions } from './options.js';
 
 export async function previewCluster(read: readonly Manifest[], options: PreviewOptions): Promise<Report> {
   const policies = read.filter(({ object }) => isPolicy(object));
@@ -24,9 +24,9 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
   return withSession(options, async ({ client, namespace }) => {
     const manifests = placeManifests(policies, options.namespace ?? namespace);
     const stored = await listPolicies(client);
-    if (stored.unread.size > 0) {
+    if (stored.unknownKinds.size > 0) {
       warnings.push(
-        `you may not list ${[...stored.unread].join(', ')}, so stored policies of these kinds are left out`,
+        `you may not list ${[...stored.unknownKinds].join(', ')}, so stored policies of these kinds are left out`,
       );
     }
     const view = await openView(client, options, stored);
@@ -76,7 +76,7 @@ async function listReached(
   const lists: KubeObject[][] = [];
   for (const [kind, namespaces] of scopes) {
     const resource = view.kind(kind);
-    if (!resource?.given) continue;
+    if (!resource?.managed) continue;
     const metadataOnly = kind === 'Secret' || (brief && needsOnlyMetadata(kind));
     for (const namespace of resource.namespaced && !namespaces.has(undefined) ? namespaces : [undefined]) {
       lists.push(await client.list({ resource, namespace }, { metadataOnly }));

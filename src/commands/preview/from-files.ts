@@ -1,24 +1,24 @@
 /** The files as a cluster of their own. */
-import { valueAt } from '../../api/json.js';
-import { DEFAULT_KINDS, kindOf, resourceName } from '../../api/kinds.js';
-import type { KubeObject } from '../../api/objects.js';
-import { isPolicy } from '../../api/policies/index.js';
-import { formatFault } from '../../api/policies/parse.js';
+import { Offspring } from '../../analysis/simulate/offspring.js';
+import { asCreated, withoutPlaceholders } from '../../analysis/simulate/placeholders.js';
+import { differs, titleOf, type Effect, type Report } from '../../analysis/simulate/report.js';
+import { CREATE, keyOfObject, Simulation } from '../../analysis/simulate/simulation.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
-import type { ObjectKey } from '../../cluster/keys.js';
-import { companionMarkOf } from '../../engine/companions.js';
-import { howToGive } from '../../engine/kind-checks.js';
-import { planWrite } from '../../engine/plan-write.js';
-import { reviewWrite } from '../../engine/review.js';
-import { settingsFrom } from '../../engine/settings.js';
-import { StaticView } from '../../engine/static-view.js';
+import { companionMarkOf } from '../../engine/ledger/companions.js';
+import { reviewWrite } from '../../engine/planning/review.js';
+import { howToManage } from '../../engine/policies/kind-checks.js';
+import { formatFault } from '../../engine/policies/parse.js';
+import { isPolicy } from '../../engine/policies/registry.js';
+import { planWrite } from '../../engine/updates/plan-write.js';
 import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies, placeManifests } from '../../files/world.js';
-import type { PreviewOptions } from './grammar.js';
-import { Offspring } from './offspring.js';
-import { asCreated, withoutPlaceholders } from './placeholders.js';
-import { differs, titleOf, type Effect, type Report } from './report.js';
-import { CREATE, keyOfObject, Simulation } from './simulation.js';
+import { valueAt } from '../../model/json.js';
+import type { ObjectKey } from '../../model/keys.js';
+import { DEFAULT_KINDS, kindOf, resourceName } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { settingsFrom } from '../../model/settings.js';
+import { StaticView } from '../../views/static-view.js';
+import type { PreviewOptions } from './options.js';
 
 interface Input extends Manifest {
   readonly created: KubeObject;
@@ -113,13 +113,13 @@ async function play(inputs: readonly Input[], view: StaticView): Promise<Map<Obj
 }
 
 /** Every kind is planned, as the files cannot tell which ones an installation was given. */
-function optInWarnings(effects: readonly Effect[], view: StaticView, given: readonly string[]): string[] {
+function optInWarnings(effects: readonly Effect[], view: StaticView, managed: readonly string[]): string[] {
   const edited = effects
     .filter(differs)
     .flatMap(({ after }) => (after && !companionMarkOf(after) ? kindOf(after) : []));
   return [...new Set(edited)].flatMap((kind) => {
     const info = view.kind(kind);
-    if (DEFAULT_KINDS.includes(kind) || (info && given.includes(resourceName(info)))) return [];
-    return [`Chaperone edits ${kind} only if it is given that kind; ${howToGive(kind, info)}`];
+    if (DEFAULT_KINDS.includes(kind) || (info && managed.includes(resourceName(info)))) return [];
+    return [`Chaperone edits ${kind} only if it is given that kind; ${howToManage(kind, info)}`];
   });
 }

@@ -1,11 +1,11 @@
-import { InputError } from '../../api/errors.js';
+import { wouldChange } from '../../analysis/simulate/report.js';
 import { readManifests } from '../../files/manifests.js';
+import { InputError } from '../../model/errors.js';
 import { outputTo } from '../../terminal/output.js';
 import { printDiff } from './diff.js';
 import { previewFiles } from './from-files.js';
-import type { PreviewOptions } from './grammar.js';
 import { printList } from './list.js';
-import { wouldChange } from './report.js';
+import type { PreviewOptions } from './options.js';
 
 export async function preview(options: PreviewOptions): Promise<void> {
   if (options.filename.length === 0) throw new InputError('give the policies and objects with -f PATH');

@@ -1,9 +1,9 @@
 import { stringify } from 'yaml';
-import type { KubeObject } from '../../api/objects.js';
-import { withMetadata } from '../../engine/slot.js';
+import { titleOf, type Report } from '../../analysis/simulate/report.js';
+import { withMetadata } from '../../engine/ledger/slot.js';
+import type { KubeObject } from '../../model/objects.js';
 import type { Output } from '../../terminal/output.js';
 import { remarksOn } from './diff.js';
-import { titleOf, type Report } from './report.js';
 
 /** Standard output holds the `List` alone, so whatever a `List` cannot say goes to standard error. */
 export function printList({ effects }: Report, format: 'yaml' | 'json', stdout: Output, stderr: Output): void {

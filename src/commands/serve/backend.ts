@@ -1,6 +1,6 @@
 import type { AdmissionContext } from '../../admission/context.js';
-import type { SettingFlags } from '../../engine/settings.js';
 import type { Gauges, Metrics } from '../../metrics/metrics.js';
+import type { SettingFlags } from '../../model/settings.js';
 import type { CertificateSource } from '../../tls/source.js';
 
 export interface ServeOptions extends SettingFlags {

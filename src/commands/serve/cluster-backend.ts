@@ -1,23 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Logger } from 'pino';
-import { messageOf } from '../../api/errors.js';
-import { resourceName } from '../../api/kinds.js';
-import { policyKindNamed } from '../../api/policies/index.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
-import { givenResources } from '../../cluster/catalog.js';
-import { whoAmI } from '../../cluster/identity.js';
-import { LiveReader } from '../../cluster/live-reader.js';
-import { ReadingView } from '../../cluster/reading-view.js';
-import { ClusterState } from '../../cluster/state.js';
-import { settingsFrom } from '../../engine/settings.js';
+import { policyKindNamed } from '../../engine/policies/registry.js';
 import { createClient } from '../../kube/client.js';
 import { connect } from '../../kube/connection.js';
 import { isTransient } from '../../kube/errors.js';
+import { whoAmI } from '../../kube/identity.js';
 import { runElection } from '../../kube/lease.js';
 import { sleep } from '../../kube/waiting.js';
+import { messageOf } from '../../model/errors.js';
+import { resourceName } from '../../model/kinds.js';
+import { settingsFrom } from '../../model/settings.js';
 import { Reconciler } from '../../reconciler/reconciler.js';
 import { secretSource } from '../../tls/secret-source.js';
+import { CachedView } from '../../views/cached-view.js';
+import { managedResources } from '../../views/catalog.js';
+import { LiveReader } from '../../views/live-reader.js';
+import { ClusterState } from '../../views/state.js';
 import type { Backend, ServeOptions } from './backend.js';
 import { keepHeapTight } from './heap.js';
 
@@ -31,19 +31,19 @@ const READY_POLL_MS = 50;
 
 export async function clusterBackend(options: ServeOptions, log: Logger): Promise<Backend> {
   const { namespace, name, writeRate } = options;
-  const given = givenResources(options.resource);
+  const managed = managedResources(options.resource);
   const connection = await connect(options);
   const client = createClient(connection);
   const patienceMs = isInPod(options) ? POD_PATIENCE_MS : 0;
   const self = await patiently(() => whoAmI(connection, client, CONNECT_TIMEOUT_MS), patienceMs, log);
-  const state = new ClusterState({ client, behaviours: BEHAVIOURS, settings: settingsFrom(options), given, log });
+  const state = new ClusterState({ client, behaviours: BEHAVIOURS, settings: settingsFrom(options), managed, log });
   const live = new LiveReader(client, (object, info) => state.trim(object, info));
   let reconciler: Reconciler | undefined;
   return {
     context: {
       self,
       withView: (requester, run) =>
-        new ReadingView(state, live, { requester, deadlineMs: LIVE_READ_DEADLINE_MS }).run(run),
+        new CachedView(state, live, { requester, deadlineMs: LIVE_READ_DEADLINE_MS }).run(run),
       allows: (requester, access) => live.allows(requester, access),
     },
     gauges: {

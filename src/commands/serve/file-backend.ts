@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { BEHAVIOURS } from '../../behaviours/index.js';
-import { settingsFrom } from '../../engine/settings.js';
-import { onAbort } from '../../kube/waiting.js';
-import { ephemeralSource } from '../../tls/ephemeral-source.js';
 import { loadWorld } from '../../files/world.js';
+import { onAbort } from '../../kube/waiting.js';
+import { settingsFrom } from '../../model/settings.js';
+import { ephemeralSource } from '../../tls/ephemeral-source.js';
 import type { Backend, ServeOptions } from './backend.js';
 
 export async function fileBackend(options: ServeOptions, log: Logger): Promise<Backend> {

@@ -2,10 +2,10 @@
 import { open, rm, type FileHandle } from 'node:fs/promises';
 import { dirname, extname } from 'node:path';
 import { stringify } from 'yaml';
-import { InputError, messageOf } from '../../api/errors.js';
-import { isEmpty, withKey } from '../../api/json.js';
-import { LAST_APPLIED_ANNOTATION } from '../../api/names.js';
-import type { KubeObject } from '../../api/objects.js';
+import { InputError, messageOf } from '../../model/errors.js';
+import { isEmpty, withKey } from '../../model/json.js';
+import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
 
 /** A policy without what the server added, so that any cluster takes it. */
 export function asManifest({ apiVersion, kind, metadata, spec }: KubeObject): KubeObject {

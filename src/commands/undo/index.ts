@@ -1,9 +1,9 @@
 /** `chaperone undo`. It keeps no state of its own: each run starts from the policies and ledgers that are stored. */
 import { createInterface } from 'node:readline';
-import { InputError, messageOf } from '../../api/errors.js';
-import { policyIdOf } from '../../api/policies/index.js';
+import { policyIdOf } from '../../engine/policies/registry.js';
 import { isForbidden } from '../../kube/errors.js';
 import { sleep } from '../../kube/waiting.js';
+import { InputError, messageOf } from '../../model/errors.js';
 import { outputTo, printable, type Output } from '../../terminal/output.js';
 import { progressOn } from '../../terminal/progress.js';
 import {
@@ -42,10 +42,10 @@ export async function undo(options: UndoOptions): Promise<void> {
   process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
   try {
     const isClean = await withSession(options, async ({ client, cluster }) => {
-      const { settings, given } = await installedSettings(client, options);
+      const { settings, managed } = await installedSettings(client, options);
       out.line(`Cluster: ${cluster}`, 'bold');
       out.line();
-      return planAndUndo({ client, settings, given, progress, signal: interruption.signal }, cluster, options, out);
+      return planAndUndo({ client, settings, managed, progress, signal: interruption.signal }, cluster, options, out);
     });
     if (!isClean) process.exitCode = 1;
   } finally {
@@ -57,8 +57,8 @@ export async function undo(options: UndoOptions): Promise<void> {
 async function planAndUndo(run: Run, cluster: string, options: UndoOptions, out: Output): Promise<boolean> {
   const sweeper = new Sweeper(run);
   const policies = await listPolicies(run.client);
-  const survey = await sweeper.survey({ objects: [], unread: policies.unread });
-  const obstacles = obstaclesIn(survey, policies.unread);
+  const survey = await sweeper.survey({ objects: [], unknownKinds: policies.unknownKinds });
+  const obstacles = obstaclesIn(survey, policies.unknownKinds);
   showPlan(out, policies.objects, survey, options.dryRun === true);
   section(out, 'Cannot be taken back', obstacles, 'red');
 
@@ -107,7 +107,7 @@ async function carryOut(run: Run, sweeper: Sweeper, policies: StoredPolicies): P
     ...workIn(survey).map(
       ({ key }) => `${key}: ${messageOf(sweeper.failures.get(key) ?? 'something keeps putting it back')}`,
     ),
-    ...obstaclesIn(survey, standing.unread),
+    ...obstaclesIn(survey, standing.unknownKinds),
   ];
 }
 

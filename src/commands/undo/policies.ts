@@ -1,11 +1,11 @@
 /** Deleting the policies, and only as they were saved. */
-import { messageOf } from '../../api/errors.js';
-import { sameJson } from '../../api/json.js';
-import type { KubeObject } from '../../api/objects.js';
-import { policyKindNamed, type PolicyId } from '../../api/policies/index.js';
-import type { PolicySet } from '../../engine/policy-set.js';
-import { byPrecedence } from '../../engine/policy.js';
+import { byPrecedence } from '../../engine/policies/compile.js';
+import type { PolicySet } from '../../engine/policies/policy-set.js';
+import { policyKindNamed, type PolicyId } from '../../engine/policies/registry.js';
 import type { KubeClient } from '../../kube/client.js';
+import { messageOf } from '../../model/errors.js';
+import { sameJson } from '../../model/json.js';
+import type { KubeObject } from '../../model/objects.js';
 import { asManifest } from './backup.js';
 import { retryingConflicts, type Run } from './run.js';
 

@@ -1,11 +1,11 @@
 /** The plan and the outcome, for people. */
-import { kindOf } from '../../api/kinds.js';
-import { OWNER_ANNOTATION } from '../../api/names.js';
-import type { KubeObject } from '../../api/objects.js';
-import { policyIdOf } from '../../api/policies/index.js';
-import { quote } from '../../api/syntax.js';
+import { describeReversal } from '../../analysis/reverse/reversal.js';
+import { policyIdOf } from '../../engine/policies/registry.js';
+import { kindOf } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import { quote } from '../../model/syntax.js';
 import type { Output, Style } from '../../terminal/output.js';
-import { describeReversal } from './reversal.js';
 import type { Item, Survey } from './sweeper.js';
 
 /** Their templates shape only the pods that are made later. */

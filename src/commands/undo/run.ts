@@ -1,5 +1,5 @@
 /** What the steps of one undo share. */
-import type { Settings } from '../../engine/view.js';
+import type { Settings } from '../../engine/contract/view.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isConflict } from '../../kube/errors.js';
 import { sleep } from '../../kube/waiting.js';
@@ -8,7 +8,7 @@ import type { Progress } from '../../terminal/progress.js';
 export interface Run {
   readonly client: KubeClient;
   readonly settings: Settings;
-  readonly given: ReadonlySet<string>;
+  readonly managed: ReadonlySet<string>;
   readonly progress: Progress;
   /** Stops the run between two objects. Writes under way are finished. */
   readonly signal: AbortSignal;

@@ -1,15 +1,15 @@
 /** Finding every object that bears a trace of Chaperone. Nothing may be left to say which kinds it was given. */
-import { messageOf } from '../../api/errors.js';
-import { kindOf, resourceName } from '../../api/kinds.js';
-import { GROUP } from '../../api/names.js';
-import type { ApiResource, KubeObject } from '../../api/objects.js';
-import { readLedger } from '../../engine/ledger.js';
-import { exemptionOf } from '../../engine/subject.js';
-import type { Settings } from '../../engine/view.js';
-import { isManagedRevision } from '../../engine/workloads.js';
+import { withoutOurManagers } from '../../analysis/reverse/managers.js';
+import type { Settings } from '../../engine/contract/view.js';
+import { readLedger } from '../../engine/ledger/ledger.js';
+import { exemptionOf } from '../../engine/planning/subject.js';
 import { discover, type DiscoveredResource } from '../../kube/discovery.js';
 import { isNotFound } from '../../kube/errors.js';
-import { withoutOurManagers } from './managers.js';
+import { messageOf } from '../../model/errors.js';
+import { kindOf, resourceName } from '../../model/kinds.js';
+import { GROUP } from '../../model/names.js';
+import type { ApiResource, KubeObject } from '../../model/objects.js';
+import { isManagedRevision } from '../../model/workloads.js';
 import { forEach, type Run } from './run.js';
 
 export interface Found {

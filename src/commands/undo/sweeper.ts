@@ -1,21 +1,21 @@
 /** Surveys the cluster, and takes back what a survey found. */
-import { messageOf } from '../../api/errors.js';
-import { kindOf, resourceName } from '../../api/kinds.js';
-import { OWNER_ANNOTATION } from '../../api/names.js';
-import type { KubeObject } from '../../api/objects.js';
-import { parsePolicyId, policyIdOf } from '../../api/policies/index.js';
-import { builtInCatalog, loadCatalog, type Catalog } from '../../cluster/catalog.js';
-import { keyOf, refOf, type ObjectKey } from '../../cluster/keys.js';
-import { RemoteView } from '../../cluster/remote-view.js';
-import { needsOnlyMetadata } from '../../cluster/trim.js';
-import { companionMarkOf } from '../../engine/companions.js';
-import { readLedger } from '../../engine/ledger.js';
-import { withStandIns } from '../../engine/stand-ins.js';
+import { withoutOurManagers } from '../../analysis/reverse/managers.js';
+import { planReversal, type Reversal } from '../../analysis/reverse/reversal.js';
+import { companionMarkOf } from '../../engine/ledger/companions.js';
+import { readLedger } from '../../engine/ledger/ledger.js';
+import { parsePolicyId, policyIdOf } from '../../engine/policies/registry.js';
+import { withStandIns } from '../../engine/updates/stand-ins.js';
 import { isNotFound } from '../../kube/errors.js';
+import { messageOf } from '../../model/errors.js';
+import { keyOf, refOf, type ObjectKey } from '../../model/keys.js';
+import { kindOf, resourceName } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
 import { patchObject, writeCompanion } from '../../reconciler/writes.js';
+import { builtInCatalog, loadCatalog, type Catalog } from '../../views/catalog.js';
+import { RemoteView } from '../../views/remote-view.js';
+import { needsOnlyMetadata } from '../../views/trim.js';
 import { policySetOf, type StoredPolicies } from '../session.js';
-import { withoutOurManagers } from './managers.js';
-import { planReversal, type Reversal } from './reversal.js';
 import { forEach, retryingConflicts, type Run } from './run.js';
 import { scan, type Found, type Scan } from './scan.js';
 
@@ -35,22 +35,22 @@ export class Sweeper {
   readonly failures = new Map<ObjectKey, unknown>();
   private catalog: Catalog;
   private view: RemoteView;
-  private standing = { ids: new Set<string>(), unread: new Set<string>() };
+  private standing = { ids: new Set<string>(), unknownKinds: new Set<string>() };
   /** Objects whose annotated owner reference has been removed once. Doing so again would be a fight. */
   private readonly released = new Set<ObjectKey>();
 
   constructor(private readonly run: Run) {
-    this.catalog = builtInCatalog(run.given);
+    this.catalog = builtInCatalog(run.managed);
     this.view = this.newView();
   }
 
   /** The edits of `standing` policies stay, since a server would only make them again. */
   async survey(standing: StoredPolicies): Promise<Survey> {
     const { found, unlisted } = await scan(this.run);
-    const given = new Set([...this.run.given, ...found.map(({ resource }) => resourceName(resource))]);
-    this.catalog = await loadCatalog(this.run.client, given, builtInCatalog(given));
+    const managed = new Set([...this.run.managed, ...found.map(({ resource }) => resourceName(resource))]);
+    this.catalog = await loadCatalog(this.run.client, managed, builtInCatalog(managed));
     this.view = this.newView();
-    this.standing = { ids: new Set(standing.objects.map(policyIdOf)), unread: standing.unread };
+    this.standing = { ids: new Set(standing.objects.map(policyIdOf)), unknownKinds: standing.unknownKinds };
 
     const items: Item[] = [];
     await forEach(this.run, 'Planning', found, async (entry) => {
@@ -116,7 +116,7 @@ export class Sweeper {
     const hold = (by: string): string | undefined => {
       if (by === OWNER_ANNOTATION) return this.released.has(keyOf(refOf(object))) ? REFERENCE_RETURNS : undefined;
       if (this.standing.ids.has(by)) return `${by} still exists`;
-      return this.standing.unread.has(parsePolicyId(by).kind) ? `${by} may still exist` : undefined;
+      return this.standing.unknownKinds.has(parsePolicyId(by).kind) ? `${by} may still exist` : undefined;
     };
     return view.run((cluster) => planReversal(object, cluster, hold));
   }
@@ -128,7 +128,7 @@ export class Sweeper {
 
   private newView(): RemoteView {
     const { client, settings } = this.run;
-    const policies = policySetOf({ objects: [], unread: new Set() }, settings);
+    const policies = policySetOf({ objects: [], unknownKinds: new Set() }, settings);
     return new RemoteView({ client, settings, policies, catalog: this.catalog });
   }
 }

@@ -9,13 +9,13 @@ import { CLUSTER_FOLDER, REVIEWS_FOLDER, withDecodedPatch } from '../../../dev/f
 import { SCENARIOS } from '../../../dev/fixtures/scenarios.js';
 import { requestIn, responseTo } from '../../../src/admission/review.js';
 import { createWebhooks, type Admit } from '../../../src/admission/webhooks.js';
-import { kindOf } from '../../../src/api/kinds.js';
-import { LEDGER_ANNOTATION } from '../../../src/api/names.js';
 import { BEHAVIOURS } from '../../../src/behaviours/index.js';
-import { formatLedger, parseLedger, undoEdits } from '../../../src/engine/ledger.js';
-import { settingsFrom } from '../../../src/engine/settings.js';
-import type { ClusterView } from '../../../src/engine/view.js';
+import type { ClusterView } from '../../../src/engine/contract/view.js';
+import { formatLedger, parseLedger, undoEdits } from '../../../src/engine/ledger/ledger.js';
 import { loadWorld } from '../../../src/files/world.js';
+import { kindOf } from '../../../src/model/kinds.js';
+import { LEDGER_ANNOTATION } from '../../../src/model/names.js';
+import { settingsFrom } from '../../../src/model/settings.js';
 import { patched, reviewOf } from '../../support/serving.js';
 import { folderWith } from '../../support/temporary-folder.js';
 import { copyOf, damage, damaged, key, ledgerFor, text } from './mutations.js';

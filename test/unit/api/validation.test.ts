@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { formatFault } from '../../../src/api/policies/parse.js';
-import { reviewPolicy, reviewWrite } from '../../../src/engine/review.js';
+import { reviewPolicy, reviewWrite } from '../../../src/engine/planning/review.js';
+import { formatFault } from '../../../src/engine/policies/parse.js';
 import { ALICE, policy, stored, viewOf } from '../../support/planning.js';
 
 function review(kind: string, spec: object) {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { planObject } from '../../../src/engine/plan.js';
+import { planObject } from '../../../src/engine/planning/plan.js';
 import { BUDGET_SEED, budgetCases, evictionsAllowed, overrideOf } from '../../support/budget-cases.js';
 import { planAmong, policy, reasonsOf, viewOf, workload } from '../../support/planning.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { valueAt, withValueAt } from '../../../src/api/json.js';
-import type { KubeObject } from '../../../src/api/objects.js';
-import { planWrite } from '../../../src/engine/plan-write.js';
-import { planObject } from '../../../src/engine/plan.js';
+import { planObject } from '../../../src/engine/planning/plan.js';
+import { planWrite } from '../../../src/engine/updates/plan-write.js';
+import { valueAt, withValueAt } from '../../../src/model/json.js';
+import type { KubeObject } from '../../../src/model/objects.js';
 import {
   controlledBy,
   planAmong,

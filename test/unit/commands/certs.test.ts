@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { InputError } from '../../../src/api/errors.js';
 import { certs } from '../../../src/commands/certs/index.js';
+import { InputError } from '../../../src/model/errors.js';
 import { folderWith } from '../../support/temporary-folder.js';
 import { handshake } from '../../support/tls-handshake.js';
 

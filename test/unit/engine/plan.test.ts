@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { withValueAt } from '../../../src/api/json.js';
-import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../../src/api/names.js';
-import type { KubeObject } from '../../../src/api/objects.js';
-import { formatLedger, parseLedger, type Edit } from '../../../src/engine/ledger.js';
-import { mergePatch } from '../../../src/engine/patch.js';
-import { planWrite } from '../../../src/engine/plan-write.js';
-import { readSelector, selects } from '../../../src/engine/selector.js';
+import { formatLedger, parseLedger, type Edit } from '../../../src/engine/ledger/ledger.js';
+import { mergePatch } from '../../../src/engine/planning/patch.js';
+import { planWrite } from '../../../src/engine/updates/plan-write.js';
+import { withValueAt } from '../../../src/model/json.js';
+import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../../src/model/names.js';
+import type { KubeObject } from '../../../src/model/objects.js';
+import { readSelector, selects } from '../../../src/model/selector.js';
 import { ALICE, planAmong, policy, reasonsOf, stored, viewOf } from '../../support/planning.js';
 
 const match = { kinds: ['ConfigMap'] };

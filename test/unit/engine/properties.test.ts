@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import fastJsonPatch from 'fast-json-patch';
 import { describe, expect, it } from 'vitest';
-import { isEmpty, isMap, own, withKey, withValueAt } from '../../../src/api/json.js';
-import type { KubeObject } from '../../../src/api/objects.js';
-import { readLedger } from '../../../src/engine/ledger.js';
-import { jsonPatch, mergePatch } from '../../../src/engine/patch.js';
-import { planWrite } from '../../../src/engine/plan-write.js';
-import { planObject, type Plan } from '../../../src/engine/plan.js';
-import { writeSlot } from '../../../src/engine/slot.js';
+import { readLedger } from '../../../src/engine/ledger/ledger.js';
+import { writeSlot } from '../../../src/engine/ledger/slot.js';
+import { jsonPatch, mergePatch } from '../../../src/engine/planning/patch.js';
+import { planObject, type Plan } from '../../../src/engine/planning/plan.js';
+import { planWrite } from '../../../src/engine/updates/plan-write.js';
+import { isEmpty, isMap, own, withKey, withValueAt } from '../../../src/model/json.js';
+import type { KubeObject } from '../../../src/model/objects.js';
 import { ALICE, planAmong, reasonsOf, viewOf } from '../../support/planning.js';
 import { scenario, type Scenario } from './scenarios.js';
 

@@ -1,6 +1,6 @@
 /** Random clusters. Keys and values come from small pools, so that policies collide often. */
 import fc from 'fast-check';
-import type { KubeObject, ObjectMeta } from '../../../src/api/objects.js';
+import type { KubeObject, ObjectMeta } from '../../../src/model/objects.js';
 import { controlledBy, policy, referenceTo, stored, workload } from '../../support/planning.js';
 
 const some = <T>(item: fc.Arbitrary<T>, maxLength: number) => fc.uniqueArray(item, { minLength: 1, maxLength });

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { InputError } from '../../../src/api/errors.js';
 import { readDocuments } from '../../../src/files/documents.js';
+import { InputError } from '../../../src/model/errors.js';
 import { folderWith } from '../../support/temporary-folder.js';
 
 const read = (content: string | Buffer) => readDocuments(['-'], { stdin: Readable.from([content]) });

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { expect, it } from 'vitest';
-import { InputError } from '../../../src/api/errors.js';
 import { readManifests } from '../../../src/files/manifests.js';
+import { InputError } from '../../../src/model/errors.js';
 
 const read = (text: string) => readManifests(['-'], { stdin: Readable.from([text]) });
 

@@ -1,7 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { describe, expect, it, vi } from 'vitest';
-import { InputError } from '../../../src/api/errors.js';
 import { ApiError, isConflict, isForbidden, isNotFound, isTransient } from '../../../src/kube/errors.js';
+import { InputError } from '../../../src/model/errors.js';
 import { refuse } from '../../support/fault-proxy.js';
 import { CONFIG_MAPS, scriptedServer } from '../../support/scripted-server.js';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import type { KubeObject } from '../../../src/api/objects.js';
 import { ObjectStore } from '../../../src/kube/store.js';
+import type { KubeObject } from '../../../src/model/objects.js';
 
 const step = fc.record({
   action: fc.constantFrom('set', 'set', 'delete', 'query'),

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import type { Severity } from '../../../src/engine/findings.js';
+import type { Severity } from '../../../src/engine/contract/findings.js';
 import { BLANK_OUTCOME, Outcomes, type Outcome } from '../../../src/reconciler/outcomes.js';
 
 const MATCHED: Outcome = { ...BLANK_OUTCOME, matched: ['policy'] };

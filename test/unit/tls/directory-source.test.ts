@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { eventually } from '../../../dev/control-plane/eventually.js';
-import { InputError } from '../../../src/api/errors.js';
+import { InputError } from '../../../src/model/errors.js';
 import { directorySource } from '../../../src/tls/directory-source.js';
 import { issuePair, type IssuedPair } from '../../../src/tls/issue.js';
 import { folderWith, writeFiles } from '../../support/temporary-folder.js';

@@ -1,0 +1,83 @@
+/** The fields in which two versions of an object differ, and the policy behind each. */
+import type { Change } from '../../engine/contract/behaviour.js';
+import { companionMarkOf } from '../../engine/ledger/companions.js';
+import { bySlot, readLedger, type Edit } from '../../engine/ledger/ledger.js';
+import { decodeReference, mapPath, type Slot } from '../../engine/ledger/slot.js';
+import { isMap, valueAt } from '../../model/json.js';
+import { LEDGER_ANNOTATION } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import { nameOf } from '../../model/workloads.js';
+import type { Effect } from './report.js';
+
+export interface FieldChange {
+  readonly section: string;
+  readonly from: string | undefined;
+  readonly to: string | undefined;
+  readonly cause: string | undefined;
+}
+
+interface Field {
+  readonly section: string;
+  readonly text: string;
+  readonly slot?: Slot;
+}
+
+export function changedFields(effect: Effect): FieldChange[] {
+  const [undone = [], made = []] = [effect.before, effect.after].map((object) =>
+    object ? readLedger(object).edits : [],
+  );
+  const templates = new Set([...undone, ...made].flatMap(({ path }) => path ?? []));
+  const [before, after] = [fieldsOf(effect.before, templates), fieldsOf(effect.after, templates)];
+  return [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((id) => {
+    const [from, to] = [before.get(id), after.get(id)];
+    const field = to ?? from;
+    if (field === undefined || from?.text === to?.text) return [];
+    const cause = field.slot && causeOf(field.slot, effect, made, undone);
+    return [{ section: field.section, from: from?.text, to: to?.text, cause }];
+  });
+}
+
+function causeOf(slot: Slot, { changes }: Effect, made: readonly Edit[], undone: readonly Edit[]): string | undefined {
+  const isIt = (other: Slot): boolean => bySlot(other, slot) === 0;
+  const former = undone.find(isIt)?.by;
+  // A reference whose UID was made up has lost it, and goes by its owner's name.
+  const isItsOwner = ({ at, to = '' }: Change): boolean =>
+    at === 'owner' && to !== '' && nameOf(decodeReference('', to)) === slot.key;
+  return (
+    made.find(isIt)?.by ??
+    (former && `taken back: ${former}`) ??
+    changes.findLast((change) => isIt(change) || isItsOwner(change))?.by
+  );
+}
+
+function fieldsOf(object: KubeObject | undefined, templates: ReadonlySet<string>): Map<string, Field> {
+  const fields = new Map<string, Field>();
+  if (object === undefined) return fields;
+  const add = (key: string, field: Field): unknown => fields.set(`${field.section} ${key}`, field);
+  const addMap = (path: readonly string[], place?: Omit<Slot, 'key'>): void => {
+    const map = valueAt(object, path);
+    for (const [key, value] of Object.entries(isMap(map) ? map : {})) {
+      if (value === undefined || (place?.at === 'annotation' && key === LEDGER_ANNOTATION)) continue;
+      add(key, { section: path.join('.'), text: `${key}: ${shown(value)}`, slot: place && { ...place, key } });
+    }
+  };
+
+  const places: Omit<Slot, 'key'>[] = [
+    { at: 'label' },
+    { at: 'annotation' },
+    ...[...templates].map((path) => ({ at: 'template' as const, path })),
+  ];
+  for (const place of places) addMap(mapPath({ ...place, key: '' }), place);
+  if (companionMarkOf(object)) addMap(['spec']);
+  for (const reference of object.metadata.ownerReferences ?? []) {
+    const traits = (['controller', 'blockOwnerDeletion'] as const).filter((trait) => reference[trait]);
+    const text = [nameOf(reference), ...traits].join(', ');
+    const key = reference.uid || nameOf(reference);
+    add(`${nameOf(reference)} ${key}`, { section: 'metadata.ownerReferences', text, slot: { at: 'owner', key } });
+  }
+  return fields;
+}
+
+function shown(value: unknown): string {
+  return typeof value === 'string' && /^[\w(][\w%./:@()-]*$/.test(value) ? value : JSON.stringify(value);
+}

@@ -1,0 +1,55 @@
+/** What the API server gives a new object. A plan needs it, and none of what is made up may reach the output. */
+import { createHash } from 'node:crypto';
+import { formatLedger, LEDGER_SLOT, readLedger } from '../../engine/ledger/ledger.js';
+import { withMetadata, withOwnerReferences, writeSlot } from '../../engine/ledger/slot.js';
+import { isEmpty, own, valueAt, withKey } from '../../model/json.js';
+import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
+import { keyOfObject } from './simulation.js';
+
+const UID_PREFIX = 'preview-';
+const NAME_LABEL = 'kubernetes.io/metadata.name';
+
+/** The same for the same object on every run. `serial` tells apart objects that share a `generateName`. */
+export function asCreated(object: KubeObject, serial = 0): KubeObject {
+  const { name, generateName = '', labels } = object.metadata;
+  let result = withMetadata(object, 'name', name ?? `${generateName}preview${serial}`);
+  const kind = kindOf(object);
+  if (kind === 'Namespace') result = withMetadata(result, 'labels', { ...labels, [NAME_LABEL]: result.metadata.name });
+  if ((kind === 'Job' || kind === 'ReplicationController') && isEmpty(labels)) {
+    result = withMetadata(result, 'labels', valueAt(object, POD_TEMPLATE_LABELS.split('.')));
+  }
+  const uid = UID_PREFIX + createHash('sha256').update(keyOfObject(result)).digest('hex').slice(0, 24);
+  return withMetadata(result, 'uid', object.metadata.uid ?? uid);
+}
+
+/**
+ * The garbage collector deletes an object whose owner's UID is wrong, but the API server refuses one that is empty.
+ * `written` is the object as its file has it.
+ */
+export function withoutPlaceholders(object: KubeObject, written?: KubeObject): KubeObject {
+  let result = object;
+  const references = object.metadata.ownerReferences ?? [];
+  if (references.some(({ uid }) => isPlaceholder(uid))) {
+    const blanked = references.map((reference) =>
+      isPlaceholder(reference.uid) ? { ...reference, uid: '' } : reference,
+    );
+    result = withOwnerReferences(result, blanked);
+    const { edits, companion } = readLedger(object);
+    const real = edits.filter(({ at, key }) => at !== 'owner' || !isPlaceholder(key));
+    if (real.length < edits.length)
+      result = writeSlot(result, LEDGER_SLOT, formatLedger(kindOf(object), real, companion));
+  }
+  if (written === undefined) return result;
+  const { name, uid, labels } = written.metadata;
+  if (kindOf(written) === 'Namespace' && own(labels, NAME_LABEL) === undefined) {
+    const rest = withKey(result.metadata.labels, NAME_LABEL, undefined);
+    result = withMetadata(result, 'labels', isEmpty(rest) ? undefined : rest);
+  }
+  return withMetadata(withMetadata(result, 'uid', uid), 'name', name);
+}
+
+function isPlaceholder(uid: string): boolean {
+  return uid.startsWith(UID_PREFIX);
+}

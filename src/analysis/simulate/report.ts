@@ -1,0 +1,45 @@
+import type { Change } from '../../engine/contract/behaviour.js';
+import type { Skip } from '../../engine/contract/findings.js';
+import type { Audit } from '../../engine/planning/audit.js';
+import { sameJson } from '../../model/json.js';
+import type { KubeObject } from '../../model/objects.js';
+import { nameOf } from '../../model/workloads.js';
+
+/** What becomes of one object. Only a companion can lack `before` or `after`. */
+export interface Effect {
+  readonly before: KubeObject | undefined;
+  readonly after: KubeObject | undefined;
+  readonly changes: readonly Change[];
+  readonly skips: readonly Skip[];
+  readonly audits: readonly Audit[];
+  /** What a new pod of this workload would get, and a new Job of a CronJob. */
+  readonly offspring?: readonly Effect[];
+}
+
+export interface Report {
+  readonly effects: readonly Effect[];
+  /** The faults of each write that the webhook would refuse. */
+  readonly refusals: readonly (readonly string[])[];
+  readonly warnings: readonly string[];
+  /** How many objects were planned. */
+  readonly examined: number;
+}
+
+export function noEffect(object: KubeObject | undefined): Effect {
+  return { before: object, after: object, changes: [], skips: [], audits: [] };
+}
+
+export function differs({ before, after }: Effect): boolean {
+  return !sameJson(before, after);
+}
+
+/** A stored workload's pods exist already, and its template does not tell what they hold. */
+export function wouldChange(effect: Effect): boolean {
+  return differs(effect) || (!effect.before?.metadata.uid && (effect.offspring ?? []).some(differs));
+}
+
+export function titleOf({ before, after }: Pick<Effect, 'before' | 'after'>): string {
+  const object = (after ?? before) as KubeObject;
+  const { namespace } = object.metadata;
+  return namespace === undefined ? nameOf(object) : `${nameOf(object)} in ${namespace}`;
+}

@@ -1,0 +1,92 @@
+/** Admission and the reconciler, played on a view and never on a cluster. */
+import type { WriteRequest } from '../../engine/contract/behaviour.js';
+import type { Companion } from '../../engine/contract/findings.js';
+import type { ClusterView } from '../../engine/contract/view.js';
+import { auditsOf } from '../../engine/planning/audit.js';
+import { hasWork, planObject } from '../../engine/planning/plan.js';
+import { planWrite } from '../../engine/updates/plan-write.js';
+import { keyOf, refOf, type ObjectKey } from '../../model/keys.js';
+import type { KubeObject } from '../../model/objects.js';
+import { noEffect, type Effect } from './report.js';
+
+export interface Stage extends ClusterView {
+  put(object: KubeObject): void;
+  remove(object: KubeObject): void;
+  /** For a view that has to fetch its answers. */
+  run?<T>(plan: (view: ClusterView) => T): Promise<T>;
+}
+
+export const CREATE: WriteRequest = { username: 'preview', groups: [] };
+
+/** Policies cannot feed each other, so three rounds are usual. The bound is for a fault of ours. */
+const MAX_ROUNDS = 20;
+
+export function keyOfObject(object: KubeObject): ObjectKey {
+  return keyOf(refOf(object));
+}
+
+export class Simulation {
+  /** The objects in the order given, then the companions. */
+  readonly effects = new Map<ObjectKey, Effect>();
+  private readonly subjects: ObjectKey[];
+
+  constructor(
+    private readonly stage: Stage,
+    objects: readonly KubeObject[],
+  ) {
+    for (const object of objects) {
+      this.effects.set(keyOfObject(object), noEffect(object));
+      stage.put(object);
+    }
+    this.subjects = [...this.effects.keys()];
+  }
+
+  admit(object: KubeObject): void {
+    const { object: after, changes } = planWrite(object, CREATE, this.stage);
+    this.effects.set(keyOfObject(object), { ...noEffect(object), after, changes });
+    this.stage.put(after);
+  }
+
+  /** Reconciles until nothing is left to do. `beforeRound` plays the part of Kubernetes' own controllers. */
+  async settle(beforeRound?: () => void): Promise<void> {
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      beforeRound?.();
+      let busy = false;
+      for (const key of this.subjects) busy = (await this.reconcile(key)) || busy;
+      if (!busy) return;
+    }
+    throw new Error(`the plan is still changing after ${MAX_ROUNDS} rounds`);
+  }
+
+  /** Leaves the stage as it was before anything was planned. */
+  rewind(): void {
+    for (const { before, after } of this.effects.values()) {
+      if (before !== undefined) this.stage.put(before);
+      else if (after !== undefined) this.stage.remove(after);
+    }
+  }
+
+  private async reconcile(key: ObjectKey): Promise<boolean> {
+    const { stage } = this;
+    const effect = this.effects.get(key);
+    const object = effect?.after;
+    if (effect === undefined || object === undefined) return false;
+    const ask = async <T>(question: (view: ClusterView) => T): Promise<T> => stage.run?.(question) ?? question(stage);
+    const plan = await ask((view) => planObject(object, view));
+    const audits = await ask((view) => auditsOf(plan, view));
+    const changes = [...effect.changes, ...plan.changes];
+    this.effects.set(key, { ...effect, after: plan.object, changes, skips: plan.skips, audits });
+    stage.put(plan.object);
+    for (const companion of plan.companions) this.write(companion);
+    return hasWork(plan, object);
+  }
+
+  private write({ existing, desired }: Companion): void {
+    const companion = desired ?? existing;
+    if (companion === undefined || existing === desired) return;
+    const key = keyOfObject(companion);
+    this.effects.set(key, { ...(this.effects.get(key) ?? noEffect(existing)), after: desired });
+    if (desired === undefined) this.stage.remove(companion);
+    else this.stage.put(desired);
+  }
+}

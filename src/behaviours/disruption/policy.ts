@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { clusterMatch, commonFields, writableLabelKey } from '../../engine/policies/fields.js';
+import { definePolicyKind } from '../../engine/policies/policy-kind.js';
+
+/** A number of pods, or a percentage such as `50%`. */
+export type Amount = number | string;
+
+const MAX_INT32 = 2 ** 31 - 1;
+const AMOUNT_RULE = 'must be a whole number of pods, or a percentage from 0% to 100%';
+
+export function amountFault(amount: Amount): string | undefined {
+  const valid =
+    typeof amount === 'number'
+      ? Number.isInteger(amount) && amount >= 0 && amount <= MAX_INT32
+      : /^(?:100|[1-9]?\d)%$/.test(amount);
+  return valid ? undefined : AMOUNT_RULE;
+}
+
+const amount = z.union([z.number(), z.string()], AMOUNT_RULE).superRefine((value, context) => {
+  const message = amountFault(value);
+  if (message !== undefined) context.addIssue({ code: 'custom', message });
+});
+
+const spec = z.strictObject({
+  ...commonFields,
+  match: clusterMatch.describe('The workloads: Deployments, StatefulSets, or custom kinds with a scale subresource.'),
+  minAvailable: amount
+    .optional()
+    .describe('Pods that must stay available, as a number or a percentage. The default is 50%.'),
+  maxUnavailable: amount
+    .optional()
+    .describe('Pods that may be unavailable, as a number or a percentage, in place of minAvailable.'),
+  minReplicas: z
+    .int32()
+    .refine((count) => count >= 0, 'must not be negative')
+    .default(2)
+    .describe('A workload with fewer replicas gets no PodDisruptionBudget.'),
+  unhealthyPodEvictionPolicy: z
+    .enum(['AlwaysAllow', 'IfHealthyBudget'])
+    .default('AlwaysAllow')
+    .describe('Whether pods that are not ready may always be evicted.'),
+  copyLabels: z
+    .array(writableLabelKey)
+    .optional()
+    .describe('Label keys to copy from the workload to its PodDisruptionBudget.'),
+  allowBlocking: z
+    .boolean()
+    .default(false)
+    .describe('Keep a budget that allows no eviction. Otherwise it is loosened to allow one, and reported.'),
+});
+
+export type DisruptionSpec = z.output<typeof spec>;
+
+export const CLUSTER_DISRUPTION_POLICY = definePolicyKind<DisruptionSpec>({
+  kind: 'ClusterDisruptionPolicy',
+  shortName: 'cdp',
+  namespaced: false,
+  description: 'Gives each matching workload a companion PodDisruptionBudget.',
+  spec,
+});

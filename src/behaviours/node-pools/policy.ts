@@ -1,0 +1,23 @@
+import { z } from 'zod';
+import { commonFields, labelValue, onConflict, writableLabels } from '../../engine/policies/fields.js';
+import { definePolicyKind } from '../../engine/policies/policy-kind.js';
+
+const spec = z.strictObject({
+  ...commonFields,
+  pool: labelValue
+    .refine((pool) => pool !== '', 'must not be empty')
+    .optional()
+    .describe("The pool's name, where it is not a valid object name. The default is metadata.name."),
+  labels: writableLabels.describe('Labels for every node of the pool.'),
+  onConflict: onConflict('Overwrite'),
+});
+
+export type NodePoolSpec = z.output<typeof spec>;
+
+export const NODE_POOL_LABEL_SET = definePolicyKind<NodePoolSpec>({
+  kind: 'NodePoolLabelSet',
+  shortName: 'npls',
+  namespaced: false,
+  description: 'Sets labels on every node of a pool.',
+  spec,
+});

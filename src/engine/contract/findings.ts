@@ -1,0 +1,81 @@
+/** What a behaviour can say about an object. */
+import type { KubeObject } from '../../model/objects.js';
+import type { Slot } from '../ledger/slot.js';
+import type { Source } from '../policies/compile.js';
+
+/**
+ * - `conflict`: the policy cannot have its way here. Reported, and final until something changes.
+ * - `blocked`: it waits for something that a user must supply. Reported, and tried again.
+ * - `unknown`: it waits for something that could not be read. Tried again.
+ * - `warning`: done, at a risk. Reported.
+ * - `notice`: as intended, but the writer may not expect it. Said at admission only.
+ * - `note`: all is as intended, but worth explaining.
+ */
+export type Severity = 'conflict' | 'blocked' | 'unknown' | 'warning' | 'notice' | 'note';
+
+export interface Reason {
+  readonly severity: Severity;
+  /** One CamelCase word, as Events and conditions have. */
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface Skip extends Reason {
+  /** The policy, or the annotation, that the skip concerns. */
+  readonly by: string;
+}
+
+export interface Want {
+  readonly type: 'want';
+  readonly source: Source;
+  readonly slot: Slot;
+  /** Undefined asks for the key to be removed, which is not recorded. */
+  readonly value: string | undefined;
+  readonly overwrite: boolean;
+}
+
+/** Another object that the subject should have beside it. Nothing is to be done when `desired` is `existing`. */
+export interface Companion {
+  readonly type: 'companion';
+  readonly by: string;
+  readonly existing: KubeObject | undefined;
+  readonly desired: KubeObject | undefined;
+}
+
+export type Finding =
+  | Want
+  | Companion
+  | { readonly type: 'match'; readonly by: string }
+  | { readonly type: 'mismatch'; readonly by: string; readonly why: string }
+  /** Keeps the policy's edits, or its one edit in `slot`, although nothing wants them now. */
+  | { readonly type: 'hold'; readonly by: string; readonly slot?: Slot }
+  | ({ readonly type: 'skip' } & Skip);
+
+export function want(source: Source, slot: Slot, value: string | undefined, overwrite: boolean): Want {
+  return { type: 'want', source, slot, value, overwrite };
+}
+
+export function skip(by: string, reason: Reason): Finding {
+  return { type: 'skip', by, ...reason };
+}
+
+export function conflict(reason: string, message: string): Reason {
+  return { severity: 'conflict', reason, message };
+}
+
+export function blocked(reason: string, message: string): Reason {
+  return { severity: 'blocked', reason, message };
+}
+
+export function note(reason: string, message: string): Reason {
+  return { severity: 'note', reason, message };
+}
+
+export function unknownReason(message: string): Reason {
+  return { severity: 'unknown', reason: 'Unknown', message };
+}
+
+/** Whether the policy applies could not be found out, so its edits stay until it can. */
+export function holdWhileUnknown(by: string, why: string): Finding[] {
+  return [{ type: 'hold', by }, skip(by, unknownReason(why))];
+}

@@ -1,0 +1,51 @@
+import { sameJson } from '../../model/json.js';
+import type { KubeObject } from '../../model/objects.js';
+import { quote } from '../../model/syntax.js';
+import { nameOf } from '../../model/workloads.js';
+import type { Change } from '../contract/behaviour.js';
+import type { Companion, Skip } from '../contract/findings.js';
+import type { ClusterView } from '../contract/view.js';
+import { decodeReference, describeSlot } from '../ledger/slot.js';
+import type { PolicyId } from '../policies/registry.js';
+import { planObject, type Plan } from './plan.js';
+
+/** What an audited or paused policy would do to one object if it were enforced. */
+export interface Audit {
+  readonly by: PolicyId;
+  readonly matched: boolean;
+  readonly wouldChange: readonly string[];
+  readonly skips: readonly Skip[];
+}
+
+export function auditsOf(plan: Plan, view: ClusterView): Audit[] {
+  return plan.idle.map(({ id }) => {
+    const enforced = planObject(plan.object, view, { assume: id });
+    const isNew = ({ desired }: Companion): boolean =>
+      !plan.companions.some((other) => sameJson(other.desired, desired));
+    const companions = enforced.companions.filter(
+      (companion) => companion.by === id && companion.desired !== companion.existing && isNew(companion),
+    );
+    return {
+      by: id,
+      matched: enforced.matched.includes(id),
+      wouldChange: [
+        ...enforced.changes.filter(({ by, undoes }) => by === id || undoes === id).map(describeChange),
+        ...companions.map(describeCompanion),
+      ],
+      skips: enforced.skips.filter(({ by }) => by === id),
+    };
+  });
+}
+
+/** In the infinitive: `set label "team" to "payments"`. */
+export function describeChange(change: Change): string {
+  const { at, key, from, to } = change;
+  if (at === 'owner')
+    return `${to === undefined ? 'remove' : 'add'} the owner ${nameOf(decodeReference(key, to ?? from ?? ''))}`;
+  return to === undefined ? `remove ${describeSlot(change)}` : `set ${describeSlot(change)} to ${quote(to)}`;
+}
+
+export function describeCompanion({ existing, desired }: Companion): string {
+  const verb = desired === undefined ? 'delete' : existing === undefined ? 'create' : 'update';
+  return `${verb} ${nameOf((desired ?? existing) as KubeObject)}`;
+}

@@ -1,0 +1,26 @@
+/** Patches between an object and its planned form. The two share whatever did not change, so this costs little. */
+import fastJsonPatch, { type Operation } from 'fast-json-patch';
+import { isMap, own, sameJson, valueAt, withValueAt, type JsonMap } from '../../model/json.js';
+import { ANNOTATIONS } from '../ledger/slot.js';
+
+export function jsonPatch(before: JsonMap, after: JsonMap): Operation[] {
+  return fastJsonPatch.compare(before, after);
+}
+
+/** RFC 7386. Unlike a JSONPatch, it is safe to make from a cached object that lacks some of its keys. */
+export function mergePatch(before: JsonMap, after: JsonMap): JsonMap {
+  // Annotations go one by one: a null for the whole map would also delete those that the cache has dropped.
+  const emptied = isMap(valueAt(before, ANNOTATIONS)) && valueAt(after, ANNOTATIONS) === undefined;
+  return difference(before, emptied ? withValueAt(after, ANNOTATIONS, {}) : after);
+}
+
+function difference(before: JsonMap, after: JsonMap): JsonMap {
+  const keys = [...new Set([...Object.keys(before), ...Object.keys(after)])];
+  return Object.fromEntries(
+    keys.flatMap((key) => {
+      const [from, to] = [own(before, key), own(after, key)];
+      if (sameJson(from, to)) return [];
+      return [[key, isMap(from) && isMap(to) ? difference(from, to) : (to ?? null)]];
+    }),
+  );
+}

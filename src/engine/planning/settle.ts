@@ -1,0 +1,128 @@
+/** Decides each contested slot, and makes the edits. */
+import { valueAt } from '../../model/json.js';
+import type { KubeObject } from '../../model/objects.js';
+import { quote } from '../../model/syntax.js';
+import type { Change, Subject } from '../contract/behaviour.js';
+import { conflict, type Reason, type Skip, type Want } from '../contract/findings.js';
+import type { ClusterView } from '../contract/view.js';
+import type { Declared } from '../ledger/declared.js';
+import { bySlot, isEdit, type Edit } from '../ledger/ledger.js';
+import { describeSlot, mapPath, missingMaps, readSlot, slotId, writeSlot, type Slot } from '../ledger/slot.js';
+import { byPrecedence } from '../policies/compile.js';
+
+export interface Settlement {
+  /** With the edits made, and its ledger not yet rewritten. */
+  readonly object: KubeObject;
+  readonly edits: readonly Edit[];
+  readonly changes: readonly Change[];
+  readonly skips: readonly Skip[];
+}
+
+interface Contest {
+  readonly slot: Slot;
+  readonly wants: Want[];
+  edit?: Edit;
+}
+
+interface Outcome {
+  /** The slot's ledger entry before, and after. */
+  readonly standing: Edit | undefined;
+  readonly entry: Edit | undefined;
+  readonly change: Change | undefined;
+}
+
+export function settle(subject: Subject, wants: readonly Want[], declared: Declared, view: ClusterView): Settlement {
+  let object = subject.object;
+  const edits: Edit[] = [];
+  const changes: Change[] = [];
+  const skips: Skip[] = [];
+
+  let open = contestsOf(subject.edits, wants).map((contest) => outcomeOf(contest, subject, declared, skips));
+  // One change can lift the veto on another. Without another round, that one would be left to a second plan.
+  for (;;) {
+    const madeBefore = changes.length;
+    const vetoed = new Map<Outcome, Skip>();
+    for (const outcome of open) {
+      const { standing, entry, change } = outcome;
+      if (change !== undefined) {
+        const veto =
+          subject.withhold?.(change) ?? vetoOf(change, subject, object, view) ?? recordingProblem(entry, subject);
+        if (veto !== undefined) {
+          vetoed.set(outcome, { ...veto, by: change.by });
+          continue;
+        }
+        changes.push(change);
+        object = writeSlot(object, standing ?? change, change.to);
+      }
+      if (entry !== undefined) edits.push(entry);
+    }
+    open = [...vetoed.keys()];
+    if (open.length === 0 || changes.length === madeBefore) {
+      edits.push(...open.flatMap(({ standing }) => standing ?? []));
+      return { object, edits, changes, skips: [...skips, ...vetoed.values()] };
+    }
+  }
+}
+
+function outcomeOf(contest: Contest, { written }: Subject, declared: Declared, skips: Skip[]): Outcome {
+  const { slot, edit: standing } = contest;
+  const { at, key, path } = slot;
+  const theirs = readSlot(written, slot);
+  const winner = winnerOf(contest, theirs, skips);
+  const to = winner === undefined ? theirs : winner.value;
+  const from = standing?.set ?? theirs;
+  const by = winner?.source.id ?? standing?.by ?? '';
+  const change = to === from ? undefined : { at, key, path, from, to, by, undoes: standing?.by };
+  if (winner === undefined || to === undefined || declared(slot, to)) return { standing, change, entry: undefined };
+  const made = at === 'template' ? missingMaps(written, slot) || undefined : undefined;
+  return { standing, change, entry: { at, key, path, set: to, was: theirs, by, made } };
+}
+
+/** An entry that cannot be read back would freeze the whole object. */
+function recordingProblem(entry: Edit | undefined, { kind, written }: Subject): Reason | undefined {
+  // What a policy sets has been validated already.
+  if (entry === undefined || (entry.was === undefined && entry.at !== 'owner')) return undefined;
+  const isText = entry.at !== 'template' || typeof valueAt(written, [...mapPath(entry), entry.key]) === 'string';
+  if (isText && isEdit(entry, kind)) return undefined;
+  const value = quote(entry.was ?? entry.set);
+  return conflict('NotRecordable', `${describeSlot(entry)} is left alone, because the ledger cannot hold ${value}`);
+}
+
+function contestsOf(edits: readonly Edit[], wants: readonly Want[]): Contest[] {
+  const contests = new Map<string, Contest>();
+  for (const edit of edits) contests.set(slotId(edit), { slot: edit, wants: [], edit });
+  for (const want of wants) {
+    const id = slotId(want.slot);
+    const contest = contests.get(id);
+    if (contest === undefined) contests.set(id, { slot: want.slot, wants: [want] });
+    else contest.wants.push(want);
+  }
+  return [...contests.values()].sort((a, b) => bySlot(a.slot, b.slot));
+}
+
+export const OUTRANKED = 'Outranked';
+
+/** The want that replaces the user's value, if any does. Those that lose are added to `skips`. */
+function winnerOf({ slot, wants }: Contest, theirs: string | undefined, skips: Skip[]): Want | undefined {
+  const [first, ...others] = wants.sort((a, b) => byPrecedence(a.source, b.source));
+  if (first === undefined) return undefined;
+  for (const { source, value } of others) {
+    if (value === first.value || source.id === first.source.id) continue;
+    skips.push({ by: source.id, ...conflict(OUTRANKED, `${describeSlot(slot)} is decided by ${first.source.id}`) });
+  }
+  if (theirs === first.value) return undefined;
+  if (theirs === undefined || first.overwrite) return first;
+  const message = `${describeSlot(slot)} keeps its own value ${quote(theirs)}, not ${quote(first.value ?? '')}`;
+  for (const { source, value } of wants) {
+    if (value === first.value) skips.push({ by: source.id, ...conflict('KeptExisting', message) });
+  }
+  return undefined;
+}
+
+function vetoOf(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
+  for (const behaviour of view.policies.behaviours) {
+    const veto = behaviour.guard?.(change, subject, draft, view);
+    if (veto !== undefined) return veto;
+  }
+  return undefined;
+}

@@ -1,0 +1,63 @@
+/** Checks on the kinds that a policy names. */
+import {
+  builtInResource,
+  kindFault,
+  parseKind,
+  pluralOf,
+  resourceName,
+  splitKind,
+  type KindId,
+} from '../../model/kinds.js';
+import type { Obstacle } from '../contract/behaviour.js';
+import type { ClusterView, KindInfo } from '../contract/view.js';
+import type { Fault, FieldPath } from './parse.js';
+
+/** One fault for each kind that `check` objects to. A malformed kind has its fault from the schema already. */
+export function kindFaults(
+  kinds: readonly string[],
+  path: FieldPath,
+  check: (kind: KindId) => string | undefined,
+): Fault[] {
+  return kinds.flatMap((text, index) => {
+    const message = kindFault(text) === undefined ? check(parseKind(text)) : undefined;
+    return message === undefined ? [] : [{ path: [...path, index], message }];
+  });
+}
+
+export function isClusterScopedBuiltIn(kind: KindId): boolean {
+  return builtInResource(kind)?.namespaced === false;
+}
+
+export function howToManage(kind: KindId, info: KindInfo | undefined): string {
+  const split = splitKind(kind);
+  const name = resourceName(info ?? { group: split.group, plural: pluralOf(split.kind) });
+  return `add ${name} to the chart's extraResources (--resource ${name})`;
+}
+
+export function notManagedMessage(kind: KindId, info: KindInfo | undefined): string {
+  return `Chaperone was not given ${kind}; ${howToManage(kind, info)}`;
+}
+
+export function notInstalled(kind: KindId, path: FieldPath): Obstacle {
+  const message = `${kind} is not installed; install its CRD and, if you have not yet, ${howToManage(kind, undefined)}`;
+  return { path, reason: 'KindNotInstalled', message };
+}
+
+/** Kinds that are not installed or not given, and those that `unfit` has a fatal objection to. */
+export function kindObstacles(
+  kinds: readonly string[],
+  path: FieldPath,
+  view: ClusterView,
+  unfit?: (info: KindInfo, kind: KindId) => string | undefined,
+): Obstacle[] {
+  return kinds.flatMap((text, index): Obstacle[] => {
+    const kind = parseKind(text);
+    const info = view.kind(kind);
+    const at = [...path, index];
+    if (info === undefined) return [notInstalled(kind, at)];
+    const objection = unfit?.(info, kind);
+    if (objection !== undefined) return [{ path: at, reason: 'UnsuitableKind', message: objection, fatal: true }];
+    if (info.managed) return [];
+    return [{ path: at, reason: 'KindNotGiven', message: notManagedMessage(kind, info) }];
+  });
+}

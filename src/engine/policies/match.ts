@@ -1,0 +1,72 @@
+/** The `match` block that the metadata, inheritance and disruption policies share. */
+import { kindOf, parseKind } from '../../model/kinds.js';
+import type { KubeObject, StringMap } from '../../model/objects.js';
+import { selects } from '../../model/selector.js';
+import type { Reach, Subject } from '../contract/behaviour.js';
+import { holdWhileUnknown, type Finding } from '../contract/findings.js';
+import { getExpected, type ClusterView } from '../contract/view.js';
+import type { Policy } from './compile.js';
+import type { CommonSpec, Match } from './fields.js';
+
+export interface Mismatch {
+  readonly why: string;
+  /** It may match after all: something could not be read. */
+  readonly unknown?: true;
+}
+
+export function reachOf(match: Match): Reach {
+  return { ...match, kinds: [...new Set(match.kinds.map(parseKind))] };
+}
+
+/** For matching, a Namespace is in itself. */
+export function namespaceOf(object: KubeObject): string | undefined {
+  return kindOf(object) === 'Namespace' ? object.metadata.name : object.metadata.namespace;
+}
+
+/** Undefined when they cannot be read. A namespace that does not exist has none. */
+export function namespaceLabelsOf(object: KubeObject, view: ClusterView): StringMap | undefined {
+  if (kindOf(object) === 'Namespace') return object.metadata.labels ?? {};
+  const { namespace } = object.metadata;
+  if (namespace === undefined) return {};
+  const lookup = getExpected(view, { kind: 'Namespace', name: namespace });
+  if (lookup.state === 'unknown') return undefined;
+  return (lookup.state === 'found' ? lookup.object.metadata.labels : undefined) ?? {};
+}
+
+export const NAMESPACE_UNKNOWN = 'its namespace could not be read';
+
+/** Why the object, as its users wrote it, is out of reach. Undefined when it matches. */
+export function mismatchOf(reach: Reach, written: KubeObject, view: ClusterView): Mismatch | undefined {
+  const { name = '', labels } = written.metadata;
+  const namespace = namespaceOf(written);
+  if (!reach.kinds.includes(kindOf(written))) return { why: 'the policy is for other kinds' };
+  if (reach.namespaces?.includes(namespace ?? '') === false) return { why: 'the policy is for other namespaces' };
+  if (reach.names?.includes(name) === false) return { why: 'the policy is for other names' };
+  if (reach.selector && !selects(reach.selector, labels)) return { why: 'its labels do not match the selector' };
+  if (reach.namespaceSelector === undefined) return undefined;
+  if (namespace === undefined) return { why: 'it has no namespace for the namespaceSelector to match' };
+  const namespaceLabels = namespaceLabelsOf(written, view);
+  if (namespaceLabels === undefined) return { why: NAMESPACE_UNKNOWN, unknown: true };
+  return selects(reach.namespaceSelector, namespaceLabels)
+    ? undefined
+    : { why: "its namespace's labels do not match the namespaceSelector" };
+}
+
+export function mismatchFindings(by: string, { why, unknown }: Mismatch): Finding[] {
+  return unknown ? holdWhileUnknown(by, why) : [{ type: 'mismatch', by, why }];
+}
+
+/** The policies whose reach holds the subject. What was found of each policy is added to `findings`. */
+export function matching<Spec extends CommonSpec>(
+  policies: readonly Policy<Spec>[],
+  subject: Subject,
+  view: ClusterView,
+  findings: Finding[],
+): Policy<Spec>[] {
+  return policies.filter((policy) => {
+    const mismatch = mismatchOf(policy.reach, subject.written, view);
+    if (mismatch === undefined) findings.push({ type: 'match', by: policy.id });
+    else findings.push(...mismatchFindings(policy.id, mismatch));
+    return mismatch === undefined;
+  });
+}

@@ -1,0 +1,100 @@
+/** Label selectors, with Kubernetes' semantics. */
+import type { LabelSelector } from '../engine/policies/fields.js';
+import { isMap, own } from './json.js';
+import type { StringMap } from './objects.js';
+
+export type Requirement = NonNullable<LabelSelector['matchExpressions']>[number];
+
+const compiled = new WeakMap<LabelSelector, readonly Requirement[]>();
+
+export function requirementsOf(selector: LabelSelector): readonly Requirement[] {
+  let requirements = compiled.get(selector);
+  if (requirements === undefined) {
+    requirements = [
+      ...Object.entries(selector.matchLabels ?? {}).map(([key, value]): Requirement => ({
+        key,
+        operator: 'In',
+        values: [value],
+      })),
+      ...(selector.matchExpressions ?? []),
+    ];
+    compiled.set(selector, requirements);
+  }
+  return requirements;
+}
+
+function holds({ key, operator, values }: Requirement, labels: StringMap | undefined): boolean {
+  const value = own(labels, key);
+  switch (operator) {
+    case 'In':
+      return value !== undefined && values?.includes(value) === true;
+    case 'NotIn':
+      return value === undefined || values?.includes(value) !== true;
+    case 'Exists':
+      return value !== undefined;
+    case 'DoesNotExist':
+      return value === undefined;
+  }
+}
+
+/** An empty selector selects everything. */
+export function selects(selector: LabelSelector, labels: StringMap | undefined): boolean {
+  for (const requirement of requirementsOf(selector)) if (!holds(requirement, labels)) return false;
+  return true;
+}
+
+export function selectsOn(selector: LabelSelector, key: string): boolean {
+  return requirementsOf(selector).some((requirement) => requirement.key === key);
+}
+
+/** Workloads keep selectors in three forms: a LabelSelector, a plain map, or text. */
+export function readSelector(value: unknown): LabelSelector | undefined {
+  if (typeof value === 'string') return parseSelector(value);
+  if (!isMap(value)) return undefined;
+  if (isStringMap(value)) return { matchLabels: value };
+  const { matchLabels, matchExpressions, ...rest } = value;
+  const expressions = matchExpressions ?? [];
+  const wellFormed = isStringMap(matchLabels ?? {}) && Array.isArray(expressions) && expressions.every(isRequirement);
+  return wellFormed && Object.keys(rest).length === 0 ? value : undefined;
+}
+
+export function isStringMap(value: unknown): value is StringMap {
+  if (!isMap(value)) return false;
+  for (const key in value) if (typeof value[key] !== 'string') return false;
+  return true;
+}
+
+function isRequirement(value: unknown): boolean {
+  return (
+    isMap(value) &&
+    typeof value.key === 'string' &&
+    ['In', 'NotIn', 'Exists', 'DoesNotExist'].includes(value.operator as string) &&
+    Array.isArray(value.values ?? [])
+  );
+}
+
+const MAX_SELECTOR_TEXT = 8192;
+
+function parseSelector(text: string): LabelSelector | undefined {
+  if (text.length > MAX_SELECTOR_TEXT) return undefined;
+  const requirements = text.split(/,(?![^()]*\))/).map((term) => parseRequirement(term.trim()));
+  if (!requirements.every((requirement) => requirement !== undefined)) return undefined;
+  const equalities = requirements.map(({ key, operator, values }) =>
+    operator === 'In' && values?.length === 1 ? ([key, values[0] ?? ''] as const) : undefined,
+  );
+  const plain = equalities.every((pair) => pair !== undefined) && new Map(equalities).size === equalities.length;
+  return plain ? { matchLabels: Object.fromEntries(equalities) } : { matchExpressions: requirements };
+}
+
+function parseRequirement(term: string): Requirement | undefined {
+  const [, negation, key, rest = ''] = /^(!?)\s*([\w./-]+)\s*(.*)$/.exec(term) ?? [];
+  if (key === undefined) return undefined;
+  if (rest === '') return { key, operator: negation ? 'DoesNotExist' : 'Exists' };
+  const [, operator, values] = /^(==?|!=)\s*([\w.-]*)$/.exec(rest) ?? /^(in|notin)\s*\(([^()]*)\)$/.exec(rest) ?? [];
+  if (values === undefined || negation) return undefined;
+  return {
+    key,
+    operator: operator === '!=' || operator === 'notin' ? 'NotIn' : 'In',
+    values: values.split(',').map((value) => value.trim()),
+  };
+}

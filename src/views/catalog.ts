@@ -1,0 +1,80 @@
+/** Which kinds the cluster serves, and which of them Chaperone was given. */
+import type { KindInfo } from '../engine/contract/view.js';
+import type { KubeClient } from '../kube/client.js';
+import { discover } from '../kube/discovery.js';
+import { isForbidden } from '../kube/errors.js';
+import { kindDefinedBy } from '../model/custom-kinds.js';
+import { InputError } from '../model/errors.js';
+import { valueAt } from '../model/json.js';
+import { BUILT_IN_RESOURCES, DEFAULT_KINDS, kindId, resourceName, resourceOf, type KindId } from '../model/kinds.js';
+import { GROUP } from '../model/names.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
+import { isDnsSubdomain, quote } from '../model/syntax.js';
+
+export type Catalog = ReadonlyMap<KindId, KindInfo>;
+
+export const CRDS = resourceOf('CustomResourceDefinition');
+
+/** The default resources and those of `--resource`, each as `plural` or `plural.group`. */
+export function managedResources(flags: readonly string[]): ReadonlySet<string> {
+  const extra = flags.map((name) => {
+    const builtIn = BUILT_IN_RESOURCES.find((resource) => name === resource.plural || name === resourceName(resource));
+    if (builtIn !== undefined) return resourceName(builtIn);
+    if (isDnsSubdomain(name) && name.split('.').length > 2 && name.slice(name.indexOf('.') + 1) !== GROUP) return name;
+    throw new InputError(
+      `--resource ${quote(name)} is not a resource that Chaperone can be given, such as secrets or widgets.example.com`,
+    );
+  });
+  return new Set([...DEFAULT_KINDS.map((kind) => resourceName(resourceOf(kind))), ...extra]);
+}
+
+function infoOf({ group, version, kind, plural, namespaced }: ApiResource, managed: ReadonlySet<string>): KindInfo {
+  return { group, version, kind, plural, namespaced, managed: managed.has(resourceName({ group, plural })) };
+}
+
+function catalogOf(kinds: readonly KindInfo[]): Catalog {
+  return new Map(kinds.map((info) => [kindId(info.group, info.kind), info]));
+}
+
+export function builtInCatalog(managed: ReadonlySet<string>): Catalog {
+  return catalogOf(BUILT_IN_RESOURCES.map((resource) => infoOf(resource, managed)));
+}
+
+/** An API group that does not answer keeps the kinds that it had in `previous`. */
+export async function loadCatalog(
+  client: KubeClient,
+  managed: ReadonlySet<string>,
+  previous: Catalog,
+): Promise<Catalog> {
+  const builtIn = [...builtInCatalog(managed).values()];
+  const custom = [...managed].filter((name) => !builtIn.some((resource) => resourceName(resource) === name));
+  const silentGroups = new Set<string>();
+  const [served, defined] = await Promise.all([
+    discover(client, { onUnavailable: (group) => silentGroups.add(group) }),
+    Promise.all(custom.map((name) => definitionOf(client, name, previous))),
+  ]);
+  return catalogOf([
+    ...served.map((resource) => infoOf(resource, managed)),
+    ...[...previous.values()].filter(({ group }) => silentGroups.has(group)),
+    ...defined.filter((info) => info !== undefined),
+    ...builtIn,
+  ]);
+}
+
+async function definitionOf(client: KubeClient, name: string, previous: Catalog): Promise<KindInfo | undefined> {
+  try {
+    const crd = await client.get({ resource: CRDS, name });
+    return crd !== undefined && isEstablished(crd) ? kindDefinedBy(crd) : undefined;
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+    return [...previous.values()].find((info) => resourceName(info) === name);
+  }
+}
+
+function isEstablished(crd: KubeObject): boolean {
+  const conditions = valueAt(crd, ['status', 'conditions']);
+  return (
+    Array.isArray(conditions) &&
+    conditions.some((entry) => valueAt(entry, ['type']) === 'Established' && valueAt(entry, ['status']) === 'True')
+  );
+}

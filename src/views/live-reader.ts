@@ -1,0 +1,76 @@
+import type { WriteRequest } from '../engine/contract/behaviour.js';
+import {
+  ABSENT,
+  found,
+  unknown,
+  type Access,
+  type KindInfo,
+  type Lookup,
+  type ObjectRef,
+} from '../engine/contract/view.js';
+import { howToManage } from '../engine/policies/kind-checks.js';
+import type { KubeClient } from '../kube/client.js';
+import { isForbidden } from '../kube/errors.js';
+import { InputError, messageOf } from '../model/errors.js';
+import { valueAt } from '../model/json.js';
+import { keyOf } from '../model/keys.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
+import { SharedReads } from './shared-reads.js';
+import { needsOnlyMetadata } from './trim.js';
+
+export interface Requester extends Pick<WriteRequest, 'username' | 'groups'> {
+  readonly uid?: string | undefined;
+  readonly extra?: unknown;
+}
+
+export const READ_TIMEOUT_MS = 5000;
+
+const ACCESS_REVIEWS: ApiResource = {
+  group: 'authorization.k8s.io',
+  version: 'v1',
+  kind: 'SubjectAccessReview',
+  plural: 'subjectaccessreviews',
+  namespaced: false,
+};
+
+/** Asks the API server itself, for what no cache may answer. */
+export class LiveReader {
+  private readonly shared = new SharedReads<Lookup>();
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly trim: (object: KubeObject, info: KindInfo) => KubeObject,
+  ) {}
+
+  /** Never rejects: a failure is an unknown answer. `since` is as `SharedReads` takes it. */
+  read(ref: ObjectRef, info: KindInfo, since?: number): Promise<Lookup> {
+    return this.shared.read(keyOf(ref), since, async () => {
+      const { kind, namespace, name } = ref;
+      try {
+        const options = { metadataOnly: needsOnlyMetadata(kind), timeoutMs: READ_TIMEOUT_MS };
+        const object = await this.client.get({ resource: info, namespace, name }, options);
+        return found(object && this.trim(object, info));
+      } catch (error) {
+        // No object can have that name.
+        if (error instanceof InputError) return ABSENT;
+        if (!isForbidden(error)) return unknown(`${kind}/${name} could not be read: ${messageOf(error)}`);
+        return unknown(
+          `Chaperone may not read ${kind}/${name}${info.managed ? '' : `; ${howToManage(kind, info)}`}`,
+          !info.managed,
+        );
+      }
+    });
+  }
+
+  async allows({ username, groups, uid, extra }: Requester, access: Access): Promise<boolean> {
+    const { verb, resource, subresource, namespace, name } = access;
+    const resourceAttributes = { verb, group: resource.group, resource: resource.plural, subresource, namespace, name };
+    const review = {
+      apiVersion: 'authorization.k8s.io/v1',
+      kind: ACCESS_REVIEWS.kind,
+      spec: { user: username, groups, uid, extra, resourceAttributes },
+    };
+    const answer = await this.client.create({ resource: ACCESS_REVIEWS }, review, { timeoutMs: READ_TIMEOUT_MS });
+    return valueAt(answer, ['status', 'allowed']) === true;
+  }
+}

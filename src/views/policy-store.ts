@@ -1,0 +1,70 @@
+import type { Logger } from 'pino';
+import type { Behaviour } from '../engine/contract/behaviour.js';
+import type { Settings } from '../engine/contract/view.js';
+import { compilePolicy, type StoredPolicy } from '../engine/policies/compile.js';
+import { PolicySet } from '../engine/policies/policy-set.js';
+import { parsePolicyId, policyIdOf, type PolicyId } from '../engine/policies/registry.js';
+import { ObjectCache } from '../kube/cache.js';
+import type { KubeClient } from '../kube/client.js';
+import type { KubeObject } from '../model/objects.js';
+
+export interface PolicyStoreOptions {
+  readonly client: KubeClient;
+  readonly behaviours: readonly Behaviour[];
+  readonly settings: Settings;
+  readonly log: Logger;
+  /** A policy came, went or has a new spec. */
+  readonly onChange: (id: PolicyId) => void;
+  readonly onState: () => void;
+}
+
+/** The cluster's policies, each compiled once a generation. */
+export class PolicyStore {
+  readonly caches = new Map<string, ObjectCache>();
+  private readonly compiled = new Map<PolicyId, StoredPolicy>();
+  private snapshot: PolicySet | undefined;
+
+  constructor(private readonly options: PolicyStoreOptions) {
+    const { client, log, behaviours } = options;
+    for (const resource of behaviours.flatMap(({ policyKinds }) => policyKinds)) {
+      const onChange = (before: KubeObject | undefined, after: KubeObject | undefined): void =>
+        this.changed(before, after);
+      const onState = (): void => {
+        this.snapshot = undefined;
+        options.onState();
+      };
+      this.caches.set(
+        resource.kind,
+        new ObjectCache({ client, log, resource, metadataOnly: false, onChange, onState }),
+      );
+    }
+  }
+
+  get current(): PolicySet {
+    if (this.snapshot === undefined) {
+      const unknownKinds = [...this.caches].filter(([, cache]) => !cache.synced || cache.error).map(([kind]) => kind);
+      this.snapshot = new PolicySet(this.options.behaviours, [...this.compiled.values()], new Set(unknownKinds));
+    }
+    return this.snapshot;
+  }
+
+  get(id: PolicyId): StoredPolicy | undefined {
+    return this.compiled.get(id);
+  }
+
+  /** With its latest status, which a compiled policy does not follow. */
+  stored(id: PolicyId): KubeObject | undefined {
+    const { kind, namespace, name } = parsePolicyId(id);
+    return this.caches.get(kind)?.get(namespace, name);
+  }
+
+  private changed(before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const object = after ?? before;
+    if (object === undefined || (before && after && before.metadata.generation === after.metadata.generation)) return;
+    const id = policyIdOf(object);
+    if (after === undefined) this.compiled.delete(id);
+    else this.compiled.set(id, compilePolicy(after, this.options.behaviours, this.options.settings));
+    this.snapshot = undefined;
+    this.options.onChange(id);
+  }
+}

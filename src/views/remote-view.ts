@@ -1,0 +1,148 @@
+import {
+  ABSENT,
+  answers,
+  found,
+  unknown,
+  type ClusterView,
+  type KindInfo,
+  type Lookup,
+  type ObjectRef,
+  type Query,
+  type Settings,
+} from '../engine/contract/view.js';
+import { notManagedMessage } from '../engine/policies/kind-checks.js';
+import type { PolicySet } from '../engine/policies/policy-set.js';
+import type { KubeClient } from '../kube/client.js';
+import { isForbidden } from '../kube/errors.js';
+import { InputError, messageOf } from '../model/errors.js';
+import { keyOf, refOf, type ObjectKey } from '../model/keys.js';
+import { kindOf, type KindId } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
+import type { Catalog } from './catalog.js';
+import { needsOnlyMetadata } from './trim.js';
+
+export interface RemoteViewOptions {
+  readonly client: KubeClient;
+  readonly catalog: Catalog;
+  readonly settings: Settings;
+  readonly policies: PolicySet;
+}
+
+/** A cluster as a command sees it: with the user's own rights, no watches, and each thing read once when it is asked for. */
+export class RemoteView implements ClusterView {
+  readonly settings: Settings;
+  policies: PolicySet;
+  private readonly objects = new Map<ObjectKey, Lookup>();
+  /** By kind and namespace. Undefined for one that the user may not list. */
+  private readonly collections = new Map<string, Set<ObjectKey> | undefined>();
+  private readonly unanswered = new Map<string, () => Promise<unknown>>();
+
+  constructor(private readonly options: RemoteViewOptions) {
+    this.settings = options.settings;
+    this.policies = options.policies;
+  }
+
+  /** Runs `plan` until it asks for nothing new. A refusal is an unknown answer; any other failure rejects. */
+  async run<T>(plan: (view: ClusterView) => T): Promise<T> {
+    for (;;) {
+      const result = plan(this);
+      const fetches = [...this.unanswered.values()];
+      if (fetches.length === 0) return result;
+      this.unanswered.clear();
+      await Promise.all(fetches.map((fetch) => fetch()));
+    }
+  }
+
+  /** Makes later plans see this object in place of the stored one. */
+  put(object: KubeObject): void {
+    const ref = refOf(object);
+    this.objects.set(keyOf(ref), found(object));
+    this.collections.get(collectionOf(kindOf(object), ref.namespace))?.add(keyOf(ref));
+    this.extra.add(keyOf(ref));
+  }
+
+  remove(object: KubeObject): void {
+    this.objects.set(keyOf(refOf(object)), ABSENT);
+  }
+
+  /** Objects that were put, which a later list must include. */
+  private readonly extra = new Set<ObjectKey>();
+
+  kind(kind: KindId): KindInfo | undefined {
+    return this.options.catalog.get(kind);
+  }
+
+  get(ref: ObjectRef): Lookup {
+    const info = this.kind(ref.kind);
+    const isVisible = info === undefined || info.managed || ref.kind === 'PodDisruptionBudget';
+    return isVisible ? this.getLive(ref) : unknown(notManagedMessage(ref.kind, info), true);
+  }
+
+  getLive({ kind, namespace, name }: ObjectRef): Lookup {
+    const info = this.kind(kind);
+    if (info === undefined) return unknown(`${kind} is not installed`, true);
+    const ref = { kind, namespace: info.namespaced ? namespace : undefined, name };
+    const key = keyOf(ref);
+    const known = this.objects.get(key) ?? (this.collections.get(collectionOf(kind, ref.namespace)) && ABSENT);
+    if (known !== undefined) return known;
+    this.unanswered.set(key, async () => {
+      const lookup = await this.read(ref, info);
+      if (!this.objects.has(key)) this.objects.set(key, lookup);
+    });
+    return unknown(`${kind}/${name} has not been read yet`);
+  }
+
+  find(query: Query): KubeObject[] | undefined {
+    const { kind, namespace } = query;
+    const info = this.kind(kind);
+    const collection = collectionOf(kind, namespace);
+    if (info !== undefined && !this.collections.has(collection))
+      this.unanswered.set(`list ${collection}`, () => this.list(kind, namespace, info));
+    const keys = this.collections.get(collection);
+    return (
+      keys &&
+      [...keys].flatMap((key) => {
+        const lookup = this.objects.get(key);
+        return lookup?.state === 'found' && answers(query, lookup.object) ? [lookup.object] : [];
+      })
+    );
+  }
+
+  permits(): boolean {
+    return true;
+  }
+
+  private async read({ kind, namespace, name }: ObjectRef, resource: KindInfo): Promise<Lookup> {
+    try {
+      return found(
+        await this.options.client.get({ resource, namespace, name }, { metadataOnly: needsOnlyMetadata(kind) }),
+      );
+    } catch (error) {
+      // No object can have that name.
+      if (error instanceof InputError) return ABSENT;
+      if (isForbidden(error)) return unknown(messageOf(error));
+      throw error;
+    }
+  }
+
+  private async list(kind: KindId, namespace: string, resource: KindInfo): Promise<void> {
+    const collection = collectionOf(kind, namespace);
+    try {
+      const listed = await this.options.client.list({ resource, namespace }, { metadataOnly: needsOnlyMetadata(kind) });
+      const keys = new Set([...this.extra].filter((key) => key.startsWith(collection)));
+      for (const object of listed) {
+        const key = keyOf(refOf(object));
+        if (!this.objects.has(key)) this.objects.set(key, found(object));
+        keys.add(key);
+      }
+      this.collections.set(collection, keys);
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+      this.collections.set(collection, undefined);
+    }
+  }
+}
+
+function collectionOf(kind: KindId, namespace: string | undefined): string {
+  return `${kind}/${namespace ?? ''}/`;
+}

@@ -1,0 +1,153 @@
+import { EventEmitter } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import type { Behaviour } from '../engine/contract/behaviour.js';
+import type { KindInfo, Settings } from '../engine/contract/view.js';
+import type { PolicyId } from '../engine/policies/registry.js';
+import { ObjectCache } from '../kube/cache.js';
+import type { KubeClient } from '../kube/client.js';
+import { isTransient } from '../kube/errors.js';
+import { Interner } from '../kube/interner.js';
+import type { KindId } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
+import { CatalogWatch } from './catalog-watch.js';
+import { PolicyStore } from './policy-store.js';
+import { needsOnlyMetadata, trim } from './trim.js';
+
+export interface StateOptions {
+  readonly client: KubeClient;
+  readonly behaviours: readonly Behaviour[];
+  readonly settings: Settings;
+  /** From `givenResources`. */
+  readonly managed: ReadonlySet<string>;
+  readonly log: Logger;
+}
+
+export interface StateEvents {
+  /** Not sent during a cache's first list. */
+  object: [kind: KindId, before: KubeObject | undefined, after: KubeObject | undefined];
+  policy: [id: PolicyId];
+  /** A cache has synced, failed, recovered, come or gone. With no kind: that of a policy kind, or the catalog. */
+  state: [kind?: KindId];
+}
+
+/** Everything that this replica knows of the cluster. */
+export class ClusterState extends EventEmitter<StateEvents> {
+  readonly settings: Settings;
+  readonly policies: PolicyStore;
+  private readonly kinds: CatalogWatch;
+  private readonly watched = new Map<KindId, { readonly info: KindInfo; readonly cache: ObjectCache }>();
+  private readonly interner = new Interner();
+  private role: 'stopped' | 'follower' | 'leader' = 'stopped';
+
+  constructor(private readonly options: StateOptions) {
+    super();
+    this.settings = options.settings;
+    this.policies = new PolicyStore({
+      ...options,
+      onChange: (id) => this.emit('policy', id),
+      onState: () => this.emit('state'),
+    });
+    this.kinds = new CatalogWatch({ ...options, onChange: (changed) => this.catalogRefreshed(changed) });
+  }
+
+  start(): void {
+    for (const cache of this.policies.caches.values()) cache.start();
+    this.kinds.start();
+    this.role = 'follower';
+    this.adjustCaches();
+  }
+
+  stop(): void {
+    for (const cache of this.policies.caches.values()) cache.stop();
+    this.kinds.stop();
+    this.role = 'stopped';
+    this.adjustCaches();
+  }
+
+  /** Only the leader holds the caches that only reconciling needs. */
+  setLeading(leading: boolean): void {
+    if (this.role !== 'stopped') this.role = leading ? 'leader' : 'follower';
+    this.adjustCaches();
+  }
+
+  /**
+   * Policies and namespaces have been listed. One kind that cannot be read does not hold that back, but a replica that
+   * can read no policy at all must not take the place of one that can.
+   */
+  get ready(): boolean {
+    const policies = [...this.policies.caches.values()];
+    const unsynced = [...policies, this.cache('Namespace')].filter((cache) => !cache?.synced);
+    const failing = unsynced.filter((cache) => isTransient(cache?.error));
+    const hasTriedAll = this.kinds.attempted && unsynced.every((cache) => cache?.error !== undefined);
+    return hasTriedAll && failing.length <= 1 && policies.some(({ synced }) => synced);
+  }
+
+  /** Whether a kind that `kind` does not know is really not installed. */
+  get knowsKinds(): boolean {
+    return this.kinds.loaded;
+  }
+
+  kind(kind: KindId): KindInfo | undefined {
+    return this.kinds.catalog.get(kind);
+  }
+
+  cache(kind: KindId): ObjectCache | undefined {
+    return this.watched.get(kind)?.cache;
+  }
+
+  /** Of objects, not of policies. */
+  caches(): [KindId, ObjectCache][] {
+    return [...this.watched].map(([kind, { cache }]) => [kind, cache]);
+  }
+
+  trim(object: KubeObject, info: KindInfo, before?: KubeObject): KubeObject {
+    return trim(object, info, this.interner, before);
+  }
+
+  private catalogRefreshed(changed: boolean): void {
+    if (changed) {
+      this.adjustCaches();
+      for (const cache of [...this.policies.caches.values(), ...this.caches().map(([, each]) => each)])
+        cache.retryNow();
+    }
+    this.emit('state');
+  }
+
+  private shouldWatch(kind: KindId, info: KindInfo | undefined): boolean {
+    if (this.role === 'stopped' || info === undefined || !(info.managed || kind === 'PodDisruptionBudget'))
+      return false;
+    return this.role === 'leader' || kind === 'Namespace' || !needsOnlyMetadata(kind);
+  }
+
+  private adjustCaches(): void {
+    for (const [kind, { info, cache }] of this.watched) {
+      if (this.shouldWatch(kind, this.kind(kind)) && isDeepStrictEqual(info, this.kind(kind))) continue;
+      cache.stop();
+      this.watched.delete(kind);
+      this.emit('state', kind);
+    }
+    for (const [kind, info] of this.kinds.catalog) {
+      if (!this.watched.has(kind) && this.shouldWatch(kind, info)) this.watch(kind, info);
+    }
+  }
+
+  private watch(kind: KindId, info: KindInfo): void {
+    const cache: ObjectCache = new ObjectCache({
+      client: this.options.client,
+      log: this.options.log,
+      resource: info,
+      metadataOnly: needsOnlyMetadata(kind),
+      trim: (object, before) => this.trim(object, info, before),
+      onChange: (before, after) => void (cache.synced && this.emit('object', kind, before, after)),
+      onState: () => this.emit('state', kind),
+    });
+    this.watched.set(kind, { info, cache });
+    cache.start();
+  }
+}
+
+/** Its first list has neither finished nor failed. */
+export function isLoading(cache: ObjectCache): boolean {
+  return !cache.synced && cache.error === undefined;
+}
