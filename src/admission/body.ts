@@ -1,4 +1,4 @@
-/** Reads a JSON body. It stands in for `express.json()`, which is several times slower and has no limit on depth. */
+/** Reads a JSON body. It replaces `express.json()`, which is several times slower and has no limit on depth. */
 import type { IncomingMessage } from 'node:http';
 import { nestsDeeperThan } from '../model/json.js';
 
@@ -19,13 +19,13 @@ export class BadRequest extends Error {
   }
 }
 
-/** Waits for `turn` between reading and parsing. */
-export async function readJson(request: IncomingMessage, turn: () => Promise<void>): Promise<unknown> {
+/** Returns the parsed body, or throws a `BadRequest`. It awaits `nextBatch` between reading and parsing. */
+export async function readJson(request: IncomingMessage, nextBatch: () => Promise<void>): Promise<unknown> {
   const type = request.headers['content-type'] ?? '';
   if (!/^application\/json\s*(?:;|$)/i.test(type))
     throw new BadRequest(415, 'the Content-Type must be application/json');
   const bytes = await readBytes(request);
-  await turn();
+  await nextBatch();
   if (bytes.length === 0) throw new BadRequest(400, 'the body is empty');
   // Parsing megabytes of brackets is slow, so a large body is scanned first. For a small one, a walk afterwards is quicker.
   const isLarge = bytes.length > SMALL_BODY_BYTES;

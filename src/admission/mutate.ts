@@ -12,12 +12,16 @@ import { withStandIns } from '../engine/updates/stand-ins.js';
 import { kindOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { isOwnWrite, type AdmissionContext } from './context.js';
-import type { Verdict, Write } from './review.js';
+import type { AdmissionResponse, Write } from './review.js';
 
-export async function mutate({ object, request, subresource }: Write, context: AdmissionContext): Promise<Verdict> {
+export async function mutate(
+  { object, request, subresource }: Write,
+  context: AdmissionContext,
+): Promise<AdmissionResponse> {
   if (isPolicy(object)) return {};
   if (isOwnWrite(request, context)) {
-    // The reconciler has the last word. Only field managers change, or the user's next apply would conflict with ours.
+    // The reconciler has already planned this write, so it is not planned again. Only `managedFields` changes: if we
+    // owned the fields, the user's next server-side apply would conflict with us.
     if (object.kind === 'PodDisruptionBudget') return { patch: [] };
     return { patch: jsonPatch(object, releaseFields(withStandIns(object, request.oldObject), [])) };
   }
@@ -46,7 +50,10 @@ function guardLedger(object: KubeObject, oldObject: KubeObject, settings: Settin
   return restored === object ? object : releaseFields(restored, [LEDGER_SLOT]);
 }
 
-/** A contest between two policies is for their authors, who see it in status. */
+/**
+ * Returns whether to warn the client of a skip. When one policy outranks another, only their authors can act, and they
+ * see it in status.
+ */
 function concernsWriter({ severity, reason }: Skip): boolean {
   return severity !== 'note' && reason !== OUTRANKED;
 }

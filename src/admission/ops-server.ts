@@ -2,12 +2,14 @@ import { createServer, type Server } from 'node:http';
 import express from 'express';
 import type { Metrics } from '../metrics/metrics.js';
 
-/** Probes and metrics, over plain HTTP. `unreadiness` says why the replica should get no requests, if that is so. */
-export function createOpsServer(metrics: Metrics, unreadiness: () => string | undefined): Server {
+/**
+ * Serves probes and metrics over plain HTTP. `whyUnready` returns the reason, or undefined when the replica is ready.
+ */
+export function createOpsServer(metrics: Metrics, whyUnready: () => string | undefined): Server {
   const app = express().disable('x-powered-by').disable('etag');
   app.get('/healthz', (_request, response) => void response.type('text').send('ok\n'));
   app.get('/readyz', (_request, response) => {
-    const why = unreadiness();
+    const why = whyUnready();
     response
       .status(why === undefined ? 200 : 503)
       .type('text')

@@ -19,7 +19,8 @@ export interface Write {
   readonly subresource: string;
 }
 
-export interface Verdict {
+/** A webhook's answer, before it is encoded as an AdmissionReview. An empty one allows the write unchanged. */
+export interface AdmissionResponse {
   readonly refusal?: {
     readonly code: number;
     readonly reason: string;
@@ -43,7 +44,10 @@ export function requestIn(body: unknown): AdmissionRequest {
   return body.request as AdmissionRequest;
 }
 
-/** Undefined for an operation that stores nothing. Throws on an object that no API server would send. */
+/**
+ * Returns the write that a request asks for, or undefined unless it is a CREATE or an UPDATE. Throws on an object that
+ * no API server would send.
+ */
 export function writeIn(request: AdmissionRequest): Write | undefined {
   const { operation, userInfo, subResource } = request;
   if (operation !== 'CREATE' && operation !== 'UPDATE') return undefined;
@@ -107,7 +111,7 @@ function isReference(value: unknown): boolean {
 /** The API server cuts all warnings short once together they pass 4 KiB. */
 const MAX_WARNINGS = 10;
 
-export function responseTo(uid: string, { refusal, patch, warnings = [] }: Verdict): JsonMap {
+export function responseTo(uid: string, { refusal, patch, warnings = [] }: AdmissionResponse): JsonMap {
   const patched = patch !== undefined && patch.length > 0;
   return {
     apiVersion: REVIEW_VERSION,

@@ -6,8 +6,8 @@ import type { Logger } from 'pino';
 import type { AdmissionResult, Metrics, Webhook } from '../metrics/metrics.js';
 import type { JsonMap } from '../model/json.js';
 import { BadRequest, readJson } from './body.js';
-import { requestIn, responseTo, type Verdict } from './review.js';
-import { sharedTurns } from './turns.js';
+import { requestIn, responseTo, type AdmissionResponse } from './review.js';
+import { createBatcher } from './batching.js';
 import type { Admit } from './webhooks.js';
 
 export interface AdmissionServerOptions {
@@ -22,16 +22,16 @@ const SERVER_OPTIONS = {
   minVersion: 'TLSv1.2',
   // The API server keeps a connection idle for 90 s. If we closed it first, its next request could fail.
   keepAliveTimeout: 120_000,
-  // The API server has given up by then: 10 s is the longest timeout that the chart sets.
+  // The longest webhook timeout that the chart sets is 10 s, so after that the API server is no longer waiting.
   handshakeTimeout: 10_000,
   headersTimeout: 10_000,
   requestTimeout: 10_000,
   connectionsCheckingInterval: 1000,
 } as const;
 
-/** It has no certificate until it is given one with `setSecureContext`. */
+/** Returns a server that has no certificate until the caller sets one with `setSecureContext`. */
 export function createAdmissionServer({ admit, metrics, log, isDraining }: AdmissionServerOptions): Server {
-  const turn = sharedTurns();
+  const nextBatch = createBatcher();
 
   function send(response: ServerResponse, status: number, body: JsonMap): void {
     const text = JSON.stringify(body);
@@ -44,11 +44,11 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
     const startedAt = performance.now();
     let result: AdmissionResult = 'invalid';
     try {
-      const admission = requestIn(await readJson(request, turn));
-      const verdict = await admit(webhook, admission);
-      send(response, 200, responseTo(admission.uid, verdict));
-      result = resultOf(verdict);
-      if (verdict.edits) metrics.edited('admission', verdict.edits);
+      const admission = requestIn(await readJson(request, nextBatch));
+      const answer = await admit(webhook, admission);
+      send(response, 200, responseTo(admission.uid, answer));
+      result = resultOf(answer);
+      if (answer.edits) metrics.edited('admission', answer.edits);
     } catch (error) {
       if (!(error instanceof BadRequest)) throw error;
       log.debug({ webhook, status: error.status, error: error.message }, 'bad request');
@@ -57,7 +57,7 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
     metrics.admitted(webhook, result, (performance.now() - startedAt) / 1000);
   }
 
-  // A bare router: an `express()` app rewires the prototypes of each request and response, which halves throughput.
+  // An `express()` app changes the prototype of each request and response, which halves throughput. Use a bare router.
   const router = express.Router();
   for (const webhook of ['mutate', 'validate'] as const) {
     router.post(`/${webhook}`, (request, response) => review(webhook, request, response));
@@ -76,7 +76,7 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
   });
 }
 
-function resultOf({ failed, refusal, patch }: Verdict): AdmissionResult {
+function resultOf({ failed, refusal, patch }: AdmissionResponse): AdmissionResult {
   if (failed) return 'error';
   if (refusal) return 'refused';
   return patch?.length ? 'patched' : 'allowed';

@@ -8,16 +8,16 @@ import { sameJson } from '../model/json.js';
 import { pluralOf, resourceName, splitKind } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
 import { isOwnWrite, type AdmissionContext } from './context.js';
-import type { Verdict, Write } from './review.js';
+import type { AdmissionResponse, Write } from './review.js';
 
 const MAX_LISTED_FAULTS = 100;
 
-export async function validate(write: Write, context: AdmissionContext): Promise<Verdict> {
+export async function validate(write: Write, context: AdmissionContext): Promise<AdmissionResponse> {
   const { object, request, subresource } = write;
   if (!isPolicy(object)) {
-    // Giving a user's old value back must succeed, even if it would not be allowed today.
+    // The reconciler restores users' old values. That must succeed even if a policy would refuse the value today.
     if (isOwnWrite(request, context)) return {};
-    return verdictOn(object, await context.withView(request, (view) => reviewWrite(object, request, view)));
+    return responseFor(object, await context.withView(request, (view) => reviewWrite(object, request, view)));
   }
   if (subresource !== '' || (request.oldObject && sameJson(object.spec, request.oldObject.spec))) return {};
 
@@ -25,13 +25,13 @@ export async function validate(write: Write, context: AdmissionContext): Promise
     const policy = compilePolicy(object, view.policies.behaviours, view.settings);
     return { review: reviewPolicy(policy, view), needs: rightsNeeded(policy, view) };
   });
-  if (review.faults.length > 0) return verdictOn(object, review);
+  if (review.faults.length > 0) return responseFor(object, review);
 
   const granted = await Promise.all(needs.map((access) => context.allows(request, access)));
   const lacking = needs
     .filter((_, index) => !granted[index])
     .map(({ verb, resource }) => `${verb} ${resourceName(resource)}`);
-  if (lacking.length === 0) return verdictOn(object, review);
+  if (lacking.length === 0) return responseFor(object, review);
   const message =
     `a ${object.kind} acts for its author, and ${request.username} may not ` +
     `${lacking.join(' or ')} in namespace ${object.metadata.namespace ?? ''}`;
@@ -47,7 +47,7 @@ function rightsNeeded(policy: StoredPolicy, view: ClusterView): Access[] {
   });
 }
 
-function verdictOn({ apiVersion, kind, metadata }: KubeObject, { faults, warnings }: Review): Verdict {
+function responseFor({ apiVersion, kind, metadata }: KubeObject, { faults, warnings }: Review): AdmissionResponse {
   if (faults.length === 0) return { warnings };
   const listed = faults.slice(0, MAX_LISTED_FAULTS);
   const lines = listed.map(formatFault);

@@ -5,14 +5,17 @@ import { valueAt } from '../model/json.js';
 import { API_VERSION } from '../model/names.js';
 import type { AdmissionContext } from './context.js';
 import { mutate } from './mutate.js';
-import { writeIn, type AdmissionRequest, type Verdict } from './review.js';
+import { writeIn, type AdmissionRequest, type AdmissionResponse } from './review.js';
 import { validate } from './validate.js';
 
-export type Admit = (webhook: Webhook, request: AdmissionRequest) => Promise<Verdict>;
+export type Admit = (webhook: Webhook, request: AdmissionRequest) => Promise<AdmissionResponse>;
 
 const HANDLERS = { mutate, validate };
 
-/** Never rejects. A refusal holds even under `failurePolicy: Ignore`, so an internal error refuses only policies. */
+/**
+ * Returns a handler that never rejects. The API server honours a refusal even under `failurePolicy: Ignore`, so after
+ * an internal error only policies are refused, and other objects are admitted unchanged.
+ */
 export function createWebhooks(context: AdmissionContext, log: Logger): Admit {
   return async (webhook, request) => {
     try {

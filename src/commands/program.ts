@@ -1,4 +1,4 @@
-/** The command line's grammar. Each command is loaded only when it runs, so that the others start quickly. */
+/** Declares the commands and their options. Each command is loaded only when it runs, to keep startup quick. */
 import { Command } from 'commander';
 import { printable } from '../terminal/output.js';
 import { addCerts } from './certs/options.js';
@@ -15,7 +15,7 @@ export function createProgram(version: string): Command {
       'Keeps labels, owner references, run mode and PodDisruptionBudgets right, and can take every edit back.',
     )
     .version(version)
-    // Commander's errors repeat what was typed.
+    // Commander's errors repeat what was typed, which may hold control characters.
     .configureOutput({ outputError: (text, write) => write(text.split('\n').map(printable).join('\n')) })
     .exitOverride();
   addServe(program);

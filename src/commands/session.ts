@@ -19,7 +19,7 @@ export interface ClusterFlags {
   readonly context?: string;
 }
 
-/** They add to the flags of the installed Deployment. */
+/** Flags that describe the installation. They are combined with those read from the installed Deployment. */
 export interface InstallFlags extends Omit<SettingFlags, 'namespace'> {
   readonly chaperoneNamespace: string;
   readonly resource: readonly string[];
@@ -53,7 +53,7 @@ export interface Installed {
   readonly wasRead: boolean;
 }
 
-/** The server's own flags, so that a command plans as it does. */
+/** Reads the server's flags from its Deployment, so that a command plans as the server does. */
 export async function installedSettings(client: KubeClient, flags: InstallFlags): Promise<Installed> {
   const target = { resource: resourceOf('Deployment'), namespace: flags.chaperoneNamespace, name: 'chaperone' };
   const deployment = await client.get(target).catch((error: unknown) => {
@@ -85,7 +85,7 @@ export interface StoredPolicies {
   readonly unknownKinds: Set<string>;
 }
 
-/** Of all namespaces, or of one and the cluster. A kind whose CRD is not installed has none. */
+/** Lists the cluster-scoped policies, and those of `namespace` or of every namespace. A kind with no CRD has none. */
 export async function listPolicies(client: KubeClient, namespace?: string): Promise<StoredPolicies> {
   const unknownKinds = new Set<string>();
   const lists = POLICY_KINDS.map((resource) =>
@@ -106,7 +106,7 @@ export function policySetOf({ objects, unknownKinds }: StoredPolicies, settings:
   );
 }
 
-/** Its `policies` can be replaced, to plan under others than the stored ones. */
+/** Returns a view of the cluster. Replace its `policies` to plan under other policies than the stored ones. */
 export async function openView(client: KubeClient, flags: InstallFlags, policies: StoredPolicies): Promise<RemoteView> {
   const { settings, managed } = await installedSettings(client, flags);
   const catalog = await loadCatalog(client, managed, builtInCatalog(managed));

@@ -23,7 +23,7 @@ export interface Metrics {
   render(): Promise<string>;
 }
 
-/** From a review that needs only the caches, up to the webhook's timeout. */
+/** In seconds. They range from a review that is answered from the caches up to the webhook's timeout. */
 const LATENCY_BUCKETS = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5];
 
 export function createMetrics(gauges: Gauges): Metrics {
@@ -68,7 +68,8 @@ export function createMetrics(gauges: Gauges): Metrics {
     contentType: registry.contentType,
     admitted(webhook, result, seconds) {
       requests.inc({ webhook, result });
-      // Anyone who can reach the port can send slowly, and must not set off the latency alert that way.
+      // Anyone who can reach the port can send a bad request slowly. Timing those would let them trigger the latency
+      // alert.
       if (result !== 'invalid') duration.observe({ webhook }, seconds);
     },
     edited: (source, count) => edits.inc({ source }, count),

@@ -13,8 +13,8 @@ const COMPONENT = 'chaperone';
 const EVENTS_PER_SECOND = 20;
 const MAX_BACKLOG = 1000;
 const MAX_REMEMBERED = 10_000;
-/** The same Event within this time is the same occurrence. */
-const QUIET_MS = 60_000;
+/** An Event that repeats within this time counts as the same occurrence, and is not sent again. */
+const DEDUPLICATION_MS = 60_000;
 const MAX_MESSAGE_LENGTH = 1000;
 
 export interface Notice {
@@ -24,7 +24,7 @@ export interface Notice {
 }
 
 export class EventRecorder {
-  /** By name. Events from before this leader's time have no `at`. */
+  /** The Events already recorded, by name. Those that an earlier leader recorded have no `at`. */
   private readonly sent = new Map<string, { readonly count: number; readonly at?: number }>();
   private readonly limiter = new RateLimiter(EVENTS_PER_SECOND);
   private backlog = 0;
@@ -35,8 +35,8 @@ export class EventRecorder {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Learns what earlier leaders have said, so that a restart does not say it again. */
-  async recall(): Promise<void> {
+  /** Lists the Events that earlier leaders recorded, so that a restart does not record them again. */
+  async loadExisting(): Promise<void> {
     try {
       const query = { fieldSelector: `source=${COMPONENT}` };
       for (const event of await this.client.list(
@@ -58,7 +58,7 @@ export class EventRecorder {
     const name = eventName(object, notice);
     const earlier = this.sent.get(name);
     const at = performance.now();
-    if (at - (earlier?.at ?? -Infinity) < QUIET_MS || this.backlog >= MAX_BACKLOG) return;
+    if (at - (earlier?.at ?? -Infinity) < DEDUPLICATION_MS || this.backlog >= MAX_BACKLOG) return;
     const count = (earlier?.count ?? 0) + 1;
     this.sent.delete(name);
     this.sent.set(name, { count, at });
@@ -109,7 +109,7 @@ export class EventRecorder {
   }
 }
 
-/** The same fact always has the same name, so it is one Event whoever records it. */
+/** Returns a name derived from the object and the message, so that every leader records one fact as one Event. */
 function eventName({ metadata }: KubeObject, { reason, message }: Notice): string {
   const hash = createHash('sha256').update(`${metadata.uid} ${reason} ${message}`).digest('hex').slice(0, 16);
   const stem = (metadata.name ?? '')

@@ -1,44 +1,47 @@
 import type { ObjectKey } from '../model/keys.js';
 
-/** A person who undoes an edit does it once or twice. */
+/** A person undoes an edit once or twice. More repeats than this suggest that another controller is doing it. */
 const TOLERATED_REPEATS = 5;
 const MEMORY_MS = 120_000;
 const FIRST_PAUSE_MS = 10_000;
 const LONGEST_PAUSE_MS = 600_000;
 
-interface Bout {
+interface RepeatedWrite {
   readonly write: string;
   readonly repeats: number;
   readonly resumeAt: number;
 }
 
-/** Notices that something keeps undoing one and the same write, and makes us pause for longer each time. */
+/**
+ * Another controller may undo our write each time we make it, and the two would then loop forever. This counts the
+ * repeats of one write to an object, and pauses for longer after each.
+ */
 export class Fights {
-  private readonly bouts = new Map<ObjectKey, Bout>();
+  private readonly lastWrites = new Map<ObjectKey, RepeatedWrite>();
 
   constructor(private readonly now: () => number = () => performance.now()) {}
 
-  /** How long to hold this write back. */
+  /** Returns how many milliseconds to delay this write, or 0 if it can go ahead. `write` is a plan's fingerprint. */
   pauseFor(key: ObjectKey, write: string): number {
-    const bout = this.bouts.get(key);
-    return bout?.write === write ? Math.max(0, bout.resumeAt - this.now()) : 0;
+    const last = this.lastWrites.get(key);
+    return last?.write === write ? Math.max(0, last.resumeAt - this.now()) : 0;
   }
 
   wrote(key: ObjectKey, write: string): void {
     const now = this.now();
-    const last = this.bouts.get(key);
+    const last = this.lastWrites.get(key);
     const repeats = last?.write === write && now < last.resumeAt + MEMORY_MS ? last.repeats + 1 : 0;
     const pause =
       repeats < TOLERATED_REPEATS ? 0 : Math.min(FIRST_PAUSE_MS * 2 ** (repeats - TOLERATED_REPEATS), LONGEST_PAUSE_MS);
-    this.bouts.set(key, { write, repeats, resumeAt: now + pause });
+    this.lastWrites.set(key, { write, repeats, resumeAt: now + pause });
   }
 
   forget(key: ObjectKey): void {
-    this.bouts.delete(key);
+    this.lastWrites.delete(key);
   }
 
   forgetOld(): void {
     const now = this.now();
-    for (const [key, { resumeAt }] of this.bouts) if (now >= resumeAt + MEMORY_MS) this.bouts.delete(key);
+    for (const [key, { resumeAt }] of this.lastWrites) if (now >= resumeAt + MEMORY_MS) this.lastWrites.delete(key);
   }
 }

@@ -1,4 +1,7 @@
-/** What the last plan of each object found, and what it read. Status is counted from it, and requeues follow it. */
+/**
+ * Records what the last plan of each object found and what it read. A policy's status is counted from the findings. The
+ * reads tell which objects to requeue when another object changes.
+ */
 import { hash } from 'node:crypto';
 import type { Skip } from '../engine/contract/findings.js';
 import { answers, type Query } from '../engine/contract/view.js';
@@ -17,7 +20,7 @@ export interface Outcome {
   /** Audited and paused policies that would change it. */
   readonly audited: readonly PolicyId[];
   readonly problems: readonly Skip[];
-  /** Those of the problems that came from carrying the plan out. */
+  /** The subset of `problems` that arose while the plan was being carried out. */
   readonly failures?: readonly Skip[];
   readonly reads: readonly ObjectKey[];
 }
@@ -28,13 +31,13 @@ export interface Tally {
   readonly matched: number;
   readonly conflicts: number;
   readonly wouldChange: number;
-  /** Objects that wait for something. */
+  /** How many objects are blocked, or depend on something that could not be read. */
   readonly waiting: number;
   readonly firstWait?: Problem | undefined;
   readonly problems: Problem[];
 }
 
-/** Objects with one outcome, such as the pods of a workload, share its record. */
+/** Many objects have equal outcomes, such as the pods of one workload. They share one record to save memory. */
 interface Group {
   readonly signature: string;
   readonly outcome: Outcome;
@@ -48,11 +51,11 @@ export function isWaiting({ severity }: Skip): boolean {
 export class Outcomes {
   private readonly groups = new Map<string, Group>();
   private readonly groupOf = new Map<ObjectKey, Group>();
-  /** By each policy and each object that the outcome mentions. */
+  /** The groups, indexed by each policy ID and object key that their outcome mentions. */
   private readonly mentions = new Multimap<string, Group>();
   private readonly queries = new Map<ObjectKey, readonly Query[]>();
   /** The objects that have queries, by the namespace that they search. */
-  private readonly askers = new Map<string, Set<ObjectKey>>();
+  private readonly queriersByNamespace = new Map<string, Set<ObjectKey>>();
   private readonly tallies = new Map<PolicyId, Tally>();
 
   get(key: ObjectKey): Outcome | undefined {
@@ -70,14 +73,17 @@ export class Outcomes {
 
   setQueries(key: ObjectKey, queries: readonly Query[]): void {
     for (const { namespace } of this.queries.get(key) ?? []) {
-      this.askers.get(namespace)?.delete(key);
-      if (this.askers.get(namespace)?.size === 0) this.askers.delete(namespace);
+      this.queriersByNamespace.get(namespace)?.delete(key);
+      if (this.queriersByNamespace.get(namespace)?.size === 0) this.queriersByNamespace.delete(namespace);
     }
-    // A copy has no spare capacity.
+    // An array that was built by appending has spare capacity. A copy has none, so it takes less memory.
     if (queries.length > 0) this.queries.set(key, queries.slice());
     else this.queries.delete(key);
     for (const { namespace } of queries)
-      this.askers.set(namespace, (this.askers.get(namespace) ?? new Set<ObjectKey>()).add(key));
+      this.queriersByNamespace.set(
+        namespace,
+        (this.queriersByNamespace.get(namespace) ?? new Set<ObjectKey>()).add(key),
+      );
   }
 
   /** The objects whose outcome mentions this policy, or read this object. */
@@ -92,7 +98,7 @@ export class Outcomes {
       query.kind === kind &&
       query.namespace === (namespace ?? '') &&
       versions.some((version) => answers(query, version));
-    for (const key of this.askers.get(namespace ?? '') ?? [])
+    for (const key of this.queriersByNamespace.get(namespace ?? '') ?? [])
       if (this.queries.get(key)?.some(isAnswered)) result.push(key);
     return result;
   }
@@ -130,14 +136,17 @@ export class Outcomes {
   }
 }
 
-/** A digest, because the text would be larger than the outcome itself. */
+/** Returns a key that is equal for equal outcomes. It is a hash, as the JSON would be larger than the outcome. */
 function signatureOf(outcome: Outcome): string {
   return hash('sha256', JSON.stringify(outcome), 'base64');
 }
 
 const NONE: readonly never[] = [];
 
-/** Most lists are empty, and one that was built by appending has room for 17 entries. */
+/**
+ * Returns a copy that takes less memory. Most lists are empty, so they can share one array. The others are copied,
+ * because V8 reserves 17 entries for an array that was built by appending.
+ */
 function compacted({ matched, editors, audited, problems, failures, reads }: Outcome): Outcome {
   const fit = <T>(list: readonly T[]): readonly T[] => (list.length === 0 ? NONE : list.slice());
   return {
@@ -169,7 +178,10 @@ function count(id: PolicyId, groups: readonly Group[]): Tally {
   };
 }
 
-/** By name, so that the list is the same whichever leader counts it, and is not written again. */
+/**
+ * Returns up to `MAX_PROBLEMS` problems that pass the test, in order of object key. With a fixed order every leader
+ * computes the same list, so a new leader does not rewrite the status.
+ */
 function firstProblems(groups: readonly Group[], test: (problem: Skip) => boolean): Problem[] {
   const first: Problem[] = [];
   for (const { outcome, members } of groups) {

@@ -2,17 +2,23 @@ import { found, type Lookup } from '../engine/contract/view.js';
 import type { ObjectKey } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
 
-/** In case the watch never reports the write: a relist that finds the object gone again says nothing. */
+/**
+ * The watch may never report a write: if the object is created and deleted between two lists, there is no event. So an
+ * entry expires after this time.
+ */
 const MAX_AGE_MS = 30_000;
 
-/** Our writes, until the watch reports them. Without this, a plan from the cache would make the same write again. */
+/**
+ * The cache lags behind our own writes, so a plan made from it would repeat them. This holds the result of each write
+ * until the watch reports it.
+ */
 export class RecentWrites {
   private readonly writes = new Map<ObjectKey, { readonly at: number; result?: Lookup }>();
 
   constructor(private readonly onExpiry: (key: ObjectKey) => void) {}
 
   async track(key: ObjectKey, write: () => Promise<KubeObject | undefined>): Promise<KubeObject | undefined> {
-    // Registered first, because the watch can be quicker than the answer.
+    // The watch event can arrive before the response does, so the entry is added before the write is sent.
     const entry: { readonly at: number; result?: Lookup } = { at: performance.now() };
     this.writes.set(key, entry);
     try {
@@ -33,7 +39,7 @@ export class RecentWrites {
     for (const [key, { result }] of this.writes) if (result && key.startsWith(prefix)) yield [key, result];
   }
 
-  /** Returns whether there was one. */
+  /** Drops the write that is remembered for this object. Returns whether there was one. */
   forget(key: ObjectKey): boolean {
     return this.writes.delete(key);
   }

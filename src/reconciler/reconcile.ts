@@ -1,4 +1,4 @@
-/** One object: plan it from the caches, confirm whatever is risky with the API server, write. */
+/** Reconciles one object: plans it from the caches, confirms risky changes with the API server, and writes. */
 import { conflict, type Companion, type Reason, type Skip } from '../engine/contract/findings.js';
 import type { KindInfo } from '../engine/contract/view.js';
 import { DIGEST, type DigestedObject } from '../engine/ledger/declared.js';
@@ -20,30 +20,30 @@ import {
   describeWrites,
   editorsOf,
   fingerprint,
-  isForGood,
-  mustTakeTurns,
-  suspectsOf,
+  isIrreversible,
+  needsNamespaceLock,
+  likelyRefusedChanges,
   undoneBy,
   writersOf,
-} from './plan-traits.js';
-import { announceChanges, announceCompanion, announceProblems, outcomeOf } from './report.js';
-import type { Term } from './term.js';
+} from './plan-inspection.js';
+import { recordChangeEvents, recordCompanionEvent, recordProblemEvents, outcomeOf } from './report.js';
+import type { LeaderContext } from './leader-context.js';
 import { isInvalid, isStale, PartlyRefused, reasonFor, UNCONFIRMED } from './write-errors.js';
 import { dropOurManager, patchObject, writeCompanion } from './writes.js';
 
 export interface Job {
   readonly key: ObjectKey;
   readonly lane: Lane;
-  /** When the change that calls for this plan was seen. A live read that began later cannot be older than it. */
+  /** When the change that queued this object was seen. A live read that began later already reflects that change. */
   readonly since: number;
-  /** Runs one piece of work at a time in a namespace. */
-  readonly exclusively: <T>(work: () => Promise<T>) => Promise<T>;
+  /** Runs `work` while holding the lock of the object's namespace. */
+  readonly withNamespaceLock: <T>(work: () => Promise<T>) => Promise<T>;
 }
 
 /** `backoff`: try again, later each time. A number: try again after that many milliseconds. */
 export type Retry = 'backoff' | number | undefined;
 
-/** Each conflict is retried at once on a fresh read. A busier object than this waits for the backoff. */
+/** A conflict is retried at once on a fresh read. After this many attempts, the object is requeued with backoff. */
 const MAX_ATTEMPTS = 3;
 
 export class Reconcile {
@@ -55,15 +55,15 @@ export class Reconcile {
   private withhold: PlanOptions['withhold'];
 
   constructor(
-    private readonly term: Term,
+    private readonly context: LeaderContext,
     private readonly job: Job,
   ) {
-    this.before = term.outcomes.get(job.key);
+    this.before = context.outcomes.get(job.key);
   }
 
   async run(): Promise<Retry> {
-    const { term, job } = this;
-    const info = term.state.kind(parseKey(job.key).kind);
+    const { context, job } = this;
+    const info = context.state.kind(parseKey(job.key).kind);
     const object = this.current();
     let retry: Retry | 'gone' = 'gone';
     try {
@@ -73,20 +73,20 @@ export class Reconcile {
         error,
         this.plan
           ? writersOf(this.plan)
-          : [...new Set([...term.sweeps.holding(job.key), ...(this.before?.failures ?? []).map(({ by }) => by)])],
+          : [...new Set([...context.sweeps.holding(job.key), ...(this.before?.failures ?? []).map(({ by }) => by)])],
       );
       retry = 'backoff';
     }
-    if (term.signal.aborted) return undefined;
+    if (context.signal.aborted) return undefined;
     if (retry === 'gone' || object === undefined) return this.forget();
 
     const { problems } = this.record(this.failures);
-    announceProblems(term, job.key, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
+    recordProblemEvents(context, job.key, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
     return retry ?? (this.failures.length > 0 || problems.some(isWaiting) ? 'backoff' : undefined);
   }
 
   private current(): KubeObject | undefined {
-    const { state, recent } = this.term;
+    const { state, recent } = this.context;
     const { kind, namespace, name } = parseKey(this.job.key);
     // Everything in a namespace that is being deleted is about to go, and nothing can be created there.
     if (namespace && state.cache('Namespace')?.get(undefined, namespace)?.metadata.deletionTimestamp) return undefined;
@@ -96,7 +96,7 @@ export class Reconcile {
   }
 
   private forget(): undefined {
-    const { outcomes, fights } = this.term;
+    const { outcomes, fights } = this.context;
     outcomes.set(this.job.key, undefined);
     outcomes.setQueries(this.job.key, []);
     fights.forget(this.job.key);
@@ -104,29 +104,29 @@ export class Reconcile {
   }
 
   private async converge(cached: KubeObject, info: KindInfo): Promise<Retry | 'gone'> {
-    const { term, job } = this;
+    const { context, job } = this;
     let object = cached;
     for (let attempt = 1; ; attempt++) {
       const plan = await this.planFor(object);
-      if (!hasWork(plan, object)) return this.tidy(object, info);
-      const pause = term.fights.pauseFor(job.key, fingerprint(plan));
+      if (!hasWork(plan, object)) return this.dropLeftoverManager(object, info);
+      const pause = context.fights.pauseFor(job.key, fingerprint(plan));
       if (pause > 0) {
         const message = `something keeps undoing this, so Chaperone tries less and less often: ${describeWrites(plan)}`;
         this.fail(conflict('Contested', message), writersOf(plan));
         return pause;
       }
 
-      await term.limiter.take(job.lane, term.signal);
+      await context.limiter.take(job.lane, context.signal);
       // The wait may have been long, and an object or a policy may have changed in it.
       const latest = attempt === 1 ? this.current() : object;
       if (latest === undefined) return 'gone';
       try {
         const since = attempt === 1 ? job.since : performance.now();
         const work = (): Promise<Retry> => this.confirmAndWrite(latest, info, since, attempt > 1);
-        return await (mustTakeTurns(plan) ? job.exclusively(work) : work());
+        return await (needsNamespaceLock(plan) ? job.withNamespaceLock(work) : work());
       } catch (error) {
         if (!isStale(error) && !(error instanceof PartlyRefused)) throw error;
-        const fresh = await term.live.read(refOf(object), info, performance.now());
+        const fresh = await context.live.read(refOf(object), info, performance.now());
         if (fresh.state === 'absent') return 'gone';
         if (fresh.state === 'unknown' || attempt === MAX_ATTEMPTS) throw error;
         object = fresh.object;
@@ -135,21 +135,24 @@ export class Reconcile {
     }
   }
 
-  /** The outcome is recorded with the plan, so that no change to what the plan read can slip between the two. */
+  /**
+   * A change requeues the objects whose recorded outcome has read it. The outcome is therefore recorded in the same
+   * synchronous step as the plan, or a change between the two would be missed.
+   */
   private async planFor(object: KubeObject, options: ViewOptions = {}, keep?: (id: string) => boolean): Promise<Plan> {
-    const { state, live, recent, outcomes } = this.term;
+    const { state, live, recent, outcomes } = this.context;
     const view = new CachedView(state, live, { recent, ...options });
     const result = await view.run(
       () => {
         const withhold: PlanOptions['withhold'] = (change) =>
-          isForGood(change) && keep?.(change.by) ? UNCONFIRMED : this.withhold?.(change);
+          isIrreversible(change) && keep?.(change.by) ? UNCONFIRMED : this.withhold?.(change);
         const plan = planObject(object, view, { keep: keep && (({ by }) => keep(by)), withhold });
         return { plan, audits: auditsOf(plan, view) };
       },
       ({ plan, audits }) => {
         this.plan = plan;
         this.outcome = outcomeOf(plan, audits, view.reads);
-        // Until this attempt ends, the last one's failures stand: a policy must not look rolled out in between.
+        // A policy with no failures looks rolled out. Keep the last attempt's failures until this attempt ends.
         this.record(this.before?.failures ?? []);
         outcomes.setQueries(this.job.key, view.queries);
       },
@@ -161,19 +164,22 @@ export class Reconcile {
     const { outcome } = this;
     const whole =
       failures.length === 0 ? outcome : { ...outcome, problems: [...outcome.problems, ...failures], failures };
-    this.term.outcomes.set(this.job.key, whole);
+    this.context.outcomes.set(this.job.key, whole);
     return whole;
   }
 
-  /** Adding a label needs only the caches. Taking something back needs proof that they do not lag. */
+  /**
+   * Adding something on the word of a stale cache does little harm, but removing something does. So a plan that takes
+   * anything back, or follows a failed attempt, is made again from live reads before it is written.
+   */
   private async confirmAndWrite(object: KubeObject, info: KindInfo, since: number, cachesLag: boolean): Promise<Retry> {
     let plan = await this.planFor(object);
     const undone = undoneBy(plan);
     if (undone.length > 0 || cachesLag) {
       const editors = new Set([...undone, ...readLedger(object).edits.map(({ by }) => by)]);
-      const isDoubted = await this.term.doubts.check(editors, since);
-      plan = await this.planFor(object, { confirmSince: since }, isDoubted);
-      this.fail(UNCONFIRMED, undone.filter(isDoubted));
+      const isUnconfirmed = await this.context.verifier.check(editors, since);
+      plan = await this.planFor(object, { confirmSince: since }, isUnconfirmed);
+      this.fail(UNCONFIRMED, undone.filter(isUnconfirmed));
     }
     if (!hasWork(plan, object)) return undefined;
     if (companionsToWrite(plan).some(({ existing }) => existing !== undefined)) await this.confirmCurrent(object, info);
@@ -181,14 +187,17 @@ export class Reconcile {
     const failuresBefore = this.failures.length;
     for (const companion of companionsToWrite(plan)) await this.writeCompanion(object, companion);
     const stored = plan.object === object ? undefined : await this.writeObject(object, plan, info);
-    if (this.failures.length === failuresBefore) this.term.fights.wrote(this.job.key, fingerprint(plan));
-    // A write that another webhook cancels changes nothing, so no event would bring the object back.
+    if (this.failures.length === failuresBefore) this.context.fights.wrote(this.job.key, fingerprint(plan));
+    // If another webhook cancels our write, the object does not change and no watch event follows. Requeue it now.
     return stored?.metadata.resourceVersion === object.metadata.resourceVersion ? 0 : undefined;
   }
 
-  /** The precondition of a companion's write is on the companion, and says nothing of the object that it follows. */
+  /**
+   * A write to a companion has a precondition on the companion only, so it would succeed even if the object had
+   * changed. This reads the object from the API server, and throws unless it is as the plan saw it.
+   */
   private async confirmCurrent(object: KubeObject, info: KindInfo): Promise<void> {
-    const live = await this.term.live.read(refOf(object), info, performance.now());
+    const live = await this.context.live.read(refOf(object), info, performance.now());
     if (live.state === 'unknown') throw new ApiError(0, 'Unconfirmed', live.why);
     if (
       live.state === 'absent' ||
@@ -198,9 +207,12 @@ export class Reconcile {
       throw new ApiError(409, 'Conflict', `${this.job.key} has changed since it was planned`);
   }
 
-  /** A companion that is refused, by a quota say, must not keep other policies' edits from the object. */
+  /**
+   * A companion can be refused, for example by a quota. That is recorded, not thrown, so the object still gets its
+   * edits.
+   */
   private async writeCompanion(object: KubeObject, companion: Companion): Promise<void> {
-    const { client, state, recent, signal, metrics } = this.term;
+    const { client, state, recent, signal, metrics } = this.context;
     const ref = refOf(companion.desired ?? companion.existing ?? object);
     const info = state.kind(ref.kind);
     try {
@@ -213,39 +225,40 @@ export class Reconcile {
       return this.failed(error, [companion.by]);
     }
     metrics.edited('reconciler', 1);
-    announceCompanion(this.term, object, companion);
+    recordCompanionEvent(this.context, object, companion);
   }
 
   private async writeObject(object: KubeObject, plan: Plan, info: KindInfo): Promise<KubeObject | undefined> {
-    const { client, state, recent, signal, metrics, log } = this.term;
+    const { client, state, recent, signal, metrics, log } = this.context;
     const { key } = this.job;
     try {
       const stored = await recent.track(key, async () => {
         const patched = await patchObject(client, info, object, plan.object, signal);
-        const tidied = await dropOurManager(client, info, patched, signal).catch((error: unknown) => {
+        const released = await dropOurManager(client, info, patched, signal).catch((error: unknown) => {
           if (!isStale(error)) throw error;
-          // The edit was made, and must count as a round if it has just been undone. The next plan drops the manager.
+          // The edit succeeded, and then someone changed the object. If they undid the edit, `Fights` must still count
+          // it, so this is not a failure. The next reconcile drops our field manager.
           return patched;
         });
-        return state.trim(tidied, info);
+        return state.trim(released, info);
       });
       metrics.edited('reconciler', plan.changes.length);
       log.debug({ key, changes: plan.changes.length }, 'reconciled');
-      announceChanges(this.term, object, plan.changes);
+      recordChangeEvents(this.context, object, plan.changes);
       return stored;
     } catch (error) {
       if (isStale(error)) throw error;
-      const suspects = this.withhold === undefined && isInvalid(error) ? suspectsOf(plan, messageOf(error)) : [];
-      if (suspects.length === 0) return void this.failed(error, editorsOf(plan));
-      this.withhold = (change) =>
-        suspects.some((suspect) => bySlot(suspect, change) === 0) ? reasonFor(error) : undefined;
+      const refused =
+        this.withhold === undefined && isInvalid(error) ? likelyRefusedChanges(plan, messageOf(error)) : [];
+      if (refused.length === 0) return void this.failed(error, editorsOf(plan));
+      this.withhold = (change) => (refused.some((other) => bySlot(other, change) === 0) ? reasonFor(error) : undefined);
       throw new PartlyRefused(messageOf(error));
     }
   }
 
-  /** Finishes a write that was cut off before its field manager had been dropped. */
-  private async tidy(object: DigestedObject, resource: KindInfo): Promise<undefined> {
-    const { client, state, signal, limiter } = this.term;
+  /** Dropping our field manager can take a second write, which may have been interrupted. This makes that write. */
+  private async dropLeftoverManager(object: DigestedObject, resource: KindInfo): Promise<undefined> {
+    const { client, state, signal, limiter } = this.context;
     if (!object[DIGEST]?.hasOurManager || object.kind === 'PodDisruptionBudget') return;
     if (exemptionOf(object, kindOf(object), state.settings) !== undefined) return;
     await limiter.take(this.job.lane, signal);
@@ -255,7 +268,7 @@ export class Reconcile {
   }
 
   private failed(error: unknown, policies: readonly string[]): void {
-    this.term.failed('cannot reconcile', this.job.key, error);
+    this.context.failed('cannot reconcile', this.job.key, error);
     this.fail(reasonFor(error), policies.length > 0 ? policies : ['chaperone']);
   }
 

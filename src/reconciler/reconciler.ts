@@ -1,5 +1,5 @@
 /** Decides which objects to plan again, and when. It lives for one term as leader. */
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { declaredIn } from '../engine/ledger/declared.js';
 import { readLedger, undoEdits } from '../engine/ledger/ledger.js';
 import { standingEdits } from '../engine/planning/subject.js';
@@ -18,14 +18,16 @@ import { isWaiting } from './outcomes.js';
 import { Reconcile, type Retry } from './reconcile.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
-import { beginTerm, type ReconcilerOptions, type Term } from './term.js';
+import { createLeaderContext, type ReconcilerOptions, type LeaderContext } from './leader-context.js';
 
 const WORKERS = 8;
 /** A change that reaches more objects than this is a backfill, and gives way to live changes. */
 const MAX_LIVE_BATCH = 250;
-/** Plans are better for having every cache, but one slow kind must not stop the others. */
-const PATIENCE_MS = 5000;
-/** Objects to match against a policy before admission gets a turn. */
+/**
+ * Plans are more complete once every cache has synced, but one slow kind must not block the rest for longer than this.
+ */
+const CACHE_SYNC_TIMEOUT_MS = 5000;
+/** Admission shares the event loop, so a scan yields after matching this many objects against a policy. */
 const SCAN_BATCH = 1000;
 const TICK_MS = 500;
 const FIRST_RETRY_MS = 100;
@@ -33,10 +35,10 @@ const LAST_RETRY_MS = 30_000;
 
 export class Reconciler {
   private readonly stopping = new AbortController();
-  private readonly term: Term;
+  private readonly context: LeaderContext;
   private readonly queue: WorkQueue;
   private readonly status: StatusWriter;
-  /** Of live changes. Backfills are large, and all count as being as late as the latest. */
+  /** When each key was added to the live lane. Backfills are too large for a time per key, and share `backfilledAt`. */
   private readonly enqueuedAt = new Map<ObjectKey, number>();
   private backfilledAt = 0;
   private readonly retries = new Map<ObjectKey, number>();
@@ -48,29 +50,29 @@ export class Reconciler {
   private running: Promise<void> | undefined;
 
   constructor(options: ReconcilerOptions) {
-    this.term = beginTerm(options, this.stopping.signal, (key) =>
-      this.enqueue([key, ...this.term.outcomes.mentioning(key)]),
+    this.context = createLeaderContext(options, this.stopping.signal, (key) =>
+      this.enqueue([key, ...this.context.outcomes.mentioning(key)]),
     );
-    this.status = new StatusWriter(this.term);
+    this.status = new StatusWriter(this.context);
     this.queue = new WorkQueue({
       workers: WORKERS,
       handle: (key, lane) => this.reconcile(key, lane),
       onError: (key, error) => {
         this.enqueuedAt.set(key, performance.now());
-        this.term.failed('cannot reconcile', key, error);
+        this.context.failed('cannot reconcile', key, error);
       },
     });
   }
 
-  /** After `onFailure` nothing more is reconciled, and `stop` is still due. */
+  /** If `onFailure` is called, reconciling has ended. The caller must still call `stop`. */
   start(onFailure: (error: unknown) => void): void {
-    this.term.state.setLeading(true);
+    this.context.state.setLeading(true);
     this.running = this.run().catch(onFailure);
   }
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    const { state } = this.term;
+    const { state } = this.context;
     state.off('object', this.objectChanged).off('policy', this.policyChanged).off('state', this.stateChanged);
     await Promise.all([this.running, this.queue.stop(), this.status.stop()]);
     state.setLeading(false);
@@ -81,14 +83,16 @@ export class Reconciler {
   }
 
   get conflicts(): number {
-    return this.term.outcomes.where(({ problems }) => problems.some(({ severity }) => severity === 'conflict')).length;
+    return this.context.outcomes.where(({ problems }) => problems.some(({ severity }) => severity === 'conflict'))
+      .length;
   }
 
   private async run(): Promise<void> {
-    const { state, events, signal, fights, recent, log } = this.term;
-    await events.recall();
-    const patience = performance.now() + PATIENCE_MS;
-    const loading = (): boolean => performance.now() < patience && state.caches().some(([, cache]) => isLoading(cache));
+    const { state, events, signal, fights, recent, log } = this.context;
+    await events.loadExisting();
+    const syncDeadline = performance.now() + CACHE_SYNC_TIMEOUT_MS;
+    const loading = (): boolean =>
+      performance.now() < syncDeadline && state.caches().some(([, cache]) => isLoading(cache));
     while (!signal.aborted && (!state.ready || loading())) await sleep(20, signal);
     if (signal.aborted) return;
 
@@ -101,7 +105,7 @@ export class Reconciler {
     log.info('reconciling');
 
     while (!signal.aborted) {
-      this.status.reviewAll();
+      this.status.resync();
       fights.forgetOld();
       recent.forgetOld();
       await sleep(TICK_MS, signal);
@@ -116,13 +120,15 @@ export class Reconciler {
     const versions = [before, after].filter((version) => version !== undefined);
     const { namespace, name = '' } = versions[0]?.metadata ?? {};
     const key = keyOf({ kind, namespace, name });
-    const { recent, outcomes } = this.term;
+    const { recent, outcomes } = this.context;
     if (!recent.forget(key) && before && after && looksTheSame(before, after)) return;
     this.enqueue([key]);
     this.enqueue([...outcomes.mentioning(key), ...outcomes.searchingFor(kind, namespace, versions)]);
   };
 
-  /** A relist can change a thousand policies at once, and the set is rebuilt only once for them all. */
+  /**
+   * A relist can change a thousand policies at once. The sweep is deferred so that the policy set is rebuilt only once.
+   */
   private readonly policyChanged = (id: PolicyId): void => {
     this.status.awaitSweep(id);
     if (this.changedPolicies.size === 0 && this.scanning === undefined) setImmediate(() => void this.sweepChanged());
@@ -131,7 +137,7 @@ export class Reconciler {
 
   private async sweepChanged(): Promise<void> {
     for (const id of this.changedPolicies) {
-      if (this.term.signal.aborted) break;
+      if (this.context.signal.aborted) break;
       this.changedPolicies.delete(id);
       this.scanning = id;
       await this.sweep(id);
@@ -140,8 +146,8 @@ export class Reconciler {
   }
 
   private readonly stateChanged = (kind?: KindId): void => {
-    this.status.stir();
-    const { state, outcomes } = this.term;
+    this.status.markDirty();
+    const { state, outcomes } = this.context;
     if (kind !== undefined) this.sweepKind(kind);
     const policyKinds = [...state.policies.caches]
       .filter(([, cache]) => cache.synced && !cache.error)
@@ -151,9 +157,9 @@ export class Reconciler {
     this.enqueue(outcomes.where(({ problems, editors }) => problems.some(isWaiting) || editors.some(isGone)));
   };
 
-  /** A kind that has just been listed, or has just gone. */
+  /** Enqueues the objects of a kind that has just been listed or removed, and the objects whose plans read them. */
   private sweepKind(kind: KindId): void {
-    const { state, sweeps, outcomes } = this.term;
+    const { state, sweeps, outcomes } = this.context;
     const cache = state.cache(kind);
     if (cache !== undefined && (!cache.synced || this.listed.has(cache))) return;
     if (cache !== undefined) this.listed.add(cache);
@@ -165,40 +171,41 @@ export class Reconciler {
     this.enqueue(keys, 'backfill');
     if (keys.length === 0) return;
     this.status.awaitFullSweep();
-    // The scan may have passed this kind already.
+    // A policy's scan that is under way may have passed this kind while its cache was empty, so it is run again.
     if (this.scanning !== undefined) this.policyChanged(this.scanning);
   }
 
-  /** The objects that the policy had to do with, and those that it now reaches. */
+  /** Enqueues the objects whose last outcome mentions the policy, and those that the policy now reaches. */
   private async sweep(id: PolicyId): Promise<void> {
     try {
       const reached = await this.reachedBy(id);
-      const mentioning = new Set(this.term.outcomes.mentioning(id));
+      const mentioning = new Set(this.context.outcomes.mentioning(id));
       const keys = [...mentioning].concat(reached.filter((key) => !mentioning.has(key)));
-      this.term.sweeps.begin(id, keys);
+      this.context.sweeps.begin(id, keys);
       this.enqueue(keys);
       if (!this.changedPolicies.has(id)) this.status.sweepBegan(id);
     } catch (error) {
-      // Admission runs in this process too, and must outlive a fault here.
-      this.term.failed('cannot sweep', id, error);
+      // Admission runs in this process too, so an error here is logged and must not crash it.
+      this.context.failed('cannot sweep', id, error);
     }
   }
 
   private async reachedBy(id: PolicyId): Promise<ObjectKey[]> {
-    const { state, live } = this.term;
+    const { state, live } = this.context;
     const policy = state.policies.get(id);
     if (!policy?.valid) return [];
     const view = new CachedView(state, live);
-    // Which namespaces match can change, and only an object that has been planned is watched for that.
+    // A namespace's labels can change later, and that requeues only the objects whose plans have read it. So the
+    // selector is ignored here, and objects in namespaces that do not match yet are planned too.
     const reach = { ...policy.reach, namespaceSelector: undefined };
     const keys: ObjectKey[] = [];
     let scanned = 0;
     for (const kind of reach.kinds) {
       for (const object of state.cache(kind)?.list(policy.namespace) ?? []) {
-        // Not `asWritten`, which would remember a copy of every pod.
+        // `asWritten` does the same but caches its result, which here would keep a copy of every pod.
         const written = undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view));
         if (mismatchOf(reach, written, view) === undefined) keys.push(keyOf(refOf(object)));
-        if (++scanned % SCAN_BATCH === 0) await nextTurn();
+        if (++scanned % SCAN_BATCH === 0) await yieldToEventLoop();
       }
     }
     return keys;
@@ -214,16 +221,17 @@ export class Reconciler {
   }
 
   private async reconcile(key: ObjectKey, lane: Lane): Promise<void> {
-    const startedAt = this.term.sweeps.tick();
+    const startedAt = this.context.sweeps.tick();
     const changedAt = this.enqueuedAt.get(key) ?? (this.retries.has(key) ? performance.now() : 0);
     const since = Math.max(changedAt, this.backfilledAt);
     this.enqueuedAt.delete(key);
-    const exclusively = <T>(work: () => Promise<T>): Promise<T> => this.inTurn(parseKey(key).namespace ?? '', work);
-    const retry = await new Reconcile(this.term, { key, lane, since, exclusively }).run();
-    if (this.term.signal.aborted) return;
-    this.status.stir();
+    const withNamespaceLock = <T>(work: () => Promise<T>): Promise<T> =>
+      this.withLock(parseKey(key).namespace ?? '', work);
+    const retry = await new Reconcile(this.context, { key, lane, since, withNamespaceLock }).run();
+    if (this.context.signal.aborted) return;
+    this.status.markDirty();
     this.schedule(key, retry);
-    for (const id of this.term.sweeps.reached(key, startedAt)) this.status.review(id);
+    for (const id of this.context.sweeps.reached(key, startedAt)) this.status.enqueue(id);
   }
 
   private schedule(key: ObjectKey, retry: Retry): void {
@@ -233,7 +241,7 @@ export class Reconciler {
     this.queue.addAfter(key, retry === 'backoff' ? Math.min(FIRST_RETRY_MS * 2 ** count, LAST_RETRY_MS) : retry);
   }
 
-  private async inTurn<T>(name: string, work: () => Promise<T>): Promise<T> {
+  private async withLock<T>(name: string, work: () => Promise<T>): Promise<T> {
     const turn = (this.locks.get(name) ?? Promise.resolve()).then(work, work);
     this.locks.set(name, turn);
     try {

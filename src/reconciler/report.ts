@@ -10,7 +10,7 @@ import { nameOf } from '../model/workloads.js';
 import type { Notice } from './events.js';
 import type { Outcome } from './outcomes.js';
 import { storedStatus } from './status-writer.js';
-import type { Term } from './term.js';
+import type { LeaderContext } from './leader-context.js';
 
 function isProblem({ severity }: Skip): boolean {
   return severity !== 'note' && severity !== 'notice';
@@ -20,7 +20,7 @@ export function outcomeOf(plan: Plan, audits: readonly Audit[], reads: Iterable<
   const changing = audits.filter(({ wouldChange }) => wouldChange.length > 0);
   const problems = [
     ...plan.skips,
-    // What an audited policy would wait for is part of its report, and does not keep the report from being complete.
+    // A blocked skip keeps a policy from being Ready. An audited policy only reports, so for it this is a warning.
     ...audits.flatMap(({ skips }) =>
       skips.map((skip): Skip => (skip.severity === 'blocked' ? { ...skip, severity: 'warning' } : skip)),
     ),
@@ -42,9 +42,9 @@ export function outcomeOf(plan: Plan, audits: readonly Audit[], reads: Iterable<
   };
 }
 
-/** One Event when a problem appears, and none while it lasts. */
-export function announceProblems(
-  term: Term,
+/** Records an Event for each problem that is new. A problem that was already reported gets no further Event. */
+export function recordProblemEvents(
+  context: LeaderContext,
   key: ObjectKey,
   object: KubeObject,
   skips: readonly Skip[],
@@ -60,26 +60,33 @@ export function announceProblems(
       continue;
     const notice: Notice = { type: 'Warning', reason, message: `${by}: ${message}` };
     const inStatus = (): boolean =>
-      storedStatus(term.state.policies.stored(by))?.problems?.some(
+      storedStatus(context.state.policies.stored(by))?.problems?.some(
         (known) => known.object === key && known.message === message,
       ) === true;
-    if (before === undefined && (term.events.has(object, notice) || inStatus())) continue;
-    term.events.record(object, notice);
+    if (before === undefined && (context.events.has(object, notice) || inStatus())) continue;
+    context.events.record(object, notice);
   }
 }
 
-/** Labels and annotations get no Event, which would double the writes of a backfill. The ledger records them. */
-export function announceChanges(term: Term, object: KubeObject, changes: readonly Change[]): void {
+/**
+ * Records an Event for each adoption and release. Labels and annotations get none, because that would double the writes
+ * of a backfill and the ledger already records them.
+ */
+export function recordChangeEvents(context: LeaderContext, object: KubeObject, changes: readonly Change[]): void {
   for (const { at, key, from, to, by } of changes) {
     if (at !== 'owner' || (from !== undefined && to !== undefined)) continue;
     const owner = nameOf(decodeReference(key, to ?? from ?? ''));
     const [reason, verb] = to === undefined ? ['Released', 'released from'] : ['Adopted', 'adopted by'];
-    term.events.record(object, { type: 'Normal', reason, message: `${by}: ${verb} ${owner}` });
+    context.events.record(object, { type: 'Normal', reason, message: `${by}: ${verb} ${owner}` });
   }
 }
 
-export function announceCompanion(term: Term, object: KubeObject, { by, existing, desired }: Companion): void {
+export function recordCompanionEvent(
+  context: LeaderContext,
+  object: KubeObject,
+  { by, existing, desired }: Companion,
+): void {
   const done = desired === undefined ? 'Withdrawn' : existing === undefined ? 'Created' : 'Updated';
   const message = `${by}: ${nameOf(desired ?? existing ?? object)} is ${done.toLowerCase()}`;
-  term.events.record(object, { type: 'Normal', reason: `Budget${done}`, message });
+  context.events.record(object, { type: 'Normal', reason: `Budget${done}`, message });
 }

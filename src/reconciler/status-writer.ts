@@ -10,7 +10,7 @@ import { isLoading } from '../views/state.js';
 import type { Notice } from './events.js';
 import { readyCondition, statusOf, type Progress } from './policy-status.js';
 import { FULL_SWEEP } from './sweeps.js';
-import type { Term } from './term.js';
+import type { LeaderContext } from './leader-context.js';
 
 /** Under churn, a policy's status is written no more often than this. A new generation does not wait. */
 const THROTTLE_MS = 2000;
@@ -18,7 +18,7 @@ const THROTTLE_MS = 2000;
 const PROGRESS_DELAY_MS = 300;
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 30_000;
-const QUIET_REVIEW_MS = 10_000;
+const IDLE_RESYNC_MS = 10_000;
 const WORKERS = 2;
 
 const parsed = new WeakMap<KubeObject, PolicyStatus | undefined>();
@@ -43,23 +43,26 @@ export class StatusWriter {
     PolicyId,
     { readonly at: number; readonly over: KubeObject; readonly result: KubeObject }
   >();
-  /** Policies whose own sweep this leader has begun. For the others, only the full sweep gives true counts. */
+  /**
+   * When this leader began each policy's own sweep, or Infinity if it is about to. The counts of a policy with no entry
+   * are complete only after the full sweep.
+   */
   private readonly sweepBeganAt = new Map<PolicyId, number>();
 
-  /** The regular review would defeat the queue's own backoff. */
+  /** The backoff of each policy whose status write failed. The periodic resync would bypass the queue's own backoff. */
   private readonly failing = new Map<PolicyId, { readonly pause: number; readonly until: number }>();
 
-  private stirredAt = performance.now();
-  private reviewedAt = -Infinity;
+  private dirtyAt = performance.now();
+  private resyncedAt = -Infinity;
 
-  constructor(private readonly term: Term) {
+  constructor(private readonly context: LeaderContext) {
     this.queue = new WorkQueue({
       workers: WORKERS,
       handle: (id) => this.update(id),
       onError: (id, error) => {
         const pause = Math.min(2 * (this.failing.get(id)?.pause ?? FIRST_PAUSE_MS / 2), LONGEST_PAUSE_MS);
         this.failing.set(id, { pause, until: performance.now() + pause });
-        term.failed('cannot write a status', id, error);
+        context.failed('cannot write a status', id, error);
       },
     });
   }
@@ -72,42 +75,50 @@ export class StatusWriter {
     return this.queue.stop();
   }
 
-  /** The policy has changed, and until its sweep begins it would look as if it had rolled out. */
+  /**
+   * A changed policy has no objects pending until its sweep begins, so it would look rolled out. Hold its status back.
+   */
   awaitSweep(id: PolicyId): void {
     this.sweepBeganAt.set(id, Infinity);
   }
 
   sweepBegan(id: PolicyId): void {
-    this.stir();
+    this.markDirty();
     this.sweepBeganAt.set(id, performance.now());
-    this.review(id);
+    this.enqueue(id);
   }
 
-  /** A kind has only now been listed, so the policies' own sweeps have missed its objects and what depends on them. */
+  /**
+   * A kind has only now been listed, so earlier sweeps missed its objects. Hold statuses back until the full sweep
+   * ends.
+   */
   awaitFullSweep(): void {
     for (const [id, beganAt] of this.sweepBeganAt) if (beganAt !== Infinity) this.sweepBeganAt.delete(id);
   }
 
-  review(id: PolicyId): void {
+  enqueue(id: PolicyId): void {
     this.queue.add(id, 'live');
   }
 
-  /** Something has happened that may show in a status. */
-  stir(): void {
-    this.stirredAt = performance.now();
+  /** Notes that a status may be out of date, so that the next resync is not skipped. */
+  markDirty(): void {
+    this.dirtyAt = performance.now();
   }
 
-  /** In a quiet cluster this only looks for a status that someone else has changed, which is in no hurry. */
-  reviewAll(): void {
+  /**
+   * Enqueues every policy. If nothing has happened lately, this can only find a status that someone else has edited.
+   * That is not urgent, so most calls are then skipped.
+   */
+  resync(): void {
     const now = performance.now();
-    const isQuiet = now - this.stirredAt > THROTTLE_MS && this.failing.size === 0;
-    if (isQuiet && now - this.reviewedAt < QUIET_REVIEW_MS) return;
-    this.reviewedAt = now;
-    for (const { id } of this.term.state.policies.current.all) this.queue.add(id, 'backfill');
+    const isQuiet = now - this.dirtyAt > THROTTLE_MS && this.failing.size === 0;
+    if (isQuiet && now - this.resyncedAt < IDLE_RESYNC_MS) return;
+    this.resyncedAt = now;
+    for (const { id } of this.context.state.policies.current.all) this.queue.add(id, 'backfill');
   }
 
   private async update(id: PolicyId): Promise<void> {
-    const { state } = this.term;
+    const { state } = this.context;
     const policy = state.policies.get(id);
     const cached = state.policies.stored(id);
     if (policy === undefined || cached === undefined) {
@@ -124,20 +135,20 @@ export class StatusWriter {
     const previous = storedStatus(stored);
     const status = statusOf(policy, progress, previous, new Date());
     if (sameJson(status, previous)) return;
-    const wait = isAwaited(previous, status) ? 0 : (last?.at ?? -Infinity) + THROTTLE_MS - performance.now();
+    const wait = skipsThrottle(previous, status) ? 0 : (last?.at ?? -Infinity) + THROTTLE_MS - performance.now();
     if (wait > 0) return this.queue.addAfter(id, wait);
 
     const result = await this.write(stored, status);
     this.failing.delete(id);
-    if (result === undefined) return this.stir();
+    if (result === undefined) return this.markDirty();
     this.written.set(id, { at: performance.now(), over: cached, result });
     const notice = noticeOf(previous, status);
-    if (notice !== undefined) this.term.events.record(cached, notice);
+    if (notice !== undefined) this.context.events.record(cached, notice);
   }
 
-  /** Undefined when the policy has changed or gone meanwhile. The next review sees to that. */
+  /** Returns the updated policy, or undefined if it was changed or deleted meanwhile. The next resync tries again. */
   private async write({ kind, metadata }: KubeObject, status: PolicyStatus): Promise<KubeObject | undefined> {
-    const { client, signal } = this.term;
+    const { client, signal } = this.context;
     const { namespace, name, resourceVersion } = metadata;
     const resource = policyKindNamed(kind);
     try {
@@ -152,9 +163,12 @@ export class StatusWriter {
     }
   }
 
-  /** Undefined while the counts would be those of a part of the cluster. */
+  /**
+   * Returns how far the policy has rolled out. It is undefined while the status should not be written yet: the counts
+   * would cover only part of the cluster, or the sweep has only just begun.
+   */
   private progressOf(policy: StoredPolicy): Progress | undefined {
-    const { state, live, outcomes, sweeps } = this.term;
+    const { state, live, outcomes, sweeps } = this.context;
     const reached = policy.valid ? policy.reach.kinds.map((kind) => ({ kind, cache: state.cache(kind) })) : [];
     if (!state.knowsKinds || reached.some(({ cache }) => cache && isLoading(cache))) return undefined;
     const unreached = sweeps.remaining(policy.id);
@@ -166,7 +180,7 @@ export class StatusWriter {
     const ready = readyCondition(storedStatus(state.policies.stored(policy.id)));
     const isRolledOut = ready?.status === 'True' && ready.observedGeneration === policy.object.metadata.generation;
     const unreadable = reached.flatMap(({ kind, cache }) => {
-      // A watch that merely broke comes back by itself. That takes nothing from a rollout that is already complete.
+      // A watch recovers from a transient error by itself, so such an error does not make a rolled-out policy unready.
       const error = cache?.synced && isTransient(cache.error) && isRolledOut ? undefined : cache?.error;
       return error === undefined
         ? []
@@ -177,8 +191,11 @@ export class StatusWriter {
   }
 }
 
-/** Someone may be in `kubectl wait` for a new generation, or for the end of its rollout. */
-function isAwaited(previous: PolicyStatus | undefined, status: PolicyStatus): boolean {
+/**
+ * Someone may be running `kubectl wait` for a new generation or for the end of its rollout. Returns whether the new
+ * status reports either, in which case it is not throttled.
+ */
+function skipsThrottle(previous: PolicyStatus | undefined, status: PolicyStatus): boolean {
   const rolledOut =
     readyCondition(previous)?.reason === 'Progressing' && readyCondition(status)?.reason !== 'Progressing';
   return rolledOut || previous?.observedGeneration !== status.observedGeneration;

@@ -9,13 +9,16 @@ type Waits = readonly { readonly id: PolicyId; readonly since: number }[];
 
 const NO_WAITS: Waits = [];
 
-/** Which objects a change has yet to reach. A plan counts only if it began after the change. */
+/**
+ * A sweep plans again every object that a change may affect. This tracks the objects that each sweep has yet to reach.
+ * A plan that began before the sweep may have missed the change, so it does not count.
+ */
 export class Sweeps {
   private readonly waits = new Map<ObjectKey, Waits>();
   private readonly counts = new Map<PolicyId, number>();
   private clock = 0;
 
-  /** A moment later than every one before it. */
+  /** Advances a logical clock, and returns a time later than every earlier one. */
   tick(): number {
     return ++this.clock;
   }
@@ -32,7 +35,7 @@ export class Sweeps {
     }
   }
 
-  /** Returns the sweeps that have ended with this object. */
+  /** Records that the object has been planned. Returns the sweeps for which it was the last object, if any. */
   reached(key: ObjectKey, plannedAt: number): PolicyId[] {
     const waits = this.waits.get(key) ?? NO_WAITS;
     const later = waits.filter(({ since }) => since >= plannedAt);

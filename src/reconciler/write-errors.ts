@@ -5,7 +5,7 @@ import { messageOf } from '../model/errors.js';
 
 export const UNCONFIRMED = unknownReason('nothing is removed until the API server confirms what became of the policy');
 
-/** Calls for another attempt, without the changes that the API server objects to. */
+/** Thrown when the API server refuses some of a plan's changes. The reconcile tries again without them. */
 export class PartlyRefused extends Error {}
 
 export function isInvalid(error: unknown): boolean {
@@ -21,7 +21,7 @@ export function reasonFor(error: unknown): Reason {
   const message = messageOf(error);
   if (!(error instanceof ApiError)) return blocked('InternalError', `it could not be planned: ${message}`);
   if (isTransient(error) || isStale(error)) return unknownReason(`the write failed, and is tried again: ${message}`);
-  // The object itself cannot take the edit, so there is nothing more for the policy to wait for.
+  // An invalid patch will not succeed later. It counts as a conflict, so that the policy does not wait for it.
   const report = isInvalid(error) ? conflict : blocked;
   return report('WriteRefused', `the write was refused: ${message}`);
 }

@@ -28,7 +28,10 @@ export function patchObject(
   return client.patch(targetOf(before, resource), 'merge', { ...changes, metadata }, optionsFor(before, signal));
 }
 
-/** Our webhook does this within the write itself. It takes a second one only when that was not called. */
+/**
+ * Removes our entry from `managedFields`, and returns the stored object. Our webhook normally removes it during the
+ * write itself, so this sends a patch only if the webhook was not called.
+ */
 export async function dropOurManager(
   client: KubeClient,
   resource: ApiResource,

@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from 'vitest';
-import { resolveType } from '../../src/commands/explain/spelling.js';
+import { resolveType } from '../../src/commands/explain/resource-names.js';
 import { createClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
 import { kindId } from '../../src/model/kinds.js';

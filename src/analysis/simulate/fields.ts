@@ -40,7 +40,7 @@ export function changedFields(effect: Effect): FieldChange[] {
 function causeOf(slot: Slot, { changes }: Effect, made: readonly Edit[], undone: readonly Edit[]): string | undefined {
   const isIt = (other: Slot): boolean => bySlot(other, slot) === 0;
   const former = undone.find(isIt)?.by;
-  // A reference whose UID was made up has lost it, and goes by its owner's name.
+  // A placeholder UID has been blanked by now, so such a reference is matched by its owner's name.
   const isItsOwner = ({ at, to = '' }: Change): boolean =>
     at === 'owner' && to !== '' && nameOf(decodeReference('', to)) === slot.key;
   return (

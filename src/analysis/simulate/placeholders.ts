@@ -1,4 +1,7 @@
-/** What the API server gives a new object. A plan needs it, and none of what is made up may reach the output. */
+/**
+ * A plan needs fields that the API server sets on creation, such as the UID. This file adds placeholders for them, and
+ * removes the placeholders before anything is printed.
+ */
 import { createHash } from 'node:crypto';
 import { formatLedger, LEDGER_SLOT, readLedger } from '../../engine/ledger/ledger.js';
 import { withMetadata, withOwnerReferences, writeSlot } from '../../engine/ledger/slot.js';
@@ -11,7 +14,10 @@ import { keyOfObject } from './simulation.js';
 const UID_PREFIX = 'preview-';
 const NAME_LABEL = 'kubernetes.io/metadata.name';
 
-/** The same for the same object on every run. `serial` tells apart objects that share a `generateName`. */
+/**
+ * Returns the object as the API server would create it, with the same placeholders on every run. `serial` tells apart
+ * objects that share a `generateName`.
+ */
 export function asCreated(object: KubeObject, serial = 0): KubeObject {
   const { name, generateName = '', labels } = object.metadata;
   let result = withMetadata(object, 'name', name ?? `${generateName}preview${serial}`);
@@ -25,7 +31,8 @@ export function asCreated(object: KubeObject, serial = 0): KubeObject {
 }
 
 /**
- * The garbage collector deletes an object whose owner's UID is wrong, but the API server refuses one that is empty.
+ * Returns the object with its placeholders removed. Someone may apply the output, and the garbage collector deletes an
+ * object whose owner's UID is wrong. So a placeholder owner UID is left empty, which the API server refuses.
  * `written` is the object as its file has it.
  */
 export function withoutPlaceholders(object: KubeObject, written?: KubeObject): KubeObject {

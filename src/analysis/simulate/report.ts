@@ -13,7 +13,7 @@ export interface Effect {
   readonly skips: readonly Skip[];
   readonly audits: readonly Audit[];
   /** What a new pod of this workload would get, and a new Job of a CronJob. */
-  readonly offspring?: readonly Effect[];
+  readonly children?: readonly Effect[];
 }
 
 export interface Report {
@@ -33,9 +33,12 @@ export function differs({ before, after }: Effect): boolean {
   return !sameJson(before, after);
 }
 
-/** A stored workload's pods exist already, and its template does not tell what they hold. */
+/**
+ * Returns whether the object or its simulated children would change. Children count only for a new workload: a stored
+ * one already has pods, and its template does not show what they hold.
+ */
 export function wouldChange(effect: Effect): boolean {
-  return differs(effect) || (!effect.before?.metadata.uid && (effect.offspring ?? []).some(differs));
+  return differs(effect) || (!effect.before?.metadata.uid && (effect.children ?? []).some(differs));
 }
 
 export function titleOf({ before, after }: Pick<Effect, 'before' | 'after'>): string {

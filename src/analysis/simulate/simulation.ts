@@ -1,4 +1,4 @@
-/** Admission and the reconciler, played on a view and never on a cluster. */
+/** Runs admission and the reconciler against a view in memory. Nothing is written to a cluster. */
 import type { WriteRequest } from '../../engine/contract/behaviour.js';
 import type { Companion } from '../../engine/contract/findings.js';
 import type { ClusterView } from '../../engine/contract/view.js';
@@ -9,16 +9,16 @@ import { keyOf, refOf, type ObjectKey } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
 import { noEffect, type Effect } from './report.js';
 
-export interface Stage extends ClusterView {
+export interface MutableView extends ClusterView {
   put(object: KubeObject): void;
   remove(object: KubeObject): void;
-  /** For a view that has to fetch its answers. */
+  /** Runs `plan`, fetching what it reads. Only a view that is backed by a cluster has this. */
   run?<T>(plan: (view: ClusterView) => T): Promise<T>;
 }
 
 export const CREATE: WriteRequest = { username: 'preview', groups: [] };
 
-/** Policies cannot feed each other, so three rounds are usual. The bound is for a fault of ours. */
+/** One policy's edits never trigger another policy, so three rounds are usual. This limit only guards against a bug. */
 const MAX_ROUNDS = 20;
 
 export function keyOfObject(object: KubeObject): ObjectKey {
@@ -31,23 +31,23 @@ export class Simulation {
   private readonly subjects: ObjectKey[];
 
   constructor(
-    private readonly stage: Stage,
+    private readonly view: MutableView,
     objects: readonly KubeObject[],
   ) {
     for (const object of objects) {
       this.effects.set(keyOfObject(object), noEffect(object));
-      stage.put(object);
+      view.put(object);
     }
     this.subjects = [...this.effects.keys()];
   }
 
   admit(object: KubeObject): void {
-    const { object: after, changes } = planWrite(object, CREATE, this.stage);
+    const { object: after, changes } = planWrite(object, CREATE, this.view);
     this.effects.set(keyOfObject(object), { ...noEffect(object), after, changes });
-    this.stage.put(after);
+    this.view.put(after);
   }
 
-  /** Reconciles until nothing is left to do. `beforeRound` plays the part of Kubernetes' own controllers. */
+  /** Reconciles until nothing is left to do. `beforeRound` simulates Kubernetes' own controllers. */
   async settle(beforeRound?: () => void): Promise<void> {
     for (let round = 0; round < MAX_ROUNDS; round++) {
       beforeRound?.();
@@ -58,25 +58,25 @@ export class Simulation {
     throw new Error(`the plan is still changing after ${MAX_ROUNDS} rounds`);
   }
 
-  /** Leaves the stage as it was before anything was planned. */
+  /** Restores the view to its state before anything was planned. */
   rewind(): void {
     for (const { before, after } of this.effects.values()) {
-      if (before !== undefined) this.stage.put(before);
-      else if (after !== undefined) this.stage.remove(after);
+      if (before !== undefined) this.view.put(before);
+      else if (after !== undefined) this.view.remove(after);
     }
   }
 
   private async reconcile(key: ObjectKey): Promise<boolean> {
-    const { stage } = this;
+    const { view } = this;
     const effect = this.effects.get(key);
     const object = effect?.after;
     if (effect === undefined || object === undefined) return false;
-    const ask = async <T>(question: (view: ClusterView) => T): Promise<T> => stage.run?.(question) ?? question(stage);
-    const plan = await ask((view) => planObject(object, view));
-    const audits = await ask((view) => auditsOf(plan, view));
+    const ask = async <T>(question: (view: ClusterView) => T): Promise<T> => view.run?.(question) ?? question(view);
+    const plan = await ask((each) => planObject(object, each));
+    const audits = await ask((each) => auditsOf(plan, each));
     const changes = [...effect.changes, ...plan.changes];
     this.effects.set(key, { ...effect, after: plan.object, changes, skips: plan.skips, audits });
-    stage.put(plan.object);
+    view.put(plan.object);
     for (const companion of plan.companions) this.write(companion);
     return hasWork(plan, object);
   }
@@ -86,7 +86,7 @@ export class Simulation {
     if (companion === undefined || existing === desired) return;
     const key = keyOfObject(companion);
     this.effects.set(key, { ...(this.effects.get(key) ?? noEffect(existing)), after: desired });
-    if (desired === undefined) this.stage.remove(companion);
-    else this.stage.put(desired);
+    if (desired === undefined) this.view.remove(companion);
+    else this.view.put(desired);
   }
 }

@@ -52,7 +52,7 @@ async function refuseExisting(paths: readonly string[]): Promise<void> {
   }
 }
 
-/** Always a new file: writing over an old one would keep its mode, or follow its link. */
+/** Writing over an old file would keep its mode or follow its symlink, so this always creates a new file. */
 async function write(path: string, content: string, mode: number, replace: boolean): Promise<void> {
   try {
     if (replace) await rm(path, { force: true });

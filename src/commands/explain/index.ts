@@ -15,7 +15,7 @@ import {
   type ClusterFlags,
   type InstallFlags,
 } from '../session.js';
-import { resolveType, splitArguments } from './spelling.js';
+import { resolveType, splitArguments } from './resource-names.js';
 import { printExplanation } from './text.js';
 
 export interface ExplainOptions extends ClusterFlags, InstallFlags {
@@ -52,7 +52,7 @@ export async function explain(first: string, second: string | undefined, options
     const managed = new Set(installed.managed);
     if (!wasRead) {
       warn(`the Deployment ${options.chaperoneNamespace}/chaperone could not be read, so its flags are assumed`);
-      // Unknown is not absent: the kind may well have been given.
+      // Without the Deployment we cannot tell whether this kind is managed, so assume that it is.
       if (resource.group !== GROUP) managed.add(resourceName(resource));
     }
     const catalog = await loadCatalog(client, managed, builtInCatalog(managed));

@@ -15,7 +15,7 @@ import { isDnsSubdomain } from '../../model/syntax.js';
 import { labelsOf, setsOf, type Inventory } from './inventory.js';
 import type { PoolRequest } from './requests.js';
 
-export interface Change {
+export interface PoolChange {
   readonly action: 'created' | 'updated' | 'unchanged' | 'deleted' | 'absent';
   readonly sets: readonly string[];
 }
@@ -27,7 +27,7 @@ export async function changePool(
   request: PoolRequest,
   inventory: Inventory,
   dryRun: boolean,
-): Promise<Change> {
+): Promise<PoolChange> {
   refuseFaults(request.faults ?? []);
   const query: Record<string, string> = dryRun ? { dryRun: 'All' } : {};
   const stored = setsOf(request.pool, inventory);
@@ -52,7 +52,7 @@ export async function changePool(
   if (!policy.valid) throw new InputError(policy.faults.map(formatFault).join('\n'));
   const { name = '', uid } = desired.metadata;
   if (existing === undefined) await client.create({ resource }, desired, { query });
-  // Only the labels that differ are sent, and no resourceVersion, which every write of the status would make stale.
+  // Every status write changes the resourceVersion, so the patch omits it and sends only the labels that differ.
   else
     await client.patch({ resource, name }, 'merge', { ...mergePatch(existing, desired), metadata: { uid } }, { query });
   return { action: existing ? 'updated' : 'created', sets: [name] };

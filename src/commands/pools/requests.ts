@@ -11,7 +11,7 @@ export interface PoolRequest {
   readonly pool: string;
   /** The labels that the pool should have, given those it has. With none, its set is deleted. */
   readonly labels: (current: JsonMap) => JsonMap;
-  /** Whether `labels` speaks for the whole pool, whatever it has now. */
+  /** Whether `labels` replaces all of the pool's labels, whatever it has now. */
   readonly replaces: boolean;
   /** What is wrong with this pool's part of a file. */
   readonly faults?: readonly string[];
@@ -46,7 +46,10 @@ export function requestFromArguments(pool: string, words: readonly string[]): Po
   return { pool, labels, replaces: false };
 }
 
-/** A file of the wrong shape is refused whole: a label that has lost its indentation leaves its pool looking empty. */
+/**
+ * Returns one request for each pool in the files. A label that has lost its indentation makes its pool look empty,
+ * which would delete the pool's labels. So a file of the wrong shape is refused as a whole.
+ */
 export async function requestsFromFiles(paths: readonly string[]): Promise<PoolRequest[]> {
   if (paths.length === 0) throw new InputError('give the file of pools with -f, or -f - for standard input');
   const requests: PoolRequest[] = [];

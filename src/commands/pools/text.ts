@@ -1,11 +1,11 @@
 /** Pools and their changes, for people. */
-import type { Change } from './change.js';
+import type { PoolChange } from './change.js';
 import type { PoolReport } from './inventory.js';
 
 export interface Result {
   readonly pool: string;
   readonly nodes: number | null;
-  readonly action: Change['action'] | 'failed';
+  readonly action: PoolChange['action'] | 'failed';
   readonly sets: readonly string[];
   readonly errors?: readonly string[];
 }

@@ -17,8 +17,8 @@ export function printDiff(report: Report, output: Output): void {
     output.line();
   };
   for (const effect of report.effects) {
-    print(titleOf(effect) + fateOf(effect), effect);
-    for (const child of effect.offspring ?? []) print(`Each new ${child.after?.kind} of ${titleOf(effect)}`, child);
+    print(titleOf(effect) + lifecycleSuffix(effect), effect);
+    for (const child of effect.children ?? []) print(`Each new ${child.after?.kind} of ${titleOf(effect)}`, child);
   }
   output.line(summaryOf(report));
 }
@@ -36,7 +36,7 @@ export function remarksOn({ skips, audits }: Effect): Line[] {
   ];
 }
 
-function fateOf({ before, after }: Effect): string {
+function lifecycleSuffix({ before, after }: Effect): string {
   if (after === undefined) return ' (deleted)';
   return before === undefined ? ` (created by ${companionMarkOf(after)?.by})` : '';
 }
@@ -54,7 +54,7 @@ function changesTo(effect: Effect): Line[] {
 }
 
 function summaryOf({ effects, refusals, examined }: Report): string {
-  const all = effects.flatMap((effect) => [effect, ...(effect.offspring ?? [])]);
+  const all = effects.flatMap((effect) => [effect, ...(effect.children ?? [])]);
   const counts = {
     'to change': effects.filter((effect) => effect.before && effect.after && wouldChange(effect)).length,
     'to create': effects.filter(({ before }) => !before).length,

@@ -55,7 +55,9 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
   });
 }
 
-/** What the old versions reach is listed too, since that is where edits are taken back. */
+/**
+ * Lists the objects that the policies may reach. Pass the stored versions too: edits are taken back where they reached.
+ */
 async function listReached(
   client: KubeClient,
   view: ClusterView,
@@ -64,7 +66,7 @@ async function listReached(
 ): Promise<KubeObject[]> {
   const scopes = new Map<KindId, Set<string | undefined>>();
   for (const policy of policies) {
-    // An invalid policy keeps its edits, and no longer says where they are.
+    // An invalid policy keeps its edits but no longer says where they are, so every default kind is searched.
     const { kinds, namespaces = [undefined] } = policy.valid
       ? policy.reach
       : {
@@ -85,15 +87,17 @@ async function listReached(
   return lists.flat();
 }
 
-/** Work that the stored policies still have to do is in both results, and so drops out. */
+/**
+ * Returns the effects that the proposed policies add. Work that is already pending is in both runs, and cancels out.
+ */
 function compare(baseline: Simulation, trial: Simulation, ids: ReadonlySet<string>): Effect[] {
   return [...new Set([...trial.effects.keys(), ...baseline.effects.keys()])].flatMap((key) => {
     const old = baseline.effects.get(key) ?? noEffect(trial.effects.get(key)?.before);
     const next = trial.effects.get(key) ?? noEffect(old.before);
-    const isNews = ({ by, message }: Skip): boolean =>
+    const isNew = ({ by, message }: Skip): boolean =>
       ids.has(by) || !old.skips.some((skip) => skip.by === by && skip.message === message);
     const audits = next.audits.filter(({ by, wouldChange }) => ids.has(by) && wouldChange.length > 0);
-    const effect = { ...next, before: old.after, skips: next.skips.filter(isNews), audits };
+    const effect = { ...next, before: old.after, skips: next.skips.filter(isNew), audits };
     return differs(effect) || effect.skips.length + audits.length > 0 ? [effect] : [];
   });
 }

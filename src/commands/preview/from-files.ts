@@ -1,5 +1,5 @@
-/** The files as a cluster of their own. */
-import { Offspring } from '../../analysis/simulate/offspring.js';
+/** Previews the files as if they were all that a cluster holds. */
+import { SimulatedChildren } from '../../analysis/simulate/children.js';
 import { asCreated, withoutPlaceholders } from '../../analysis/simulate/placeholders.js';
 import { differs, titleOf, type Effect, type Report } from '../../analysis/simulate/report.js';
 import { CREATE, keyOfObject, Simulation } from '../../analysis/simulate/simulation.js';
@@ -49,7 +49,7 @@ export async function previewFiles(read: readonly Manifest[], options: PreviewOp
     view.remove(input.created);
     return false;
   });
-  const effects = [...(await play(admitted, view))].map(([key, effect]): Effect => {
+  const effects = [...(await simulate(admitted, view))].map(([key, effect]): Effect => {
     const [before, after] = [effect.before, effect.after].map(
       (object) => object && withoutPlaceholders(object, inputs.get(key)?.object),
     );
@@ -76,7 +76,10 @@ function nameIn({ object }: Manifest): string {
   return titleOf({ before: object, after: object });
 }
 
-/** A chart seldom holds its Namespace, and without one no policy that reads it could be decided. */
+/**
+ * A chart seldom includes its Namespace, and a policy that reads the Namespace cannot be decided without it. This adds
+ * the missing ones to the view. It returns a warning for each, or none if no policy reads namespaces.
+ */
 function assumeNamespaces(inputs: readonly Input[], view: StaticView): string[] {
   const names = new Set(inputs.flatMap(({ object }) => object.metadata.namespace ?? []));
   const missing = [...names].filter((name) => view.get({ kind: 'Namespace', name }).state === 'absent');
@@ -91,28 +94,31 @@ function assumeNamespaces(inputs: readonly Input[], view: StaticView): string[] 
 }
 
 function review(input: Input, view: StaticView, warnings: string[]): string[] {
-  const verdict = reviewWrite(planWrite(input.created, CREATE, view).object, CREATE, view);
-  warnings.push(...verdict.warnings.map((warning) => `${input.source}: ${nameIn(input)}: ${warning}`));
-  return verdict.faults.map((fault) => `${input.locate(fault.path)}: ${nameIn(input)}: ${formatFault(fault)}`);
+  const result = reviewWrite(planWrite(input.created, CREATE, view).object, CREATE, view);
+  warnings.push(...result.warnings.map((warning) => `${input.source}: ${nameIn(input)}: ${warning}`));
+  return result.faults.map((fault) => `${input.locate(fault.path)}: ${nameIn(input)}: ${formatFault(fault)}`);
 }
 
-async function play(inputs: readonly Input[], view: StaticView): Promise<Map<ObjectKey, Effect>> {
+async function simulate(inputs: readonly Input[], view: StaticView): Promise<Map<ObjectKey, Effect>> {
   const simulation = new Simulation(
     view,
     inputs.map(({ created }) => created),
   );
   for (const { object, created } of inputs) if (object.metadata.uid === undefined) simulation.admit(created);
 
-  const offspring = new Offspring(view);
-  const raised = new Map<ObjectKey, Effect[]>();
+  const children = new SimulatedChildren(view);
+  const childEffects = new Map<ObjectKey, Effect[]>();
   await simulation.settle(() => {
-    offspring.clear();
-    for (const [key, { after }] of simulation.effects) raised.set(key, after ? offspring.raise(after) : []);
+    children.clear();
+    for (const [key, { after }] of simulation.effects) childEffects.set(key, after ? children.createFor(after) : []);
   });
-  return new Map([...simulation.effects].map(([key, effect]) => [key, { ...effect, offspring: raised.get(key) }]));
+  return new Map([...simulation.effects].map(([key, effect]) => [key, { ...effect, children: childEffects.get(key) }]));
 }
 
-/** Every kind is planned, as the files cannot tell which ones an installation was given. */
+/**
+ * The files cannot tell which kinds an installation manages, so every kind is planned. Returns a warning for each
+ * edited kind that is neither managed by default nor named with `--resource`.
+ */
 function optInWarnings(effects: readonly Effect[], view: StaticView, managed: readonly string[]): string[] {
   const edited = effects
     .filter(differs)

@@ -26,7 +26,10 @@ function awaitsOwner({ metadata }: KubeObject): boolean {
   return metadata.ownerReferences?.some(({ uid }) => uid === '') === true;
 }
 
-/** Both writers put these inside double quotes but leave them unescaped, and a terminal would act on them. */
+/**
+ * The JSON and YAML printers leave DEL and the C1 controls unescaped, and a terminal would act on them. They occur only
+ * inside double quotes, where an escape is valid.
+ */
 function escapeControls(text: string): string {
   return text.replace(/[\x7f-\x9f]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

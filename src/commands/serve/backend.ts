@@ -26,7 +26,10 @@ export interface Backend {
   /** Used when there is no `--cert-dir`. */
   certificates(): CertificateSource;
   isReady(): boolean;
-  /** Resolves once the signal has aborted and the reconciler has stopped. Rejects if it breaks, after resigning. */
+  /**
+   * Resolves once the signal has aborted and the reconciler has stopped. If the reconciler fails, this releases the
+   * Lease and rejects.
+   */
   run(metrics: Metrics, signal: AbortSignal): Promise<void>;
   close(): void;
 }

@@ -19,13 +19,16 @@ import { managedResources } from '../../views/catalog.js';
 import { LiveReader } from '../../views/live-reader.js';
 import { ClusterState } from '../../views/state.js';
 import type { Backend, ServeOptions } from './backend.js';
-import { keepHeapTight } from './heap.js';
+import { limitHeapGrowth } from './heap.js';
 
 /** The webhook's own timeout is 5 s. Past this, admitting now and repairing later is better than making a user wait. */
 const LIVE_READ_DEADLINE_MS = 1000;
 const CONNECT_TIMEOUT_MS = 10_000;
-/** The probes' port is not open yet, so this and one last attempt must fit the chart's startup probe of 120 s. */
-const POD_PATIENCE_MS = 60_000;
+/**
+ * How long a pod retries its first connection. The probe port is not open yet, so this time and one last attempt must
+ * fit within the chart's startup probe of 120 s.
+ */
+const POD_CONNECT_RETRY_FOR_MS = 60_000;
 const CONNECT_RETRY_MS = 2000;
 const READY_POLL_MS = 50;
 
@@ -34,8 +37,8 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
   const managed = managedResources(options.resource);
   const connection = await connect(options);
   const client = createClient(connection);
-  const patienceMs = isInPod(options) ? POD_PATIENCE_MS : 0;
-  const self = await patiently(() => whoAmI(connection, client, CONNECT_TIMEOUT_MS), patienceMs, log);
+  const retryForMs = isInPod(options) ? POD_CONNECT_RETRY_FOR_MS : 0;
+  const self = await retryTransient(() => whoAmI(connection, client, CONNECT_TIMEOUT_MS), retryForMs, log);
   const state = new ClusterState({ client, behaviours: BEHAVIOURS, settings: settingsFrom(options), managed, log });
   const live = new LiveReader(client, (object, info) => state.trim(object, info));
   let reconciler: Reconciler | undefined;
@@ -55,7 +58,7 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
     certificates: () => secretSource({ client, namespace, name, log }),
     isReady: () => state.ready,
     async run(metrics, stopping) {
-      keepHeapTight();
+      limitHeapGrowth();
       state.start();
       // A replica that cannot reconcile must not keep the Lease from one that can.
       while (!state.ready && !stopping.aborted) await sleep(READY_POLL_MS, stopping);
@@ -83,13 +86,16 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
   };
 }
 
-/** A pod can start before its network, or while the API server restarts. A person wants to be told at once. */
+/**
+ * A pod can start before its network is up or while the API server restarts, so it retries the connection. A person at
+ * a terminal wants the error at once.
+ */
 function isInPod({ kubeconfig }: ServeOptions): boolean {
   return Boolean(process.env.KUBERNETES_SERVICE_HOST) && kubeconfig === undefined && !process.env.KUBECONFIG;
 }
 
-async function patiently<T>(call: () => Promise<T>, patienceMs: number, log: Logger): Promise<T> {
-  const deadline = performance.now() + patienceMs;
+async function retryTransient<T>(call: () => Promise<T>, retryForMs: number, log: Logger): Promise<T> {
+  const deadline = performance.now() + retryForMs;
   for (;;) {
     try {
       return await call();

@@ -19,7 +19,7 @@ export function asManifest({ apiVersion, kind, metadata, spec }: KubeObject): Ku
   };
 }
 
-/** Resolves with the file's name once it would survive a power cut. */
+/** Writes the policies to a new file, and resolves with its path once it is synced to disk. */
 export async function saveBackup(wanted: string, policies: readonly KubeObject[]): Promise<string> {
   // kubectl reads YAML 1.1, where a bare `on` or `no` is not a string.
   const documents = policies.map((policy) => stringify(asManifest(policy), { compat: 'yaml-1.1', lineWidth: 0 }));
@@ -41,7 +41,10 @@ export async function saveBackup(wanted: string, policies: readonly KubeObject[]
   }
 }
 
-/** A repeat sees only the policies that are left, so its file must not replace the first. */
+/**
+ * A second undo sees only the policies that are left, so it must not overwrite the first backup. This opens a file
+ * under the wanted name, adding a number if that is taken.
+ */
 async function createUnused(wanted: string): Promise<{ path: string; file: FileHandle }> {
   const extension = extname(wanted);
   const stem = wanted.slice(0, wanted.length - extension.length);

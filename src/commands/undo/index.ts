@@ -19,7 +19,7 @@ import { saveBackup } from './backup.js';
 import { deletePolicies } from './policies.js';
 import { obstaclesIn, section, showPlan } from './report.js';
 import type { Run } from './run.js';
-import { Sweeper, type Item, type Survey } from './sweeper.js';
+import { Reverter, type Item, type Survey } from './reverter.js';
 
 export interface UndoOptions extends ClusterFlags, InstallFlags {
   readonly backup: string;
@@ -27,7 +27,10 @@ export interface UndoOptions extends ClusterFlags, InstallFlags {
   readonly yes?: boolean;
 }
 
-/** The wait before each round of writes. A replica that has not yet seen a policy go still makes its edits. */
+/**
+ * The wait before each round of writes. A replica that has not yet seen a policy's deletion redoes its edits, so one
+ * round may not be enough.
+ */
 const ROUND_PAUSES_MS = [0, 500, 2000];
 
 export async function undo(options: UndoOptions): Promise<void> {
@@ -55,9 +58,9 @@ export async function undo(options: UndoOptions): Promise<void> {
 }
 
 async function planAndUndo(run: Run, cluster: string, options: UndoOptions, out: Output): Promise<boolean> {
-  const sweeper = new Sweeper(run);
+  const reverter = new Reverter(run);
   const policies = await listPolicies(run.client);
-  const survey = await sweeper.survey({ objects: [], unknownKinds: policies.unknownKinds });
+  const survey = await reverter.survey({ objects: [], unknownKinds: policies.unknownKinds });
   const obstacles = obstaclesIn(survey, policies.unknownKinds);
   showPlan(out, policies.objects, survey, options.dryRun === true);
   section(out, 'Cannot be taken back', obstacles, 'red');
@@ -79,35 +82,37 @@ async function planAndUndo(run: Run, cluster: string, options: UndoOptions, out:
     const path = await saveBackup(options.backup, policies.objects);
     out.line(`Saved the policies to ${path}; kubectl apply -f brings them back.`);
   }
-  const left = await carryOut(run, sweeper, policies);
+  const left = await carryOut(run, reverter, policies);
   section(out, 'Not taken back', left, 'red');
   if (left.length === 0) out.line('Every policy, edit and companion is gone.', 'green');
   else out.line('The undo is incomplete. It is safe to run undo again.');
   return left.length === 0;
 }
 
-/** Resolves with what is left, as a last survey sees it. */
-async function carryOut(run: Run, sweeper: Sweeper, policies: StoredPolicies): Promise<string[]> {
+/**
+ * Deletes the policies and takes their edits back. Resolves with a line for each thing left; empty if all is undone.
+ */
+async function carryOut(run: Run, reverter: Reverter, policies: StoredPolicies): Promise<string[]> {
   const undeleted = await deletePolicies(run, policySetOf(policies, run.settings));
-  let standing = await listPolicies(run.client);
-  let survey = await sweeper.survey(standing);
+  let remaining = await listPolicies(run.client);
+  let survey = await reverter.survey(remaining);
   for (const pause of ROUND_PAUSES_MS) {
-    const work = workIn(survey).filter(({ key }) => !isForbidden(sweeper.failures.get(key)));
+    const work = workIn(survey).filter(({ key }) => !isForbidden(reverter.failures.get(key)));
     if (work.length === 0) break;
     await sleep(pause, run.signal);
-    await sweeper.takeBack(work);
-    standing = await listPolicies(run.client);
-    survey = await sweeper.survey(standing);
+    await reverter.takeBack(work);
+    remaining = await listPolicies(run.client);
+    survey = await reverter.survey(remaining);
   }
   return [
-    ...standing.objects.map((policy) => {
+    ...remaining.objects.map((policy) => {
       const why = policy.metadata.deletionTimestamp ? 'a finalizer keeps it from going' : 'it was created meanwhile';
       return `${policyIdOf(policy)}: ${undeleted.get(policyIdOf(policy)) ?? why}`;
     }),
     ...workIn(survey).map(
-      ({ key }) => `${key}: ${messageOf(sweeper.failures.get(key) ?? 'something keeps putting it back')}`,
+      ({ key }) => `${key}: ${messageOf(reverter.failures.get(key) ?? 'something keeps putting it back')}`,
     ),
-    ...obstaclesIn(survey, standing.unknownKinds),
+    ...obstaclesIn(survey, remaining.unknownKinds),
   ];
 }
 
@@ -117,7 +122,7 @@ function workIn({ items }: Survey): Item[] {
 
 /** Anything but a yes is a no, Ctrl-C and Ctrl-D included. */
 async function confirm(cluster: string, signal: AbortSignal): Promise<boolean> {
-  // A long plan has pushed its first line off the screen.
+  // A long plan scrolls the cluster's name off the screen, so the question repeats it.
   process.stderr.write(`Undo all of this in ${printable(cluster)}? [y/N] `);
   const lines = createInterface({ input: process.stdin, signal });
   const answer = await new Promise<string | undefined>((resolve) => {

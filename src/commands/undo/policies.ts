@@ -1,4 +1,4 @@
-/** Deleting the policies, and only as they were saved. */
+/** Deletes the policies. One that has changed since the backup is left alone. */
 import { byPrecedence } from '../../engine/policies/compile.js';
 import type { PolicySet } from '../../engine/policies/policy-set.js';
 import { policyKindNamed, type PolicyId } from '../../engine/policies/registry.js';
@@ -11,7 +11,8 @@ import { retryingConflicts, type Run } from './run.js';
 
 /** Resolves with the reason for each policy that could not be deleted. */
 export async function deletePolicies(run: Run, { all }: PolicySet): Promise<Map<PolicyId, string>> {
-  // Losers go first, or a running server would let each take over in turn, with a rollout every time.
+  // When a policy is deleted, a running server lets the next in precedence take over, which can restart pods. So the
+  // lowest precedence goes first.
   const ordered = [
     ...all
       .filter((policy) => policy.valid)

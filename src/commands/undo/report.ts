@@ -6,9 +6,9 @@ import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import type { Output, Style } from '../../terminal/output.js';
-import type { Item, Survey } from './sweeper.js';
+import type { Item, Survey } from './reverter.js';
 
-/** Their templates shape only the pods that are made later. */
+/** A template change in these kinds affects only pods that are created later, so it restarts nothing. */
 const NEVER_ROLLED_OUT = ['CronJob', 'ReplicaSet', 'ReplicationController'];
 
 export function section(out: Output, title: string, lines: readonly string[], style: Style = 'bold'): void {
@@ -52,7 +52,7 @@ function countByKind(items: readonly Item[]): string[] {
   return [...counts].map(([kind, count]) => `${kind}: ${count}`);
 }
 
-/** What no write would change, and what could not be looked at. */
+/** Returns a line for each thing that could not be listed or cannot be taken back. It is empty if undo can finish. */
 export function obstaclesIn({ items, unlisted }: Survey, unreadPolicyKinds: ReadonlySet<string>): string[] {
   return [
     ...[...unreadPolicyKinds].map((kind) => `${kind}: could not be listed`).sort(),

@@ -19,7 +19,7 @@ const CONCURRENCY = 8;
 const MAX_ATTEMPTS = 6;
 const CONFLICT_PAUSE_MS = 50;
 
-/** `work` deals with its own failures. */
+/** Runs `work` on the items, a few at a time, and shows progress. `work` must catch its own errors. */
 export async function forEach<T>(
   { progress, signal }: Run,
   title: string,
@@ -40,7 +40,7 @@ export async function forEach<T>(
   signal.throwIfAborted();
 }
 
-/** `work` must read afresh each time. */
+/** Runs `work` again after a conflict. `work` must read the object each time, or it would conflict again. */
 export async function retryingConflicts<T>(work: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {

@@ -1,4 +1,6 @@
-/** Finding every object that bears a trace of Chaperone. Nothing may be left to say which kinds it was given. */
+/**
+ * Finds every object with a trace of Chaperone. The Deployment that names its kinds may be gone, so all are searched.
+ */
 import { withoutOurManagers } from '../../analysis/reverse/managers.js';
 import type { Settings } from '../../engine/contract/view.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
@@ -53,7 +55,8 @@ function bearsTrace(object: KubeObject, settings: Settings): boolean {
   const { state, companion } = readLedger(object);
   if (object.metadata.deletionTimestamp) return companion !== undefined;
   if (state === 'read' || state === 'unreadable') return true;
-  // A run that was killed between its two writes leaves only a field manager. The server's own objects keep theirs.
+  // An undo that was killed between its two writes leaves only our field manager, so that counts as a trace. Webhook
+  // configurations are part of the installation, and keep theirs.
   const isInstallation = object.kind.endsWith('WebhookConfiguration');
   return !isInstallation && exemptionOf(object, kind, settings) === undefined && withoutOurManagers(object) !== object;
 }

@@ -10,37 +10,43 @@ export function companionsToWrite({ companions }: Plan): Companion[] {
   return companions.filter(({ existing, desired }) => existing !== desired);
 }
 
-/** Two new owner references can close a cycle, and two new budgets can cover one pod, unless each sees the other. */
-export function mustTakeTurns(plan: Plan): boolean {
+/**
+ * Two concurrent plans do not see each other's writes. Two new owner references could then form a cycle, and two new
+ * budgets could cover one pod. Returns whether the plan makes such a write, and so must run alone in its namespace.
+ */
+export function needsNamespaceLock(plan: Plan): boolean {
   return (
     plan.changes.some(({ at, to }) => at === 'owner' && to !== undefined) ||
     companionsToWrite(plan).some(({ existing }) => existing === undefined)
   );
 }
 
-/** The removal of a user's annotation, which the ledger does not record. */
-export function isForGood({ at, to, undoes, by }: Change): boolean {
+/** The ledger does not record the removal of a user's annotation, so that change cannot be undone. */
+export function isIrreversible({ at, to, undoes, by }: Change): boolean {
   return at === 'annotation' && to === undefined && undoes !== by;
 }
 
-/** The policies whose edits or companions the plan takes back or replaces, or for which it removes something for good. */
+/**
+ * Returns the policies whose edits or companions the plan takes back or replaces, and those for which it makes an
+ * irreversible change. It is empty when the plan only adds.
+ */
 export function undoneBy(plan: Plan): string[] {
   const replaced = companionsToWrite(plan).flatMap(({ existing }) => (existing && companionMarkOf(existing)?.by) ?? []);
   return [
     ...new Set([
       ...plan.changes.flatMap(({ undoes }) => undoes ?? []),
-      ...plan.changes.filter(isForGood).map(({ by }) => by),
+      ...plan.changes.filter(isIrreversible).map(({ by }) => by),
       ...replaced,
     ]),
   ];
 }
 
-/** The policies that the object itself is written for. With only the ledger to write, those that it names. */
+/** Returns the policies that change the object itself. If only its ledger changes, returns those in the ledger. */
 export function editorsOf({ changes, edits }: Plan): string[] {
   return [...new Set((changes.length > 0 ? changes : edits).map(({ by }) => by))];
 }
 
-/** Equal for two plans that write the same. */
+/** Returns a string that is equal for two plans that make the same writes. */
 export function fingerprint(plan: Plan): string {
   const companions = companionsToWrite(plan).map(({ desired }) => {
     const { labels, annotations, ownerReferences } = desired?.metadata ?? {};
@@ -54,13 +60,18 @@ export function describeWrites(plan: Plan): string {
   return writes.length > 0 ? writes.join(', ') : 'write the ledger';
 }
 
-/** The changes that a refusal is likely to be about: those it names, or else those outside metadata. None if that is all. */
-export function suspectsOf({ changes }: Plan, refusal: string): Change[] {
+/**
+ * The API server refuses a whole patch when one change in it is invalid. Returns the changes to leave out of a retry:
+ * those whose key the refusal names, or else those to a template. It is empty when there are no such changes, or when
+ * leaving them out would leave nothing to retry.
+ */
+export function likelyRefusedChanges({ changes }: Plan, refusal: string): Change[] {
   const named = changes.filter(({ key }) => refusal.includes(`[${key}]`));
-  const suspects = named.length > 0 ? named : changes.filter(({ at }) => at === 'template');
-  return suspects.length < changes.length ? suspects : [];
+  const refused = named.length > 0 ? named : changes.filter(({ at }) => at === 'template');
+  return refused.length < changes.length ? refused : [];
 }
 
+/** Returns the policies behind any of the plan's writes, to the object or to its companions. */
 export function writersOf(plan: Plan): string[] {
   const companions = companionsToWrite(plan).map(({ by }) => by);
   return [...new Set([...(plan.changes.length > 0 || companions.length === 0 ? editorsOf(plan) : []), ...companions])];

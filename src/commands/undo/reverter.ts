@@ -30,13 +30,16 @@ export interface Survey extends Pick<Scan, 'unlisted'> {
 
 const REFERENCE_RETURNS = `a running Chaperone puts it back while the ${OWNER_ANNOTATION} annotation asks for it; stop the server or remove the annotation, then run undo again`;
 
-export class Sweeper {
+export class Reverter {
   /** Why the latest attempt on an object failed. */
   readonly failures = new Map<ObjectKey, unknown>();
   private catalog: Catalog;
   private view: RemoteView;
-  private standing = { ids: new Set<string>(), unknownKinds: new Set<string>() };
-  /** Objects whose annotated owner reference has been removed once. Doing so again would be a fight. */
+  private remaining = { ids: new Set<string>(), unknownKinds: new Set<string>() };
+  /**
+   * Objects whose annotated owner reference we have removed. If it returns, a running server restored it, so we leave
+   * it.
+   */
   private readonly released = new Set<ObjectKey>();
 
   constructor(private readonly run: Run) {
@@ -44,13 +47,16 @@ export class Sweeper {
     this.view = this.newView();
   }
 
-  /** The edits of `standing` policies stay, since a server would only make them again. */
-  async survey(standing: StoredPolicies): Promise<Survey> {
+  /**
+   * Finds and plans what there is to take back. A running server would redo the edits of the `remaining` policies, so
+   * those edits stay.
+   */
+  async survey(remaining: StoredPolicies): Promise<Survey> {
     const { found, unlisted } = await scan(this.run);
     const managed = new Set([...this.run.managed, ...found.map(({ resource }) => resourceName(resource))]);
     this.catalog = await loadCatalog(this.run.client, managed, builtInCatalog(managed));
     this.view = this.newView();
-    this.standing = { ids: new Set(standing.objects.map(policyIdOf)), unknownKinds: standing.unknownKinds };
+    this.remaining = { ids: new Set(remaining.objects.map(policyIdOf)), unknownKinds: remaining.unknownKinds };
 
     const items: Item[] = [];
     await forEach(this.run, 'Planning', found, async (entry) => {
@@ -59,7 +65,7 @@ export class Sweeper {
         const object = needsOnlyMetadata(kindOf(entry.object)) ? entry.object : await this.read(entry);
         if (object === undefined) return;
         const { after, changes, left } = await this.plan(object, this.view);
-        const action = after === undefined ? 'delete' : this.tidied(after) === object ? 'none' : 'edit';
+        const action = after === undefined ? 'delete' : this.withoutManagers(after) === object ? 'none' : 'edit';
         items.push({ ...entry, key, action, changes, left });
       } catch (error) {
         items.push({ ...entry, key, action: 'none', changes: [], left: [messageOf(error)] });
@@ -84,7 +90,7 @@ export class Sweeper {
     const written = await retryingConflicts(async () => {
       const before = await this.read(item);
       if (before === undefined) return undefined;
-      // Whether an owner is alive must be asked now, not remembered.
+      // A view remembers its reads, and an owner may have been deleted since the survey. Use a fresh view for owners.
       const hasOwner = readLedger(before).edits.some(({ at }) => at === 'owner');
       const { after, changes } = await this.plan(before, hasOwner ? this.newView() : this.view);
       if (after === undefined) {
@@ -96,18 +102,22 @@ export class Sweeper {
     });
     if (written === undefined) return;
 
-    // With no webhook to do it within the write, a second one hands restored values back to their field managers.
+    // The webhook normally hands restored values back to their field managers, but it may be gone. A second write does
+    // it.
     const reads = [written.stored];
     await retryingConflicts(async () => {
       const stored = reads.pop() ?? (await this.read(item));
       if (stored === undefined) return;
-      const tidy = this.tidied(withStandIns(stored, written.before));
-      if (tidy !== stored) await patchObject(client, item.resource, stored, tidy);
+      const cleaned = this.withoutManagers(withStandIns(stored, written.before));
+      if (cleaned !== stored) await patchObject(client, item.resource, stored, cleaned);
     });
   }
 
-  /** A companion, and an object in an excluded namespace, keep their managers for as long as they stay. */
-  private tidied(object: KubeObject): KubeObject {
+  /**
+   * Returns the object without our field managers. A companion, or an object in an excluded namespace, is returned as
+   * is.
+   */
+  private withoutManagers(object: KubeObject): KubeObject {
     const isExcluded = this.run.settings.excludedNamespaces.has(object.metadata.namespace ?? '');
     return isExcluded || companionMarkOf(object) !== undefined ? object : withoutOurManagers(object);
   }
@@ -115,8 +125,8 @@ export class Sweeper {
   private plan(object: KubeObject, view: RemoteView): Promise<Reversal> {
     const hold = (by: string): string | undefined => {
       if (by === OWNER_ANNOTATION) return this.released.has(keyOf(refOf(object))) ? REFERENCE_RETURNS : undefined;
-      if (this.standing.ids.has(by)) return `${by} still exists`;
-      return this.standing.unknownKinds.has(parsePolicyId(by).kind) ? `${by} may still exist` : undefined;
+      if (this.remaining.ids.has(by)) return `${by} still exists`;
+      return this.remaining.unknownKinds.has(parsePolicyId(by).kind) ? `${by} may still exist` : undefined;
     };
     return view.run((cluster) => planReversal(object, cluster, hold));
   }

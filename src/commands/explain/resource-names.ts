@@ -14,13 +14,16 @@ export function splitArguments(first: string, second: string | undefined): { typ
   return { type, name };
 }
 
-/** As in kubectl, a full name beats a short one, and then the first group in discovery wins. `rivals` are the others. */
+/**
+ * Returns the resource that `type` names, and any others that it could also mean. As in kubectl, a full name beats a
+ * short one, and then the first group in discovery wins.
+ */
 export async function resolveType(
   client: KubeClient,
   type: string,
 ): Promise<{ resource: DiscoveredResource; rivals: DiscoveredResource[] }> {
-  const silent = new Set<string>();
-  const served = await discover(client, { onUnavailable: (group) => silent.add(group) });
+  const unavailable = new Set<string>();
+  const served = await discover(client, { onUnavailable: (group) => unavailable.add(group) });
   const [word = '', ...parts] = type.toLowerCase().split('.');
   // Every version serves the same objects, so the one in `deployments.v1.apps` does not matter.
   const groups = [
@@ -40,6 +43,8 @@ export async function resolveType(
   }
   const missing = `the server has no resource type ${quote(type)}`;
   throw new InputError(
-    silent.size === 0 ? missing : `${missing}, unless it is in ${[...silent].join(' or ')}, which did not answer`,
+    unavailable.size === 0
+      ? missing
+      : `${missing}, unless it is in ${[...unavailable].join(' or ')}, which did not answer`,
   );
 }

@@ -6,11 +6,14 @@ import { READ_TIMEOUT_MS } from '../views/live-reader.js';
 import type { PolicyStore } from '../views/policy-store.js';
 import { SharedReads } from '../views/shared-reads.js';
 
-/** A policy's UID and generation, `absent`, or undefined when the API server cannot vouch for either. */
+/** A policy's UID and generation, or `absent`. It is undefined when the API server could confirm neither. */
 type Version = string | undefined;
 
-/** Before an edit is taken back, checks that the cache is right about the policy that made it. */
-export class PolicyDoubts {
+/**
+ * A stale cache can make a policy look deleted or changed, and its edits would then be taken back by mistake. This
+ * compares the cached policy with the one on the API server first.
+ */
+export class PolicyVerifier {
   private readonly reads = new SharedReads<Version>();
 
   constructor(
@@ -19,14 +22,18 @@ export class PolicyDoubts {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Resolves with a test, since the cache may catch up or move on. `since` is as `SharedReads` takes it. */
+  /**
+   * Reads the policies from the API server, sharing any read that began after `since`. Resolves with a function that is
+   * true for a policy whose cached version is unconfirmed. It is a function because the cache can change before the
+   * caller uses the answer.
+   */
   async check(ids: Iterable<PolicyId>, since: number): Promise<(id: PolicyId) => boolean> {
     const read = async (id: PolicyId): Promise<[PolicyId, Version]> => [
       id,
       await this.reads.read(id, since, () => this.liveVersion(id)),
     ];
-    const live = new Map(await Promise.all([...ids].filter(namesPolicy).map(read)));
-    return (id) => namesPolicy(id) && live.get(id) !== this.cachedVersion(id);
+    const live = new Map(await Promise.all([...ids].filter(isPolicyId).map(read)));
+    return (id) => isPolicyId(id) && live.get(id) !== this.cachedVersion(id);
   }
 
   private cachedVersion(id: PolicyId): string {
@@ -42,7 +49,8 @@ export class PolicyDoubts {
     try {
       const policy = await this.client.get({ resource, namespace, name }, options);
       if (policy !== undefined) return `${policy.metadata.uid} ${policy.metadata.generation}`;
-      // Deleting a CRD deletes its objects in the ordinary way, and an uninstall must strip nothing.
+      // Deleting a CRD also deletes its policies, and an uninstall must not take edits back. So a missing policy counts
+      // as deleted only while its CRD exists and is not being deleted.
       const crd = await this.client.get({ resource: CRDS, name: resourceName(resource) }, options);
       return crd === undefined || crd.metadata.deletionTimestamp ? undefined : 'absent';
     } catch {
@@ -51,8 +59,8 @@ export class PolicyDoubts {
   }
 }
 
-/** A ledger can name anything. Only what could be a policy can be doubted. */
-function namesPolicy(id: string): boolean {
+/** Anyone can edit a ledger, so it can name anything. Returns whether the ID could be that of a policy. */
+function isPolicyId(id: string): boolean {
   const { kind, namespace, name } = parsePolicyId(id);
   const parts = namespace === undefined ? [name] : [namespace, name];
   return policyKindNamed(kind)?.namespaced === (namespace !== undefined) && parts.every((part) => /^\w/.test(part));

@@ -1,4 +1,4 @@
-/** Stand-ins for what a workload's controller would make: one pod, and whatever lies between the two. */
+/** Simulates the children that a workload's controller would create: one pod, and any ReplicaSet or Job above it. */
 import { auditsOf } from '../../engine/planning/audit.js';
 import { planObject } from '../../engine/planning/plan.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
@@ -9,34 +9,38 @@ import { isStringMap } from '../../model/selector.js';
 import { managersOf } from '../../model/workloads.js';
 import { asCreated, withoutPlaceholders } from './placeholders.js';
 import type { Effect } from './report.js';
-import { CREATE, type Stage } from './simulation.js';
+import { CREATE, type MutableView } from './simulation.js';
 
 /** In place of the hashes and random suffixes that controllers make. */
 const HASH = 'preview';
 
-export class Offspring {
-  private readonly staged: KubeObject[] = [];
+export class SimulatedChildren {
+  private readonly added: KubeObject[] = [];
 
-  constructor(private readonly stage: Stage) {}
+  constructor(private readonly view: MutableView) {}
 
   clear(): void {
-    for (const object of this.staged.splice(0)) this.stage.remove(object);
+    for (const object of this.added.splice(0)) this.view.remove(object);
   }
 
-  /** Plans the workload's stand-ins, and leaves them on the stage, where they count for overlapping budgets. */
-  raise(workload: KubeObject): Effect[] {
+  /**
+   * Creates and plans the workload's children, and leaves them in the view so that checks for overlapping budgets see
+   * them. Returns the effects on its Job and pod. It is empty for an object with no template, and for one that another
+   * workload manages.
+   */
+  createFor(workload: KubeObject): Effect[] {
     const controller = controllerOf(workload);
     if (controller !== undefined && managersOf(kindOf(workload)).includes(kindOf(controller))) return [];
     const effects: Effect[] = [];
     const isIdle = valueAt(workload, ['spec', 'replicas']) === 0;
     for (let child = childOf(workload); child !== undefined;) {
-      const admitted = planWrite(child, CREATE, this.stage);
-      const plan = planObject(admitted.object, this.stage);
+      const admitted = planWrite(child, CREATE, this.view);
+      const plan = planObject(admitted.object, this.view);
       const isTaken =
-        this.stage.get({ ...child.metadata, kind: child.kind, name: child.metadata.name ?? '' }).state === 'found';
+        this.view.get({ ...child.metadata, kind: child.kind, name: child.metadata.name ?? '' }).state === 'found';
       if (!isTaken && !(isIdle && child.kind === 'Pod')) {
-        this.stage.put(plan.object);
-        this.staged.push(plan.object);
+        this.view.put(plan.object);
+        this.added.push(plan.object);
       }
       if (child.kind !== 'ReplicaSet') {
         effects.push({
@@ -44,7 +48,7 @@ export class Offspring {
           after: withoutPlaceholders(plan.object),
           changes: [...admitted.changes, ...plan.changes],
           skips: plan.skips.filter(({ reason }) => reason !== 'Exempt'),
-          audits: auditsOf(plan, this.stage),
+          audits: auditsOf(plan, this.view),
         });
       }
       child = childOf(plan.object);
@@ -103,7 +107,7 @@ function childOf(parent: KubeObject): KubeObject | undefined {
     case 'ReplicationController':
       return make('v1', 'Pod');
     default: {
-      // An operator's chain is its own affair, but a pod template says that pods end up beneath it.
+      // We cannot know what an operator creates in between, but a custom resource with a pod template leads to pods.
       const hasPods = builtInResource(kind) === undefined && Array.isArray(valueAt(template, ['spec', 'containers']));
       return hasPods ? make('v1', 'Pod') : undefined;
     }

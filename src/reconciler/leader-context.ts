@@ -10,7 +10,7 @@ import type { ClusterState } from '../views/state.js';
 import { EventRecorder } from './events.js';
 import { Fights } from './fights.js';
 import { Outcomes } from './outcomes.js';
-import { PolicyDoubts } from './policy-doubts.js';
+import { PolicyVerifier } from './policy-verifier.js';
 import { RecentWrites } from './recent-writes.js';
 import { Sweeps } from './sweeps.js';
 
@@ -25,19 +25,23 @@ export interface ReconcilerOptions {
 }
 
 /** What the parts of the reconciler share for one term as leader. None of it outlives the term. */
-export interface Term extends ReconcilerOptions {
+export interface LeaderContext extends ReconcilerOptions {
   readonly signal: AbortSignal;
   readonly limiter: RateLimiter;
   readonly outcomes: Outcomes;
   readonly sweeps: Sweeps;
   readonly fights: Fights;
   readonly recent: RecentWrites;
-  readonly doubts: PolicyDoubts;
+  readonly verifier: PolicyVerifier;
   readonly events: EventRecorder;
   failed(what: string, key: string, error: unknown): void;
 }
 
-export function beginTerm(options: ReconcilerOptions, signal: AbortSignal, replan: (key: ObjectKey) => void): Term {
+export function createLeaderContext(
+  options: ReconcilerOptions,
+  signal: AbortSignal,
+  replan: (key: ObjectKey) => void,
+): LeaderContext {
   const { client, state, metrics, log } = options;
   return {
     ...options,
@@ -47,7 +51,7 @@ export function beginTerm(options: ReconcilerOptions, signal: AbortSignal, repla
     sweeps: new Sweeps(),
     fights: new Fights(),
     recent: new RecentWrites(replan),
-    doubts: new PolicyDoubts(client, state.policies, signal),
+    verifier: new PolicyVerifier(client, state.policies, signal),
     events: new EventRecorder(client, log, signal),
     failed(what, key, error) {
       if (signal.aborted) return;
