@@ -1565,6 +1565,18 @@ rules:
       - watch
       - patch
   - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - update
+      - delete
+  - apiGroups:
       - ""
     resources:
       - configmaps
@@ -1618,18 +1630,6 @@ rules:
       - jobs/finalizers
     verbs:
       - update
-  - apiGroups:
-      - policy
-    resources:
-      - poddisruptionbudgets
-    verbs:
-      - get
-      - list
-      - watch
-      - create
-      - patch
-      - update
-      - delete
   - apiGroups:
       - chaperone.dev
     resources:

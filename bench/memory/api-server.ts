@@ -3,7 +3,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { LOOPBACK } from '../../dev/control-plane/ports.js';
-import { POLICY_KINDS } from '../../src/engine/policies/registry.js';
+import { BEHAVIOURS } from '../../src/behaviours/index.js';
+import { policyKindsOf } from '../../src/engine/policies/registry.js';
 import { BUILT_IN_RESOURCES } from '../../src/model/kinds.js';
 import type { KubeObject } from '../../src/model/objects.js';
 import { convergedCluster, policies, type Size } from './cluster.js';
@@ -18,7 +19,7 @@ export interface Report {
   readonly listsUnderWay: number;
 }
 
-const RESOURCES = [...BUILT_IN_RESOURCES, ...POLICY_KINDS];
+const RESOURCES = [...BUILT_IN_RESOURCES, ...policyKindsOf(BEHAVIOURS)];
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/[^/]+(?=\/))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;
 
 const listings = convergedCluster(JSON.parse(process.argv[2] ?? '') as Size);

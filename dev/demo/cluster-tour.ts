@@ -1,4 +1,5 @@
-import { API_VERSION, OWNER_ANNOTATION } from '../../src/model/names.js';
+import { OWNER_ANNOTATION } from '../../src/behaviours/ownership/policy.js';
+import { API_VERSION } from '../../src/model/names.js';
 import {
   configMap,
   deployment,

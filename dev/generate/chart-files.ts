@@ -1,5 +1,7 @@
 import { stringify } from 'yaml';
-import { policyCrds } from '../../src/engine/policies/crd.js';
+import { BEHAVIOURS } from '../../src/behaviours/index.js';
+import { policyKindsOf } from '../../src/engine/policies/registry.js';
+import { policyCrds } from './crds.js';
 import { BUILT_IN_RESOURCES, DEFAULT_KINDS, resourceName, resourceOf } from '../../src/model/kinds.js';
 
 interface Crd {
@@ -10,13 +12,22 @@ interface Crd {
 const HEADER = '# Written by `npm run generate` from the behaviours in src. Do not edit.\n';
 
 /** What the chart's templates take from the source code: the text of each file, by its path in the chart's `files`. */
-export function chartFiles(): Map<string, string> {
-  const crds = policyCrds() as Crd[];
+export function chartFiles(behaviours = BEHAVIOURS): Map<string, string> {
+  const crds = policyCrds(policyKindsOf(behaviours)) as Crd[];
   const resources = {
     default: DEFAULT_KINDS.map((kind) => resourceName(resourceOf(kind))),
     core: BUILT_IN_RESOURCES.filter(({ group }) => group === '').map(resourceName),
     policies: crds.map((crd) => crd.metadata.name),
     namespacedPolicies: crds.filter((crd) => crd.spec.scope === 'Namespaced').map((crd) => crd.metadata.name),
+    permissions: behaviours
+      .flatMap(({ permissions = [] }) => permissions)
+      .map(({ kind, except = [], subresource, verbs, why }) => ({
+        why,
+        resource: kind === 'managed' ? kind : resourceName(resourceOf(kind)),
+        except: except.map((each) => resourceName(resourceOf(each))),
+        suffix: subresource === undefined ? '' : `/${subresource}`,
+        verbs,
+      })),
   };
   return new Map([
     ['resources.yaml', HEADER + toManifestYaml(resources)],

@@ -2,8 +2,10 @@
 import { fileURLToPath } from 'node:url';
 import type { Command, Option } from 'commander';
 import { format, resolveConfig } from 'prettier';
+import { BEHAVIOURS } from '../../src/behaviours/index.js';
 import { createProgram } from '../../src/commands/program.js';
-import { policyCrds } from '../../src/engine/policies/crd.js';
+import { policyKindsOf } from '../../src/engine/policies/registry.js';
+import { policyCrds } from './crds.js';
 import type { Json } from '../control-plane/connection.js';
 
 const NOTICE = '<!-- Written by `npm run generate`. Change the source, not this page. -->';
@@ -82,7 +84,7 @@ function examplesOf(command: Command): string {
 }
 
 function fieldsPage(): string[] {
-  const crds: Json[] = policyCrds();
+  const crds: Json[] = policyCrds(policyKindsOf(BEHAVIOURS));
   const schemaOf = (crd: Json): Json => crd.spec.versions[0].schema.openAPIV3Schema;
   const heading = ['Field', 'Type', 'Default', 'Meaning'];
   return [

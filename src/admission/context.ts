@@ -1,5 +1,6 @@
-import type { WriteRequest } from '../engine/contract/behaviour.js';
-import type { Access, ClusterView } from '../engine/contract/view.js';
+import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
+import type { WriteRequest } from '../engine/contract/subject.js';
+import type { Access } from '../engine/contract/view.js';
 import { FIELD_MANAGER } from '../model/names.js';
 import type { Requester } from '../views/live-reader.js';
 
@@ -7,6 +8,7 @@ import type { Requester } from '../views/live-reader.js';
 export interface AdmissionContext {
   /** The user that the reconciler writes as. */
   readonly self: string | undefined;
+  readonly behaviours: readonly Behaviour[];
   /** Runs a pure function over a view, fetching under a deadline what the caches cannot answer. */
   withView<T>(requester: Requester, run: (view: ClusterView) => T): Promise<T>;
   /** Resolves with whether the requester has this access. Rejects when the API server gives no answer. */

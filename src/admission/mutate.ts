@@ -1,16 +1,17 @@
 import type { Skip } from '../engine/contract/findings.js';
-import type { Settings } from '../engine/contract/view.js';
+import { isPolicy } from '../engine/contract/policy.js';
 import { LEDGER_SLOT } from '../engine/ledger/ledger.js';
 import { releaseFields } from '../engine/ledger/managed-fields.js';
 import { jsonPatch } from '../engine/planning/patch.js';
 import { OUTRANKED } from '../engine/planning/settle.js';
 import { exemptionOf } from '../engine/planning/subject.js';
-import { isPolicy } from '../engine/policies/registry.js';
-import { withStoredLedger } from '../engine/updates/carry-over.js';
+import { companionOf } from '../engine/policies/registry.js';
 import { planWrite } from '../engine/updates/plan-write.js';
-import { withStandIns } from '../engine/updates/stand-ins.js';
+import { withStoredLedger } from '../engine/updates/read-update.js';
+import { edited, withStandIns } from '../engine/updates/stand-ins.js';
 import { kindOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
+import type { Settings } from '../model/settings.js';
 import { isOwnWrite, type AdmissionContext } from './context.js';
 import type { AdmissionResponse, Write } from './review.js';
 
@@ -22,8 +23,13 @@ export async function mutate(
   if (isOwnWrite(request, context)) {
     // The reconciler has already planned this write, so it is not planned again. Only `managedFields` changes: if we
     // owned the fields, the user's next server-side apply would conflict with us.
-    if (object.kind === 'PodDisruptionBudget') return { patch: [] };
-    return { patch: jsonPatch(object, releaseFields(withStandIns(object, request.oldObject), [])) };
+    if (companionOf(context.behaviours, object)) return { patch: [] };
+    return {
+      patch: jsonPatch(
+        object,
+        releaseFields(withStandIns(edited(object), request.oldObject && edited(request.oldObject)), []),
+      ),
+    };
   }
   if (subresource !== '') {
     const { oldObject } = request;

@@ -1,6 +1,6 @@
 /** AdmissionReview v1, as it arrives and as it is answered. */
 import type { Operation } from 'fast-json-patch';
-import type { WriteRequest } from '../engine/contract/behaviour.js';
+import type { WriteRequest } from '../engine/contract/subject.js';
 import { isMap, valueAt, type JsonMap } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { isStringMap } from '../model/selector.js';

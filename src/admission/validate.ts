@@ -1,9 +1,10 @@
-import type { Review } from '../engine/contract/behaviour.js';
-import type { Access, ClusterView } from '../engine/contract/view.js';
+import type { ClusterView, Review } from '../engine/contract/behaviour.js';
+import { isPolicy, type StoredPolicy } from '../engine/contract/policy.js';
+import type { Access } from '../engine/contract/view.js';
 import { reviewPolicy, reviewWrite } from '../engine/planning/review.js';
-import { compilePolicy, type StoredPolicy } from '../engine/policies/compile.js';
-import { formatFault } from '../engine/policies/parse.js';
-import { isPolicy } from '../engine/policies/registry.js';
+import { compilePolicy } from '../engine/policies/compile.js';
+import { behaviourOf } from '../engine/policies/registry.js';
+import { formatFault } from '../model/faults.js';
 import { sameJson } from '../model/json.js';
 import { pluralOf, resourceName, splitKind } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
@@ -40,10 +41,11 @@ export async function validate(write: Write, context: AdmissionContext): Promise
 
 function rightsNeeded(policy: StoredPolicy, view: ClusterView): Access[] {
   if (!policy.valid || policy.namespace === undefined) return [];
+  const verbs = behaviourOf(view.policies.behaviours, policy.kind.kind)?.authorVerbs ?? [];
   return policy.reach.kinds.flatMap((id) => {
     const { group, kind } = splitKind(id);
     const resource = view.kind(id) ?? { group, plural: pluralOf(kind) };
-    return (policy.behaviour.authorVerbs ?? []).map((verb) => ({ verb, resource, namespace: policy.namespace }));
+    return verbs.map((verb) => ({ verb, resource, namespace: policy.namespace }));
   });
 }
 

@@ -5,4 +5,5 @@ import { metadata } from './metadata/index.js';
 import { nodePools } from './node-pools/index.js';
 import { ownership } from './ownership/index.js';
 
+/** The only registry. Policy kinds, CRDs, caches, RBAC and `explain` all follow from what these declare. */
 export const BEHAVIOURS: readonly Behaviour[] = [metadata, inheritance, nodePools, disruption, ownership];

@@ -1,16 +1,15 @@
 /** What the commands that talk to a cluster have in common. */
 import { BEHAVIOURS } from '../behaviours/index.js';
-import type { Settings } from '../engine/contract/view.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
-import { POLICY_KINDS } from '../engine/policies/registry.js';
+import { policyKindsOf } from '../engine/policies/registry.js';
 import { createClient, type KubeClient } from '../kube/client.js';
 import { connect } from '../kube/connection.js';
 import { isForbidden, isNotFound } from '../kube/errors.js';
 import { valueAt } from '../model/json.js';
 import { resourceOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
-import { settingsFrom, type SettingFlags } from '../model/settings.js';
+import { settingsFrom, type SettingFlags, type Settings } from '../model/settings.js';
 import { builtInCatalog, loadCatalog, managedResources } from '../views/catalog.js';
 import { RemoteView } from '../views/remote-view.js';
 
@@ -88,7 +87,7 @@ export interface StoredPolicies {
 /** Lists the cluster-scoped policies, and those of `namespace` or of every namespace. A kind with no CRD has none. */
 export async function listPolicies(client: KubeClient, namespace?: string): Promise<StoredPolicies> {
   const unknownKinds = new Set<string>();
-  const lists = POLICY_KINDS.map((resource) =>
+  const lists = policyKindsOf(BEHAVIOURS).map((resource) =>
     client.list({ resource, namespace }).catch((error: unknown) => {
       if (isForbidden(error)) unknownKinds.add(resource.kind);
       else if (!isNotFound(error)) throw error;

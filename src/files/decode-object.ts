@@ -1,4 +1,4 @@
-import { isPolicy } from '../engine/policies/registry.js';
+import { isPolicy } from '../engine/contract/policy.js';
 import { isMap, valueAt, withValueAt, type JsonMap } from '../model/json.js';
 import { BUILT_IN_RESOURCES, DEFAULT_KINDS, kindOf } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';

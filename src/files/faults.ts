@@ -1,7 +1,7 @@
 import { InputError } from '../model/errors.js';
 import { printable } from '../terminal/output.js';
 
-export type { Fault as FieldFault, FieldPath } from '../engine/policies/parse.js';
+export type { Fault as FieldFault, FieldPath } from '../model/faults.js';
 
 /** Text that cannot be parsed. The caller knows which file it came from. */
 export class ParseFault extends Error {

@@ -1,4 +1,4 @@
-import { formatFault } from '../engine/policies/parse.js';
+import { formatFault } from '../model/faults.js';
 import { isMap, type JsonMap } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { decodeObject } from './decode-object.js';

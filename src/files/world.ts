@@ -1,10 +1,10 @@
-import type { Behaviour } from '../engine/contract/behaviour.js';
-import type { ClusterView, Settings } from '../engine/contract/view.js';
+import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
+import { isPolicy, policyIdOf } from '../engine/contract/policy.js';
 import { reviewPolicy } from '../engine/planning/review.js';
 import { compilePolicy } from '../engine/policies/compile.js';
-import { formatFault } from '../engine/policies/parse.js';
-import { isPolicy, policyIdOf } from '../engine/policies/registry.js';
+import { formatFault } from '../model/faults.js';
 import { API_VERSION } from '../model/names.js';
+import type { Settings } from '../model/settings.js';
 import { kindsAmong, placed, StaticView } from '../views/static-view.js';
 import { refuseFaults } from './faults.js';
 import { readManifests, type Manifest } from './manifests.js';
@@ -21,7 +21,7 @@ export async function loadWorld(
   paths: readonly string[],
   { behaviours, settings, namespace }: WorldOptions,
 ): Promise<{ view: StaticView; warnings: string[] }> {
-  const manifests = placeManifests(await readManifests(paths), namespace);
+  const manifests = placeManifests(await readManifests(paths), namespace, behaviours);
   const view = new StaticView(
     manifests.map(({ object }) => object),
     behaviours,
@@ -31,8 +31,15 @@ export async function loadWorld(
 }
 
 /** Gives each object the namespace that kubectl would. */
-export function placeManifests(manifests: readonly Manifest[], namespace: string): Manifest[] {
-  const kinds = kindsAmong(manifests.map(({ object }) => object));
+export function placeManifests(
+  manifests: readonly Manifest[],
+  namespace: string,
+  behaviours: readonly Behaviour[],
+): Manifest[] {
+  const kinds = kindsAmong(
+    manifests.map(({ object }) => object),
+    behaviours,
+  );
   return manifests.map(({ object, source, locate }) => ({ object: placed(object, kinds, namespace), source, locate }));
 }
 

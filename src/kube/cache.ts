@@ -7,7 +7,7 @@ import { own, withKey } from '../model/json.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
 import type { KubeObject } from '../model/objects.js';
 import type { ApiError } from './errors.js';
-import { ObjectStore } from './store.js';
+import { ObjectStore, type IndexFunction } from './store.js';
 import { describeResource } from './target.js';
 import { Watcher, type WatchOptions } from './watch.js';
 
@@ -95,6 +95,10 @@ export class ObjectCache {
   /** In all namespaces when none is given. Read the result before the next `await`. */
   withLabel(namespace: string | undefined, key: string, value: string): ReadonlySet<KubeObject> {
     return this.store.withLabel(this.scope(namespace), key, value);
+  }
+
+  indexed(namespace: string | undefined, valuesOf: IndexFunction, value: string): ReadonlySet<KubeObject> {
+    return this.store.indexed(this.scope(namespace), valuesOf, value);
   }
 
   private scope(namespace: string | undefined): string | undefined {

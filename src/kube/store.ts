@@ -1,15 +1,19 @@
 import { own } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 
-/** Namespace, then label value. */
-type LabelIndex = Map<string, Map<string, Set<KubeObject>>>;
+/** The values under which an object is filed. */
+export type IndexFunction = (object: KubeObject) => readonly string[];
+
+/** By namespace, then by value. */
+type Index = Map<string, Map<string, Set<KubeObject>>>;
 
 const NONE: ReadonlySet<KubeObject> = new Set();
 
 /** Objects of one kind, by name and by label. What it returns is a live view: read it before the next `await`. */
 export class ObjectStore {
   private readonly namespaces = new Map<string, Map<string, KubeObject>>();
-  private readonly indexes = new Map<string, LabelIndex>();
+  private readonly indexes = new Map<IndexFunction, Index>();
+  private readonly labelIndexes = new Map<string, IndexFunction>();
   private count = 0;
 
   get size(): number {
@@ -25,11 +29,22 @@ export class ObjectStore {
     else for (const objects of this.namespaces.values()) yield* objects.values();
   }
 
-  /** The first call for a key builds its index, which is then kept up to date. */
   withLabel(namespace: string | undefined, key: string, value: string): ReadonlySet<KubeObject> {
-    const index = entryOf(this.indexes, key, () => {
-      const built: LabelIndex = new Map();
-      for (const object of this.list()) addToIndex(built, key, object);
+    const byLabel = entryOf(
+      this.labelIndexes,
+      key,
+      () =>
+        ({ metadata }) =>
+          [own(metadata.labels, key) ?? []].flat(),
+    );
+    return this.indexed(namespace, byLabel, value);
+  }
+
+  /** The first call with a function builds its index, which is then kept up to date. */
+  indexed(namespace: string | undefined, valuesOf: IndexFunction, value: string): ReadonlySet<KubeObject> {
+    const index = entryOf(this.indexes, valuesOf, () => {
+      const built: Index = new Map();
+      for (const object of this.list()) addToIndex(built, valuesOf, object);
       return built;
     });
     if (namespace !== undefined || index.has('')) return index.get(namespace ?? '')?.get(value) ?? NONE;
@@ -42,9 +57,9 @@ export class ObjectStore {
     const previous = objects.get(name);
     if (previous === undefined) this.count++;
     objects.set(name, object);
-    for (const [key, index] of this.indexes) {
-      if (previous !== undefined) removeFromIndex(index, key, previous);
-      addToIndex(index, key, object);
+    for (const [valuesOf, index] of this.indexes) {
+      if (previous !== undefined) removeFromIndex(index, valuesOf, previous);
+      addToIndex(index, valuesOf, object);
     }
   }
 
@@ -56,30 +71,29 @@ export class ObjectStore {
     this.count--;
     objects.delete(name);
     if (objects.size === 0) this.namespaces.delete(namespace ?? '');
-    for (const [key, index] of this.indexes) removeFromIndex(index, key, stored);
+    for (const [valuesOf, index] of this.indexes) removeFromIndex(index, valuesOf, stored);
     return stored;
   }
 }
 
-function addToIndex(index: LabelIndex, key: string, object: KubeObject): void {
-  const value = own(object.metadata.labels, key);
-  if (value === undefined) return;
-  const values = entryOf(index, object.metadata.namespace ?? '', () => new Map<string, Set<KubeObject>>());
-  entryOf(values, value, () => new Set<KubeObject>()).add(object);
+function addToIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
+  for (const value of valuesOf(object)) {
+    const values = entryOf(index, object.metadata.namespace ?? '', () => new Map<string, Set<KubeObject>>());
+    entryOf(values, value, () => new Set<KubeObject>()).add(object);
+  }
 }
 
-function removeFromIndex(index: LabelIndex, key: string, object: KubeObject): void {
-  const { namespace = '', labels } = object.metadata;
-  const value = own(labels, key);
+function removeFromIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
+  const { namespace = '' } = object.metadata;
   const values = index.get(namespace);
-  if (value === undefined || values === undefined) return;
-  const objects = values.get(value);
-  objects?.delete(object);
-  if (objects?.size === 0) values.delete(value);
-  if (values.size === 0) index.delete(namespace);
+  for (const value of valuesOf(object)) {
+    const objects = values?.get(value);
+    if (objects?.delete(object) && objects.size === 0) values?.delete(value);
+  }
+  if (values?.size === 0) index.delete(namespace);
 }
 
-function entryOf<V>(map: Map<string, V>, key: string, create: () => V): V {
+function entryOf<K, V>(map: Map<K, V>, key: K, create: () => V): V {
   let value = map.get(key);
   if (value === undefined) map.set(key, (value = create()));
   return value;

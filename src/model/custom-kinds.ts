@@ -1,35 +1,33 @@
-import type { KindDefinition, KindInfo } from '../engine/contract/view.js';
-import { valueAt } from './json.js';
-import type { KubeObject } from './objects.js';
+import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
+import type { KindInfo } from './kinds.js';
+import { typed, type KubeObject } from './objects.js';
 
-function textAt(root: unknown, ...path: string[]): string | undefined {
-  const value = valueAt(root, path);
-  return typeof value === 'string' ? value : undefined;
-}
-
-/** The kind that a CustomResourceDefinition defines, at the version that it is best read in. */
+/** The kind that a CustomResourceDefinition defines, in its storage version. Undefined if it serves no version. */
 export function kindDefinedBy(crd: KubeObject): KindInfo | undefined {
-  const listed = valueAt(crd, ['spec', 'versions']);
-  const versions: unknown[] = Array.isArray(listed)
-    ? listed.filter((entry) => valueAt(entry, ['served']) !== false)
-    : [];
-  const chosen = versions.find((entry) => valueAt(entry, ['storage']) === true) ?? versions[0];
-  const version = textAt(chosen, 'name');
-  const group = textAt(crd, 'spec', 'group');
-  const kind = textAt(crd, 'spec', 'names', 'kind');
-  const plural = textAt(crd, 'spec', 'names', 'plural');
-  if (version === undefined || group === undefined || kind === undefined || plural === undefined) return undefined;
+  const { group, names, scope, versions } = typed<V1CustomResourceDefinition>(crd).spec ?? {};
+  // A CRD from a file has not been validated by an API server, so its lists and names may have any type.
+  const served = (versions instanceof Array ? versions : []).filter((each) => each?.served !== false);
+  const chosen = served.find((each) => each?.storage === true) ?? served[0];
+  const [version, kind, plural] = [chosen?.name, names?.kind, names?.plural];
+  if (typeof version !== 'string' || typeof group !== 'string') return undefined;
+  if (typeof kind !== 'string' || typeof plural !== 'string') return undefined;
 
-  const schemas = new Map(
-    versions.map((entry) => [textAt(entry, 'name') ?? '', valueAt(entry, ['schema', 'openAPIV3Schema'])]),
-  );
-  const namespaced = textAt(crd, 'spec', 'scope') !== 'Cluster';
-  return { group, version, kind, plural, namespaced, managed: true, definition: { schemas, scale: scaleOf(chosen) } };
+  const schemas = new Map(served.map((each) => [each?.name ?? '', each?.schema?.openAPIV3Schema]));
+  const { specReplicasPath, labelSelectorPath } = chosen?.subresources?.scale ?? {};
+  const replicasPath = stepsOf(specReplicasPath);
+  const scale = replicasPath && { replicasPath, selectorPath: stepsOf(labelSelectorPath) };
+  return {
+    group,
+    version,
+    kind,
+    plural,
+    namespaced: scope !== 'Cluster',
+    managed: true,
+    definition: { schemas, scale },
+  };
 }
 
-function scaleOf(version: unknown): KindDefinition['scale'] {
-  const steps = (field: string): string[] | undefined =>
-    textAt(version, 'subresources', 'scale', field)?.split('.').slice(1);
-  const replicasPath = steps('specReplicasPath');
-  return replicasPath && { replicasPath, selectorPath: steps('labelSelectorPath') };
+/** A CRD writes a path as `.spec.replicas`. */
+function stepsOf(path: unknown): string[] | undefined {
+  return typeof path === 'string' ? path.split('.').slice(1) : undefined;
 }

@@ -64,3 +64,8 @@ export function nestsDeeperThan(value: unknown, levels: number): boolean {
   }
   return false;
 }
+
+/** By code unit, so that no locale can change an order that is stored. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}

@@ -1,6 +1,5 @@
-import type { ObjectRef } from '../engine/contract/view.js';
-import { kindOf } from './kinds.js';
-import type { KubeObject } from './objects.js';
+import { kindOf, type KindId } from './kinds.js';
+import type { KubeObject, OwnerReference } from './objects.js';
 
 /** `Kind/name`, or `Kind/namespace/name`. No part can hold a slash. */
 export type ObjectKey = string;
@@ -17,4 +16,22 @@ export function refOf(object: KubeObject): ObjectRef {
 export function parseKey(key: ObjectKey): ObjectRef {
   const [kind = '', first = '', second] = key.split('/');
   return second === undefined ? { kind, name: first } : { kind, namespace: first, name: second };
+}
+
+/** The namespace is ignored for a cluster-scoped kind. */
+export interface ObjectRef {
+  readonly kind: KindId;
+  readonly namespace?: string | undefined;
+  readonly name: string;
+}
+
+/** `Kind/name`, as messages and `chaperone.dev/owner` spell an object. */
+export function nameOf(object: KubeObject | OwnerReference): string {
+  const name = 'metadata' in object ? (object.metadata.name ?? object.metadata.generateName) : object.name;
+  return `${kindOf(object)}/${name ?? ''}`;
+}
+
+/** The namespace that selectors and exclusions see. As in a webhook's namespaceSelector, a Namespace is in itself. */
+export function namespaceOf(object: KubeObject): string | undefined {
+  return kindOf(object) === 'Namespace' ? object.metadata.name : object.metadata.namespace;
 }

@@ -46,7 +46,7 @@ export const BUILT_IN_RESOURCES: readonly ApiResource[] = [
 
 const BUILT_IN_BY_KIND = new Map(BUILT_IN_RESOURCES.map((resource) => [resource.kind, resource]));
 
-/** The kinds that Chaperone is always given. Others are opt-in, with `--resource`. */
+/** The kinds that Chaperone always manages. Others are opt-in, with `--resource`. */
 // prettier-ignore
 export const DEFAULT_KINDS: readonly KindId[] = [
   'Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'ControllerRevision', 'Job', 'CronJob', 'Service',
@@ -101,4 +101,17 @@ export function kindFault(text: string): string | undefined {
 /** A resource as `--resource` spells it: `secrets` or `widgets.example.com`. */
 export function resourceName(resource: Pick<ApiResource, 'group' | 'plural'>): string {
   return resource.group === '' ? resource.plural : `${resource.plural}.${resource.group}`;
+}
+
+export interface KindInfo extends ApiResource {
+  /** Whether Chaperone watches and edits this kind. */
+  readonly managed: boolean;
+  /** For a custom kind that is managed: what its CRD says. */
+  readonly definition?: KindDefinition;
+}
+
+export interface KindDefinition {
+  readonly scale?: { readonly replicasPath: readonly string[]; readonly selectorPath?: readonly string[] };
+  /** The OpenAPI schema of each version. */
+  readonly schemas: ReadonlyMap<string, unknown>;
 }

@@ -6,19 +6,6 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 
 export const KEY_PREFIX = `${GROUP}/`;
 export const LEDGER_ANNOTATION = `${GROUP}/ledger`;
-export const OWNER_ANNOTATION = `${GROUP}/owner`;
-export const DISRUPTION_POLICY_ANNOTATION = `${GROUP}/disruption-policy`;
-export const PDB_ANNOTATION = `${GROUP}/pdb`;
-export const MIN_AVAILABLE_ANNOTATION = `${GROUP}/min-available`;
-export const MAX_UNAVAILABLE_ANNOTATION = `${GROUP}/max-unavailable`;
-export const KNOWN_ANNOTATIONS: ReadonlySet<string> = new Set([
-  LEDGER_ANNOTATION,
-  OWNER_ANNOTATION,
-  DISRUPTION_POLICY_ANNOTATION,
-  PDB_ANNOTATION,
-  MIN_AVAILABLE_ANNOTATION,
-  MAX_UNAVAILABLE_ANNOTATION,
-]);
 
 export const FIELD_MANAGER = 'chaperone';
 export const DEFAULT_NAMESPACE = 'chaperone-system';

@@ -1,4 +1,5 @@
 /** The parts of Kubernetes objects that Chaperone reads. Objects stay raw JSON, so unknown fields survive. */
+import { withKey, type JsonMap } from './json.js';
 
 export type StringMap = Readonly<Record<string, string>>;
 
@@ -61,4 +62,24 @@ export function groupOf(apiVersion: string): string {
 
 export function controllerOf(object: KubeObject): OwnerReference | undefined {
   return object.metadata.ownerReferences?.find((reference) => reference.controller === true);
+}
+
+export function withMetadata(object: KubeObject, field: keyof KubeObject['metadata'], value: unknown): KubeObject {
+  return { ...object, metadata: withKey(object.metadata as JsonMap, field, value) };
+}
+
+export function withOwnerReferences(object: KubeObject, references: readonly OwnerReference[]): KubeObject {
+  return withMetadata(object, 'ownerReferences', references.length > 0 ? references : undefined);
+}
+
+/** One of client-node's models as it arrives in JSON: times are text, and a cache may have dropped any field. */
+export type Raw<Model> = Model extends Date
+  ? string
+  : Model extends object
+    ? { readonly [Field in keyof Model]?: Raw<Model[Field]> }
+    : Model;
+
+/** Types an object whose kind is known. The API server, or the manifest reader, has checked its fields. */
+export function typed<Model>(object: KubeObject): Raw<Model> {
+  return object as Raw<Model>;
 }

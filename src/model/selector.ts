@@ -1,9 +1,17 @@
 /** Label selectors, with Kubernetes' semantics. */
-import type { LabelSelector } from '../engine/policies/fields.js';
 import { isMap, own } from './json.js';
 import type { StringMap } from './objects.js';
 
-export type Requirement = NonNullable<LabelSelector['matchExpressions']>[number];
+export interface Requirement {
+  readonly key: string;
+  readonly operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
+  readonly values?: readonly string[] | undefined;
+}
+
+export interface LabelSelector {
+  readonly matchLabels?: StringMap | undefined;
+  readonly matchExpressions?: readonly Requirement[] | undefined;
+}
 
 const compiled = new WeakMap<LabelSelector, readonly Requirement[]>();
 

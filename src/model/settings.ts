@@ -1,5 +1,3 @@
-import { DEFAULT_POOL_LABELS } from '../behaviours/node-pools/reserved-labels.js';
-import type { Settings } from '../engine/contract/view.js';
 import { DEFAULT_NAMESPACE } from './names.js';
 
 /** The flags that shape a plan, named as the command line names them. */
@@ -15,7 +13,16 @@ export function settingsFrom(flags: SettingFlags = {}): Settings {
   const { namespace = DEFAULT_NAMESPACE, excludeNamespace = [], poolLabel = [], allowNodeLabel = [] } = flags;
   return {
     excludedNamespaces: new Set(['kube-system', 'kube-node-lease', namespace, ...excludeNamespace]),
-    poolLabels: poolLabel.length > 0 ? poolLabel : DEFAULT_POOL_LABELS,
+    poolLabels: poolLabel,
     allowedNodeLabels: allowNodeLabel,
   };
+}
+
+export interface Settings {
+  /** Objects in these namespaces are never edited or refused. */
+  readonly excludedNamespaces: ReadonlySet<string>;
+  /** In order: a node's pool is the first of these that it has. Empty means the built-in list. */
+  readonly poolLabels: readonly string[];
+  /** Reserved node labels that policies may add: keys, or `domain/*`. */
+  readonly allowedNodeLabels: readonly string[];
 }

@@ -54,3 +54,9 @@ const MAX_QUOTED_LENGTH = 120;
 export function quote(text: string): string {
   return JSON.stringify(text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text);
 }
+
+export function labelsPathFault(path: string): string | undefined {
+  return /^spec(?:\.[A-Za-z][A-Za-z0-9_-]{0,62}){0,15}\.labels$/.test(path)
+    ? undefined
+    : 'must be field names joined by dots, starting with "spec" and ending in "labels"';
+}

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Behaviour } from '../engine/contract/behaviour.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { RateLimiter } from '../kube/rate-limiter.js';
@@ -26,6 +27,7 @@ export interface ReconcilerOptions {
 
 /** What the parts of the reconciler share for one term as leader. None of it outlives the term. */
 export interface LeaderContext extends ReconcilerOptions {
+  readonly behaviours: readonly Behaviour[];
   readonly signal: AbortSignal;
   readonly limiter: RateLimiter;
   readonly outcomes: Outcomes;
@@ -45,13 +47,14 @@ export function createLeaderContext(
   const { client, state, metrics, log } = options;
   return {
     ...options,
+    behaviours: state.behaviours,
     signal,
     limiter: new RateLimiter(options.writeRate),
     outcomes: new Outcomes(),
     sweeps: new Sweeps(),
     fights: new Fights(),
     recent: new RecentWrites(replan),
-    verifier: new PolicyVerifier(client, state.policies, signal),
+    verifier: new PolicyVerifier(client, state, signal),
     events: new EventRecorder(client, log, signal),
     failed(what, key, error) {
       if (signal.aborted) return;

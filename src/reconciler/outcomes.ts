@@ -4,10 +4,10 @@
  */
 import { hash } from 'node:crypto';
 import type { Skip } from '../engine/contract/findings.js';
+import type { PolicyId } from '../engine/contract/policy.js';
 import { answers, type Query } from '../engine/contract/view.js';
-import { compareText } from '../engine/ledger/ledger.js';
-import type { PolicyId } from '../engine/policies/registry.js';
-import { MAX_PROBLEMS, type Problem } from '../engine/policies/status.js';
+import { MAX_PROBLEMS, type Problem } from '../engine/schema/status.js';
+import { compareText } from '../model/json.js';
 import type { ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';

@@ -1,8 +1,9 @@
 /** What the reconciler needs to know of a plan before it carries it out. */
-import type { Change } from '../engine/contract/behaviour.js';
 import type { Companion } from '../engine/contract/findings.js';
+import type { Change } from '../engine/contract/subject.js';
 import { companionMarkOf } from '../engine/ledger/companions.js';
 import { ledgerText } from '../engine/ledger/ledger.js';
+import { slotKind } from '../engine/ledger/slot.js';
 import { describeChange, describeCompanion } from '../engine/planning/audit.js';
 import type { Plan } from '../engine/planning/plan.js';
 
@@ -16,14 +17,14 @@ export function companionsToWrite({ companions }: Plan): Companion[] {
  */
 export function needsNamespaceLock(plan: Plan): boolean {
   return (
-    plan.changes.some(({ at, to }) => at === 'owner' && to !== undefined) ||
+    plan.changes.some((change) => slotKind(change).isReference && change.to !== undefined) ||
     companionsToWrite(plan).some(({ existing }) => existing === undefined)
   );
 }
 
-/** The ledger does not record the removal of a user's annotation, so that change cannot be undone. */
-export function isIrreversible({ at, to, undoes, by }: Change): boolean {
-  return at === 'annotation' && to === undefined && undoes !== by;
+/** The ledger does not record the removal of a user's own key, so that change cannot be undone. */
+export function isIrreversible({ to, undoes, by }: Change): boolean {
+  return to === undefined && undoes !== by;
 }
 
 /**
@@ -67,7 +68,7 @@ export function describeWrites(plan: Plan): string {
  */
 export function likelyRefusedChanges({ changes }: Plan, refusal: string): Change[] {
   const named = changes.filter(({ key }) => refusal.includes(`[${key}]`));
-  const refused = named.length > 0 ? named : changes.filter(({ at }) => at === 'template');
+  const refused = named.length > 0 ? named : changes.filter((change) => slotKind(change).isInPodTemplate);
   return refused.length < changes.length ? refused : [];
 }
 

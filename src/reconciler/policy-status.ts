@@ -1,7 +1,13 @@
 /** The status that a policy should have. */
-import type { StoredPolicy } from '../engine/policies/compile.js';
-import { formatFault } from '../engine/policies/parse.js';
-import { MAX_PROBLEMS, type Condition, type PolicyStatus, type Problem } from '../engine/policies/status.js';
+import type { StoredPolicy } from '../engine/contract/policy.js';
+import {
+  MAX_PROBLEMS,
+  readyCondition,
+  type Condition,
+  type PolicyStatus,
+  type Problem,
+} from '../engine/schema/status.js';
+import { formatFault } from '../model/faults.js';
 import type { Tally } from './outcomes.js';
 
 export interface Progress {
@@ -12,10 +18,6 @@ export interface Progress {
 }
 
 type Readiness = Pick<Condition, 'status' | 'reason' | 'message'>;
-
-export function readyCondition(status: PolicyStatus | undefined): Condition | undefined {
-  return status?.conditions?.find(({ type }) => type === 'Ready');
-}
 
 export function statusOf(
   policy: StoredPolicy,

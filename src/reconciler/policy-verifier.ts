@@ -1,10 +1,13 @@
-import { parsePolicyId, policyKindNamed, type PolicyId } from '../engine/policies/registry.js';
+import type { PolicyId } from '../engine/contract/policy.js';
+import { policyKindNamed } from '../engine/policies/registry.js';
+import type { PolicyKind } from '../engine/schema/policy-kind.js';
 import type { KubeClient } from '../kube/client.js';
+import { parseKey } from '../model/keys.js';
 import { resourceName } from '../model/kinds.js';
 import { CRDS } from '../views/catalog.js';
 import { READ_TIMEOUT_MS } from '../views/live-reader.js';
-import type { PolicyStore } from '../views/policy-store.js';
 import { SharedReads } from '../views/shared-reads.js';
+import { ClusterState } from '../views/state.js';
 
 /** A policy's UID and generation, or `absent`. It is undefined when the API server could confirm neither. */
 type Version = string | undefined;
@@ -18,7 +21,7 @@ export class PolicyVerifier {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly policies: PolicyStore,
+    private readonly state: ClusterState,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -28,6 +31,7 @@ export class PolicyVerifier {
    * caller uses the answer.
    */
   async check(ids: Iterable<PolicyId>, since: number): Promise<(id: PolicyId) => boolean> {
+    const isPolicyId = (id: string): boolean => this.kindOf(id) !== undefined;
     const read = async (id: PolicyId): Promise<[PolicyId, Version]> => [
       id,
       await this.reads.read(id, since, () => this.liveVersion(id)),
@@ -37,13 +41,13 @@ export class PolicyVerifier {
   }
 
   private cachedVersion(id: PolicyId): string {
-    const metadata = this.policies.stored(id)?.metadata;
+    const metadata = this.state.policies.stored(id)?.metadata;
     return metadata === undefined ? 'absent' : `${metadata.uid} ${metadata.generation}`;
   }
 
   private async liveVersion(id: PolicyId): Promise<Version> {
-    const { kind, namespace, name } = parsePolicyId(id);
-    const resource = policyKindNamed(kind);
+    const { namespace, name } = parseKey(id);
+    const resource = this.kindOf(id);
     if (resource === undefined) return undefined;
     const options = { metadataOnly: true, timeoutMs: READ_TIMEOUT_MS, signal: this.signal };
     try {
@@ -57,11 +61,12 @@ export class PolicyVerifier {
       return undefined;
     }
   }
-}
 
-/** Anyone can edit a ledger, so it can name anything. Returns whether the ID could be that of a policy. */
-function isPolicyId(id: string): boolean {
-  const { kind, namespace, name } = parsePolicyId(id);
-  const parts = namespace === undefined ? [name] : [namespace, name];
-  return policyKindNamed(kind)?.namespaced === (namespace !== undefined) && parts.every((part) => /^\w/.test(part));
+  /** Anyone can edit a ledger, so it can name anything. Returns undefined unless the ID could be that of a policy. */
+  private kindOf(id: string): PolicyKind | undefined {
+    const { kind, namespace, name } = parseKey(id);
+    const resource = policyKindNamed(this.state.behaviours, kind);
+    const isWellFormed = [namespace ?? name, name].every((part) => /^\w/.test(part));
+    return isWellFormed && resource?.namespaced === (namespace !== undefined) ? resource : undefined;
+  }
 }

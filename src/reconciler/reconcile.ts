@@ -1,19 +1,21 @@
 /** Reconciles one object: plans it from the caches, confirms risky changes with the API server, and writes. */
 import { conflict, type Companion, type Reason, type Skip } from '../engine/contract/findings.js';
-import type { KindInfo } from '../engine/contract/view.js';
 import { DIGEST, type DigestedObject } from '../engine/ledger/declared.js';
-import { bySlot, readLedger } from '../engine/ledger/ledger.js';
+import { readLedger } from '../engine/ledger/ledger.js';
+import { hasSlot } from '../engine/ledger/slot.js';
 import { auditsOf } from '../engine/planning/audit.js';
 import { hasWork, planObject, type Plan, type PlanOptions } from '../engine/planning/plan.js';
 import { exemptionOf } from '../engine/planning/subject.js';
+import { companionOf } from '../engine/policies/registry.js';
 import { ApiError } from '../kube/errors.js';
 import type { Lane } from '../kube/queue.js';
 import { messageOf } from '../model/errors.js';
 import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
-import { kindOf } from '../model/kinds.js';
+import { kindOf, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView, type ViewOptions } from '../views/cached-view.js';
 import { looksTheSame } from '../views/trim.js';
+import type { LeaderContext } from './leader-context.js';
 import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcomes.js';
 import {
   companionsToWrite,
@@ -21,13 +23,12 @@ import {
   editorsOf,
   fingerprint,
   isIrreversible,
-  needsNamespaceLock,
   likelyRefusedChanges,
+  needsNamespaceLock,
   undoneBy,
   writersOf,
 } from './plan-inspection.js';
-import { recordChangeEvents, recordCompanionEvent, recordProblemEvents, outcomeOf } from './report.js';
-import type { LeaderContext } from './leader-context.js';
+import { outcomeOf, recordChangeEvents, recordCompanionEvent, recordProblemEvents } from './report.js';
 import { isInvalid, isStale, PartlyRefused, reasonFor, UNCONFIRMED } from './write-errors.js';
 import { dropOurManager, patchObject, writeCompanion } from './writes.js';
 
@@ -36,6 +37,7 @@ export interface Job {
   readonly lane: Lane;
   /** When the change that queued this object was seen. A live read that began later already reflects that change. */
   readonly since: number;
+  readonly requeueAfter: (ms: number) => void;
   /** Runs `work` while holding the lock of the object's namespace. */
   readonly withNamespaceLock: <T>(work: () => Promise<T>) => Promise<T>;
 }
@@ -82,6 +84,8 @@ export class Reconcile {
 
     const { problems } = this.record(this.failures);
     recordProblemEvents(context, job.key, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
+    const requeueAt = this.plan?.requeueAt ?? Infinity;
+    if (requeueAt < Infinity) job.requeueAfter(requeueAt - Date.now());
     return retry ?? (this.failures.length > 0 || problems.some(isWaiting) ? 'backoff' : undefined);
   }
 
@@ -212,12 +216,12 @@ export class Reconcile {
    * edits.
    */
   private async writeCompanion(object: KubeObject, companion: Companion): Promise<void> {
-    const { client, state, recent, signal, metrics } = this.context;
+    const { state, recent, metrics } = this.context;
     const ref = refOf(companion.desired ?? companion.existing ?? object);
     const info = state.kind(ref.kind);
     try {
       await recent.track(keyOf(ref), async () => {
-        const stored = await writeCompanion(client, companion, signal);
+        const stored = await writeCompanion(this.context, companion);
         return stored && info && state.trim(stored, info);
       });
     } catch (error) {
@@ -229,12 +233,12 @@ export class Reconcile {
   }
 
   private async writeObject(object: KubeObject, plan: Plan, info: KindInfo): Promise<KubeObject | undefined> {
-    const { client, state, recent, signal, metrics, log } = this.context;
+    const { state, recent, metrics, log } = this.context;
     const { key } = this.job;
     try {
       const stored = await recent.track(key, async () => {
-        const patched = await patchObject(client, info, object, plan.object, signal);
-        const released = await dropOurManager(client, info, patched, signal).catch((error: unknown) => {
+        const patched = await patchObject(this.context, info, object, plan.object);
+        const released = await dropOurManager(this.context, info, patched).catch((error: unknown) => {
           if (!isStale(error)) throw error;
           // The edit succeeded, and then someone changed the object. If they undid the edit, `Fights` must still count
           // it, so this is not a failure. The next reconcile drops our field manager.
@@ -251,7 +255,7 @@ export class Reconcile {
       const refused =
         this.withhold === undefined && isInvalid(error) ? likelyRefusedChanges(plan, messageOf(error)) : [];
       if (refused.length === 0) return void this.failed(error, editorsOf(plan));
-      this.withhold = (change) => (refused.some((other) => bySlot(other, change) === 0) ? reasonFor(error) : undefined);
+      this.withhold = (change) => (hasSlot(refused, change) ? reasonFor(error) : undefined);
       throw new PartlyRefused(messageOf(error));
     }
   }
@@ -259,12 +263,12 @@ export class Reconcile {
   /** Dropping our field manager can take a second write, which may have been interrupted. This makes that write. */
   private async dropLeftoverManager(object: DigestedObject, resource: KindInfo): Promise<undefined> {
     const { client, state, signal, limiter } = this.context;
-    if (!object[DIGEST]?.hasOurManager || object.kind === 'PodDisruptionBudget') return;
+    if (!object[DIGEST]?.hasOurManager || companionOf(state.behaviours, object)) return;
     if (exemptionOf(object, kindOf(object), state.settings) !== undefined) return;
     await limiter.take(this.job.lane, signal);
     const { namespace, name } = object.metadata;
     const stored = await client.get({ resource, namespace, name }, { metadataOnly: true, signal });
-    if (stored !== undefined) await dropOurManager(client, resource, stored, signal);
+    if (stored !== undefined) await dropOurManager(this.context, resource, stored);
   }
 
   private failed(error: unknown, policies: readonly string[]): void {

@@ -1,10 +1,10 @@
 /** Decides which objects to plan again, and when. It lives for one term as leader. */
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+import type { PolicyId } from '../engine/contract/policy.js';
 import { declaredIn } from '../engine/ledger/declared.js';
 import { readLedger, undoEdits } from '../engine/ledger/ledger.js';
 import { standingEdits } from '../engine/planning/subject.js';
 import { mismatchOf } from '../engine/policies/match.js';
-import type { PolicyId } from '../engine/policies/registry.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
 import { sleep } from '../kube/waiting.js';
@@ -14,11 +14,11 @@ import type { KubeObject } from '../model/objects.js';
 import { CachedView } from '../views/cached-view.js';
 import { isLoading } from '../views/state.js';
 import { looksTheSame } from '../views/trim.js';
+import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from './leader-context.js';
 import { isWaiting } from './outcomes.js';
 import { Reconcile, type Retry } from './reconcile.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
-import { createLeaderContext, type ReconcilerOptions, type LeaderContext } from './leader-context.js';
 
 const WORKERS = 8;
 /** A change that reaches more objects than this is a backfill, and gives way to live changes. */
@@ -227,7 +227,8 @@ export class Reconciler {
     this.enqueuedAt.delete(key);
     const withNamespaceLock = <T>(work: () => Promise<T>): Promise<T> =>
       this.withLock(parseKey(key).namespace ?? '', work);
-    const retry = await new Reconcile(this.context, { key, lane, since, withNamespaceLock }).run();
+    const requeueAfter = (ms: number): void => this.queue.addAfter(key, ms, 'live');
+    const retry = await new Reconcile(this.context, { key, lane, since, requeueAfter, withNamespaceLock }).run();
     if (this.context.signal.aborted) return;
     this.status.markDirty();
     this.schedule(key, retry);

@@ -1,16 +1,16 @@
 /** Turning a plan into an outcome, and into Events. */
-import type { Change } from '../engine/contract/behaviour.js';
 import type { Companion, Skip } from '../engine/contract/findings.js';
-import { decodeReference } from '../engine/ledger/slot.js';
+import type { Change } from '../engine/contract/subject.js';
 import type { Audit } from '../engine/planning/audit.js';
 import type { Plan } from '../engine/planning/plan.js';
-import type { ObjectKey } from '../model/keys.js';
+import { companionKindOf, firstAnswer } from '../engine/policies/registry.js';
+import { storedStatus } from '../engine/schema/status.js';
+import { nameOf, type ObjectKey } from '../model/keys.js';
+import { kindOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
-import { nameOf } from '../model/workloads.js';
 import type { Notice } from './events.js';
-import type { Outcome } from './outcomes.js';
-import { storedStatus } from './status-writer.js';
 import type { LeaderContext } from './leader-context.js';
+import type { Outcome } from './outcomes.js';
 
 function isProblem({ severity }: Skip): boolean {
   return severity !== 'note' && severity !== 'notice';
@@ -69,15 +69,13 @@ export function recordProblemEvents(
 }
 
 /**
- * Records an Event for each adoption and release. Labels and annotations get none, because that would double the writes
+ * Records the Events that behaviours ask for. Labels and annotations get none, because that would double the writes
  * of a backfill and the ledger already records them.
  */
 export function recordChangeEvents(context: LeaderContext, object: KubeObject, changes: readonly Change[]): void {
-  for (const { at, key, from, to, by } of changes) {
-    if (at !== 'owner' || (from !== undefined && to !== undefined)) continue;
-    const owner = nameOf(decodeReference(key, to ?? from ?? ''));
-    const [reason, verb] = to === undefined ? ['Released', 'released from'] : ['Adopted', 'adopted by'];
-    context.events.record(object, { type: 'Normal', reason, message: `${by}: ${verb} ${owner}` });
+  for (const change of changes) {
+    const event = firstAnswer(context.behaviours, (behaviour) => behaviour.eventFor?.(change));
+    if (event) context.events.record(object, { ...event, type: 'Normal', message: `${change.by}: ${event.message}` });
   }
 }
 
@@ -87,6 +85,8 @@ export function recordCompanionEvent(
   { by, existing, desired }: Companion,
 ): void {
   const done = desired === undefined ? 'Withdrawn' : existing === undefined ? 'Created' : 'Updated';
-  const message = `${by}: ${nameOf(desired ?? existing ?? object)} is ${done.toLowerCase()}`;
-  context.events.record(object, { type: 'Normal', reason: `Budget${done}`, message });
+  const companion = desired ?? existing ?? object;
+  const noun = companionKindOf(context.behaviours, kindOf(companion))?.noun ?? companion.kind;
+  const message = `${by}: ${nameOf(companion)} is ${done.toLowerCase()}`;
+  context.events.record(object, { type: 'Normal', reason: noun + done, message });
 }

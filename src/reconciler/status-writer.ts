@@ -1,6 +1,7 @@
-import type { StoredPolicy } from '../engine/policies/compile.js';
-import { policyKindNamed, type PolicyId } from '../engine/policies/registry.js';
-import { policyStatus, type PolicyStatus } from '../engine/policies/status.js';
+import type { PolicyId, StoredPolicy } from '../engine/contract/policy.js';
+import { obstaclesOf } from '../engine/planning/review.js';
+import { policyKindNamed } from '../engine/policies/registry.js';
+import { readyCondition, storedStatus, type PolicyStatus } from '../engine/schema/status.js';
 import { isConflict, isNotFound, isTransient } from '../kube/errors.js';
 import { WorkQueue } from '../kube/queue.js';
 import { sameJson } from '../model/json.js';
@@ -8,9 +9,9 @@ import type { KubeObject } from '../model/objects.js';
 import { CachedView } from '../views/cached-view.js';
 import { isLoading } from '../views/state.js';
 import type { Notice } from './events.js';
-import { readyCondition, statusOf, type Progress } from './policy-status.js';
-import { FULL_SWEEP } from './sweeps.js';
 import type { LeaderContext } from './leader-context.js';
+import { statusOf, type Progress } from './policy-status.js';
+import { FULL_SWEEP } from './sweeps.js';
 
 /** Under churn, a policy's status is written no more often than this. A new generation does not wait. */
 const THROTTLE_MS = 2000;
@@ -20,13 +21,6 @@ const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 30_000;
 const IDLE_RESYNC_MS = 10_000;
 const WORKERS = 2;
-
-const parsed = new WeakMap<KubeObject, PolicyStatus | undefined>();
-
-export function storedStatus(policy: KubeObject | undefined): PolicyStatus | undefined {
-  if (policy !== undefined && !parsed.has(policy)) parsed.set(policy, policyStatus.safeParse(policy.status).data);
-  return policy && parsed.get(policy);
-}
 
 /** Whether some leader has finished sweeping for this generation, with whatever result. */
 export function hasBeenSwept(policy: KubeObject | undefined): boolean {
@@ -150,7 +144,7 @@ export class StatusWriter {
   private async write({ kind, metadata }: KubeObject, status: PolicyStatus): Promise<KubeObject | undefined> {
     const { client, signal } = this.context;
     const { namespace, name, resourceVersion } = metadata;
-    const resource = policyKindNamed(kind);
+    const resource = policyKindNamed(this.context.behaviours, kind);
     try {
       const body = { metadata: { resourceVersion }, status };
       return (
@@ -186,7 +180,7 @@ export class StatusWriter {
         ? []
         : [{ reason: 'KindUnreadable', message: `${kind} objects cannot be listed: ${error.message}` }];
     });
-    const obstacles = policy.valid ? policy.behaviour.obstacles(policy, new CachedView(state, live)) : [];
+    const obstacles = policy.valid ? obstaclesOf(policy, new CachedView(state, live)) : [];
     return { tally: outcomes.tally(policy.id), unreached, obstacles: [...obstacles, ...unreadable] };
   }
 }

@@ -1,4 +1,4 @@
-import type { PolicyId } from '../engine/policies/registry.js';
+import type { PolicyId } from '../engine/contract/policy.js';
 import type { ObjectKey } from '../model/keys.js';
 
 /** The sweep of every object, which a new leader or a newly listed kind calls for. */

@@ -1,23 +1,25 @@
+import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
 import {
   ABSENT,
   answers,
   found,
   unknown,
+  unlisted,
   type Access,
-  type ClusterView,
-  type KindInfo,
+  type Listing,
   type Lookup,
-  type ObjectRef,
   type Query,
-  type Settings,
 } from '../engine/contract/view.js';
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
+import { watchesOf } from '../engine/policies/registry.js';
 import type { ObjectCache } from '../kube/cache.js';
-import { keyOf, refOf, type ObjectKey } from '../model/keys.js';
-import type { KindId } from '../model/kinds.js';
+import { keyOf, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
+import type { KindId, KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { requirementsOf } from '../model/selector.js';
+import type { Settings } from '../model/settings.js';
+import { FetchingView } from './fetching-view.js';
 import type { LiveReader, Requester } from './live-reader.js';
 import { isLoading, type ClusterState } from './state.js';
 
@@ -26,7 +28,7 @@ export interface ViewOptions {
   readonly requester?: Requester;
   /** For all live reads together. What has not been answered by then is unknown. */
   readonly deadlineMs?: number;
-  /** Trust no cache: `get` too asks the API server, in a read that began after this moment. */
+  /** When set, no cache is trusted: `get` too asks the API server, in a read that began after this moment. */
   readonly confirmSince?: number;
   /** Our own writes that the caches have not seen yet. */
   readonly recent?: {
@@ -35,49 +37,26 @@ export interface ViewOptions {
   };
 }
 
-/** Each round follows one more link of a chain of owners. */
-const MAX_ROUNDS = 16;
-
 /** The view for one plan. It answers from the caches, notes what else was asked for, and fetches that between rounds. */
-export class CachedView implements ClusterView {
+export class CachedView extends FetchingView implements ClusterView {
   readonly settings: Settings;
   /** What the last round read. A change to any of it calls for a new plan. */
   readonly reads = new Set<ObjectKey>();
   readonly queries: Query[] = [];
   private fetched: Map<string, Lookup | boolean> | undefined;
-  private readonly unanswered: (() => Promise<unknown>)[] = [];
-  private expired = false;
 
   constructor(
     private readonly state: ClusterState,
     private readonly live: LiveReader,
     private readonly options: ViewOptions = {},
   ) {
+    super(options.deadlineMs);
     this.settings = state.settings;
   }
 
-  /** Runs `plan` until it asks for nothing new. `conclude` follows its last round with no event in between. */
-  async run<T>(plan: (view: ClusterView) => T, conclude?: (result: T) => void): Promise<T> {
-    let timer: NodeJS.Timeout | undefined;
-    let deadline: Promise<void> | undefined;
-    try {
-      for (let round = 1; ; round++) {
-        const result = plan(this);
-        if (this.unanswered.length === 0 || this.expired || round === MAX_ROUNDS) {
-          conclude?.(result);
-          return result;
-        }
-        this.reads.clear();
-        this.queries.length = 0;
-        deadline ??= new Promise((resolve) => {
-          const { deadlineMs } = this.options;
-          if (deadlineMs !== undefined) timer = setTimeout(resolve, deadlineMs);
-        }).then(() => void (this.expired = true));
-        await Promise.race([Promise.all(this.unanswered.splice(0).map((fetch) => fetch())), deadline]);
-      }
-    } finally {
-      clearTimeout(timer);
-    }
+  protected override beginRound(): void {
+    if (this.reads.size > 0) this.reads.clear();
+    this.queries.length = 0;
   }
 
   get policies(): PolicySet {
@@ -114,13 +93,14 @@ export class CachedView implements ClusterView {
     return this.fetch(ref, info, undefined);
   }
 
-  find(query: Query): KubeObject[] | undefined {
+  find(query: Query): Listing {
     const cache = this.state.cache(query.kind);
-    if (cache?.synced !== true || cache.error !== undefined) return undefined;
+    if (cache?.synced !== true || cache.error !== undefined) return unlisted(query.kind);
     this.queries.push(query);
     const result: KubeObject[] = [];
-    for (const object of candidatesFor(query, cache)) if (answers(query, object)) result.push(object);
-    return this.withRecentWrites(query, result);
+    for (const object of candidatesFor(query, cache, this.state.behaviours))
+      if (answers(query, object)) result.push(object);
+    return { state: 'found', objects: this.withRecentWrites(query, result) };
   }
 
   private withRecentWrites(query: Query, cached: KubeObject[]): KubeObject[] {
@@ -172,14 +152,21 @@ export class CachedView implements ClusterView {
     const fetched = (this.fetched ??= new Map<string, Lookup | boolean>());
     if (!fetched.has(question)) {
       fetched.set(question, meanwhile);
-      this.unanswered.push(async () => fetched.set(question, await fetch()));
+      this.fetchLater(question, async () => fetched.set(question, await fetch()));
     }
     return fetched.get(question) as Answer;
   }
 }
 
 /** The smallest set that an index can offer for the query's selector. */
-function candidatesFor({ namespace, selector }: Query, cache: ObjectCache): Iterable<KubeObject> {
+function candidatesFor(
+  { kind, namespace, selector, index }: Query,
+  cache: ObjectCache,
+  behaviours: readonly Behaviour[],
+): Iterable<KubeObject> {
+  const declared =
+    index && watchesOf(behaviours, kind).find(({ indexes }) => indexes?.[index.name])?.indexes?.[index.name];
+  if (declared) return new Set(index.values.flatMap((value) => [...cache.indexed(namespace, declared, value)]));
   const indexed = requirementsOf(selector ?? {}).flatMap(({ key, operator, values }) =>
     operator === 'In' && values?.length === 1 ? [cache.withLabel(namespace, key, values[0] ?? '')] : [],
   );

@@ -1,14 +1,21 @@
-/** Which kinds the cluster serves, and which of them Chaperone was given. */
-import type { KindInfo } from '../engine/contract/view.js';
+/** Which kinds the cluster serves, and which of them Chaperone manages. */
+import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
 import type { KubeClient } from '../kube/client.js';
 import { discover } from '../kube/discovery.js';
 import { isForbidden } from '../kube/errors.js';
 import { kindDefinedBy } from '../model/custom-kinds.js';
 import { InputError } from '../model/errors.js';
-import { valueAt } from '../model/json.js';
-import { BUILT_IN_RESOURCES, DEFAULT_KINDS, kindId, resourceName, resourceOf, type KindId } from '../model/kinds.js';
+import {
+  BUILT_IN_RESOURCES,
+  DEFAULT_KINDS,
+  kindId,
+  resourceName,
+  resourceOf,
+  type KindId,
+  type KindInfo,
+} from '../model/kinds.js';
 import { GROUP } from '../model/names.js';
-import type { ApiResource, KubeObject } from '../model/objects.js';
+import { typed, type ApiResource, type KubeObject } from '../model/objects.js';
 import { isDnsSubdomain, quote } from '../model/syntax.js';
 
 export type Catalog = ReadonlyMap<KindId, KindInfo>;
@@ -72,9 +79,6 @@ async function definitionOf(client: KubeClient, name: string, previous: Catalog)
 }
 
 function isEstablished(crd: KubeObject): boolean {
-  const conditions = valueAt(crd, ['status', 'conditions']);
-  return (
-    Array.isArray(conditions) &&
-    conditions.some((entry) => valueAt(entry, ['type']) === 'Established' && valueAt(entry, ['status']) === 'True')
-  );
+  const conditions = typed<V1CustomResourceDefinition>(crd).status?.conditions ?? [];
+  return conditions.some((each) => each?.type === 'Established' && each.status === 'True');
 }

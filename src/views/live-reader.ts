@@ -1,22 +1,16 @@
-import type { WriteRequest } from '../engine/contract/behaviour.js';
-import {
-  ABSENT,
-  found,
-  unknown,
-  type Access,
-  type KindInfo,
-  type Lookup,
-  type ObjectRef,
-} from '../engine/contract/view.js';
+import type { WriteRequest } from '../engine/contract/subject.js';
+import { ABSENT, found, unknown, type Access, type Lookup } from '../engine/contract/view.js';
 import { howToManage } from '../engine/policies/kind-checks.js';
+import { needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
 import { isForbidden } from '../kube/errors.js';
 import { InputError, messageOf } from '../model/errors.js';
 import { valueAt } from '../model/json.js';
-import { keyOf } from '../model/keys.js';
-import type { ApiResource, KubeObject } from '../model/objects.js';
+import { keyOf, type ObjectRef } from '../model/keys.js';
+import type { KindInfo } from '../model/kinds.js';
+import type { ApiResource } from '../model/objects.js';
 import { SharedReads } from './shared-reads.js';
-import { needsOnlyMetadata } from './trim.js';
+import { ClusterState } from './state.js';
 
 export interface Requester extends Pick<WriteRequest, 'username' | 'groups'> {
   readonly uid?: string | undefined;
@@ -39,7 +33,7 @@ export class LiveReader {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly trim: (object: KubeObject, info: KindInfo) => KubeObject,
+    private readonly state: ClusterState,
   ) {}
 
   /** Never rejects: a failure is an unknown answer. `since` is as `SharedReads` takes it. */
@@ -47,9 +41,9 @@ export class LiveReader {
     return this.shared.read(keyOf(ref), since, async () => {
       const { kind, namespace, name } = ref;
       try {
-        const options = { metadataOnly: needsOnlyMetadata(kind), timeoutMs: READ_TIMEOUT_MS };
+        const options = { metadataOnly: needsOnlyMetadata(this.state.behaviours, kind), timeoutMs: READ_TIMEOUT_MS };
         const object = await this.client.get({ resource: info, namespace, name }, options);
-        return found(object && this.trim(object, info));
+        return found(object && this.state.trim(object, info));
       } catch (error) {
         // No object can have that name.
         if (error instanceof InputError) return ABSENT;

@@ -1,12 +1,14 @@
 import type { Logger } from 'pino';
 import type { Behaviour } from '../engine/contract/behaviour.js';
-import type { Settings } from '../engine/contract/view.js';
-import { compilePolicy, type StoredPolicy } from '../engine/policies/compile.js';
+import { policyIdOf, type PolicyId, type StoredPolicy } from '../engine/contract/policy.js';
+import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
-import { parsePolicyId, policyIdOf, type PolicyId } from '../engine/policies/registry.js';
+import { policyKindsOf } from '../engine/policies/registry.js';
 import { ObjectCache } from '../kube/cache.js';
 import type { KubeClient } from '../kube/client.js';
+import { parseKey } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
+import type { Settings } from '../model/settings.js';
 
 export interface PolicyStoreOptions {
   readonly client: KubeClient;
@@ -26,7 +28,7 @@ export class PolicyStore {
 
   constructor(private readonly options: PolicyStoreOptions) {
     const { client, log, behaviours } = options;
-    for (const resource of behaviours.flatMap(({ policyKinds }) => policyKinds)) {
+    for (const resource of policyKindsOf(behaviours)) {
       const onChange = (before: KubeObject | undefined, after: KubeObject | undefined): void =>
         this.changed(before, after);
       const onState = (): void => {
@@ -54,7 +56,7 @@ export class PolicyStore {
 
   /** With its latest status, which a compiled policy does not follow. */
   stored(id: PolicyId): KubeObject | undefined {
-    const { kind, namespace, name } = parsePolicyId(id);
+    const { kind, namespace, name } = parseKey(id);
     return this.caches.get(kind)?.get(namespace, name);
   }
 

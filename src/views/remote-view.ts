@@ -1,25 +1,26 @@
+import type { ClusterView } from '../engine/contract/behaviour.js';
 import {
   ABSENT,
   answers,
   found,
   unknown,
-  type ClusterView,
-  type KindInfo,
+  unlisted,
+  type Listing,
   type Lookup,
-  type ObjectRef,
   type Query,
-  type Settings,
 } from '../engine/contract/view.js';
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
+import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
 import { isForbidden } from '../kube/errors.js';
 import { InputError, messageOf } from '../model/errors.js';
-import { keyOf, refOf, type ObjectKey } from '../model/keys.js';
-import { kindOf, type KindId } from '../model/kinds.js';
+import { keyOf, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
+import { kindOf, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
+import type { Settings } from '../model/settings.js';
 import type { Catalog } from './catalog.js';
-import { needsOnlyMetadata } from './trim.js';
+import { FetchingView } from './fetching-view.js';
 
 export interface RemoteViewOptions {
   readonly client: KubeClient;
@@ -28,29 +29,23 @@ export interface RemoteViewOptions {
   readonly policies: PolicySet;
 }
 
-/** A cluster as a command sees it: with the user's own rights, no watches, and each thing read once when it is asked for. */
-export class RemoteView implements ClusterView {
+/**
+ * A cluster as a command sees it: with the user's own rights, and each thing read once, when a plan asks for it. A
+ * refusal is an unknown answer, and any other failure rejects the run.
+ */
+export class RemoteView extends FetchingView implements ClusterView {
   readonly settings: Settings;
   policies: PolicySet;
   private readonly objects = new Map<ObjectKey, Lookup>();
   /** By kind and namespace. Undefined for one that the user may not list. */
   private readonly collections = new Map<string, Set<ObjectKey> | undefined>();
-  private readonly unanswered = new Map<string, () => Promise<unknown>>();
+  /** Objects that were put, which a later list must include. */
+  private readonly extra = new Set<ObjectKey>();
 
   constructor(private readonly options: RemoteViewOptions) {
+    super();
     this.settings = options.settings;
     this.policies = options.policies;
-  }
-
-  /** Runs `plan` until it asks for nothing new. A refusal is an unknown answer; any other failure rejects. */
-  async run<T>(plan: (view: ClusterView) => T): Promise<T> {
-    for (;;) {
-      const result = plan(this);
-      const fetches = [...this.unanswered.values()];
-      if (fetches.length === 0) return result;
-      this.unanswered.clear();
-      await Promise.all(fetches.map((fetch) => fetch()));
-    }
   }
 
   /** Makes later plans see this object in place of the stored one. */
@@ -65,16 +60,13 @@ export class RemoteView implements ClusterView {
     this.objects.set(keyOf(refOf(object)), ABSENT);
   }
 
-  /** Objects that were put, which a later list must include. */
-  private readonly extra = new Set<ObjectKey>();
-
   kind(kind: KindId): KindInfo | undefined {
     return this.options.catalog.get(kind);
   }
 
   get(ref: ObjectRef): Lookup {
     const info = this.kind(ref.kind);
-    const isVisible = info === undefined || info.managed || ref.kind === 'PodDisruptionBudget';
+    const isVisible = info === undefined || isWatched(this.policies.behaviours, ref.kind, info);
     return isVisible ? this.getLive(ref) : unknown(notManagedMessage(ref.kind, info), true);
   }
 
@@ -85,27 +77,26 @@ export class RemoteView implements ClusterView {
     const key = keyOf(ref);
     const known = this.objects.get(key) ?? (this.collections.get(collectionOf(kind, ref.namespace)) && ABSENT);
     if (known !== undefined) return known;
-    this.unanswered.set(key, async () => {
+    this.fetchLater(key, async () => {
       const lookup = await this.read(ref, info);
       if (!this.objects.has(key)) this.objects.set(key, lookup);
     });
     return unknown(`${kind}/${name} has not been read yet`);
   }
 
-  find(query: Query): KubeObject[] | undefined {
+  find(query: Query): Listing {
     const { kind, namespace } = query;
     const info = this.kind(kind);
     const collection = collectionOf(kind, namespace);
     if (info !== undefined && !this.collections.has(collection))
-      this.unanswered.set(`list ${collection}`, () => this.list(kind, namespace, info));
+      this.fetchLater(`list ${collection}`, () => this.list(kind, namespace, info));
     const keys = this.collections.get(collection);
-    return (
-      keys &&
-      [...keys].flatMap((key) => {
-        const lookup = this.objects.get(key);
-        return lookup?.state === 'found' && answers(query, lookup.object) ? [lookup.object] : [];
-      })
-    );
+    if (keys === undefined) return unlisted(kind);
+    const objects = [...keys].flatMap((key) => {
+      const lookup = this.objects.get(key);
+      return lookup?.state === 'found' && answers(query, lookup.object) ? [lookup.object] : [];
+    });
+    return { state: 'found', objects };
   }
 
   permits(): boolean {
@@ -115,7 +106,10 @@ export class RemoteView implements ClusterView {
   private async read({ kind, namespace, name }: ObjectRef, resource: KindInfo): Promise<Lookup> {
     try {
       return found(
-        await this.options.client.get({ resource, namespace, name }, { metadataOnly: needsOnlyMetadata(kind) }),
+        await this.options.client.get(
+          { resource, namespace, name },
+          { metadataOnly: needsOnlyMetadata(this.policies.behaviours, kind) },
+        ),
       );
     } catch (error) {
       // No object can have that name.
@@ -128,7 +122,10 @@ export class RemoteView implements ClusterView {
   private async list(kind: KindId, namespace: string, resource: KindInfo): Promise<void> {
     const collection = collectionOf(kind, namespace);
     try {
-      const listed = await this.options.client.list({ resource, namespace }, { metadataOnly: needsOnlyMetadata(kind) });
+      const listed = await this.options.client.list(
+        { resource, namespace },
+        { metadataOnly: needsOnlyMetadata(this.policies.behaviours, kind) },
+      );
       const keys = new Set([...this.extra].filter((key) => key.startsWith(collection)));
       for (const object of listed) {
         const key = keyOf(refOf(object));

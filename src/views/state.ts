@@ -2,17 +2,18 @@ import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { Behaviour } from '../engine/contract/behaviour.js';
-import type { KindInfo, Settings } from '../engine/contract/view.js';
-import type { PolicyId } from '../engine/policies/registry.js';
+import type { PolicyId } from '../engine/contract/policy.js';
+import { isWatched, needsOnlyMetadata, watchesOf } from '../engine/policies/registry.js';
 import { ObjectCache } from '../kube/cache.js';
 import type { KubeClient } from '../kube/client.js';
 import { isTransient } from '../kube/errors.js';
 import { Interner } from '../kube/interner.js';
-import type { KindId } from '../model/kinds.js';
+import { builtInResource, kindId, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
+import type { Settings } from '../model/settings.js';
 import { CatalogWatch } from './catalog-watch.js';
 import { PolicyStore } from './policy-store.js';
-import { needsOnlyMetadata, trim } from './trim.js';
+import { trim } from './trim.js';
 
 export interface StateOptions {
   readonly client: KubeClient;
@@ -34,15 +35,18 @@ export interface StateEvents {
 /** Everything that this replica knows of the cluster. */
 export class ClusterState extends EventEmitter<StateEvents> {
   readonly settings: Settings;
+  readonly behaviours: readonly Behaviour[];
   readonly policies: PolicyStore;
   private readonly kinds: CatalogWatch;
   private readonly watched = new Map<KindId, { readonly info: KindInfo; readonly cache: ObjectCache }>();
+  private readonly fields = new Map<KindId, string[][]>();
   private readonly interner = new Interner();
   private role: 'stopped' | 'follower' | 'leader' = 'stopped';
 
   constructor(private readonly options: StateOptions) {
     super();
     this.settings = options.settings;
+    this.behaviours = options.behaviours;
     this.policies = new PolicyStore({
       ...options,
       onChange: (id) => this.emit('policy', id),
@@ -102,7 +106,14 @@ export class ClusterState extends EventEmitter<StateEvents> {
   }
 
   trim(object: KubeObject, info: KindInfo, before?: KubeObject): KubeObject {
-    return trim(object, info, this.interner, before);
+    const kind = kindId(info.group, info.kind);
+    const fields =
+      this.fields.get(kind) ??
+      watchesOf(this.behaviours, kind)
+        .flatMap((watch) => watch.fields ?? [])
+        .map((field) => field.split('.'));
+    this.fields.set(kind, fields);
+    return trim(object, info, fields, this.interner, before);
   }
 
   private catalogRefreshed(changed: boolean): void {
@@ -115,9 +126,10 @@ export class ClusterState extends EventEmitter<StateEvents> {
   }
 
   private shouldWatch(kind: KindId, info: KindInfo | undefined): boolean {
-    if (this.role === 'stopped' || info === undefined || !(info.managed || kind === 'PodDisruptionBudget'))
-      return false;
-    return this.role === 'leader' || kind === 'Namespace' || !needsOnlyMetadata(kind);
+    if (this.role === 'stopped' || info === undefined || !isWatched(this.behaviours, kind, info)) return false;
+    // Any policy can select on namespaces, and any custom kind can be a pod's controller.
+    if (this.role === 'leader' || kind === 'Namespace' || builtInResource(kind) === undefined) return true;
+    return watchesOf(this.behaviours, kind).some(({ atAdmission }) => atAdmission);
   }
 
   private adjustCaches(): void {
@@ -137,7 +149,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
       client: this.options.client,
       log: this.options.log,
       resource: info,
-      metadataOnly: needsOnlyMetadata(kind),
+      metadataOnly: needsOnlyMetadata(this.behaviours, kind),
       trim: (object, before) => this.trim(object, info, before),
       onChange: (before, after) => void (cache.synced && this.emit('object', kind, before, after)),
       onState: () => this.emit('state', kind),

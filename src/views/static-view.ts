@@ -1,24 +1,19 @@
-import type { Behaviour } from '../engine/contract/behaviour.js';
-import {
-  answers,
-  found,
-  type ClusterView,
-  type KindInfo,
-  type Lookup,
-  type ObjectRef,
-  type Query,
-  type Settings,
-} from '../engine/contract/view.js';
+import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
+import { isPolicy, policyIdOf } from '../engine/contract/policy.js';
+import { answers, found, type Listing, type Lookup, type Query } from '../engine/contract/view.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
-import { isPolicy, POLICY_KINDS, policyIdOf } from '../engine/policies/registry.js';
+import { policyKindsOf } from '../engine/policies/registry.js';
 import { kindDefinedBy } from '../model/custom-kinds.js';
-import { BUILT_IN_RESOURCES, kindId, kindOf, pluralOf, type KindId } from '../model/kinds.js';
+import type { ObjectRef } from '../model/keys.js';
+import { BUILT_IN_RESOURCES, kindId, kindOf, pluralOf, type KindId, type KindInfo } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
+import type { Settings } from '../model/settings.js';
 
-/** A cluster that consists of the given objects and policies. Every kind is given, and every writer may do anything. */
+/** A cluster that consists of the given objects and policies. Every kind is managed, and every writer may do anything. */
 export class StaticView implements ClusterView {
   readonly policies: PolicySet;
+  now = Date.now();
   private readonly kinds: ReadonlyMap<KindId, KindInfo>;
   private readonly collections = new Map<string, Map<string, KubeObject>>();
 
@@ -26,7 +21,7 @@ export class StaticView implements ClusterView {
     objects: readonly KubeObject[],
     behaviours: readonly Behaviour[],
     readonly settings: Settings,
-    kinds: ReadonlyMap<KindId, KindInfo> = kindsAmong(objects),
+    kinds: ReadonlyMap<KindId, KindInfo> = kindsAmong(objects, behaviours),
   ) {
     this.kinds = kinds;
     const policies = new Map(objects.filter(isPolicy).map((policy) => [policyIdOf(policy), policy]));
@@ -61,10 +56,9 @@ export class StaticView implements ClusterView {
     return this.get(ref);
   }
 
-  find(query: Query): KubeObject[] {
-    return [...(this.collections.get(this.collectionKey(query.kind, query.namespace))?.values() ?? [])].filter(
-      (object) => answers(query, object),
-    );
+  find(query: Query): Listing {
+    const all = this.collections.get(this.collectionKey(query.kind, query.namespace))?.values() ?? [];
+    return { state: 'found', objects: [...all].filter((object) => answers(query, object)) };
   }
 
   permits(): boolean {
@@ -77,7 +71,7 @@ export class StaticView implements ClusterView {
 }
 
 /** The built-in kinds, those that CRDs among the objects define, and a guess at any other kind that occurs. */
-export function kindsAmong(objects: readonly KubeObject[]): Map<KindId, KindInfo> {
+export function kindsAmong(objects: readonly KubeObject[], behaviours: readonly Behaviour[]): Map<KindId, KindInfo> {
   const guessed = objects.map(({ apiVersion, kind }) => ({
     group: groupOf(apiVersion),
     version: apiVersion.slice(apiVersion.indexOf('/') + 1),
@@ -89,7 +83,7 @@ export function kindsAmong(objects: readonly KubeObject[]): Map<KindId, KindInfo
     kindOf(object) === 'CustomResourceDefinition' ? (kindDefinedBy(object) ?? []) : [],
   );
   return new Map(
-    [...guessed, ...defined, ...BUILT_IN_RESOURCES, ...POLICY_KINDS].map((resource) => [
+    [...guessed, ...defined, ...BUILT_IN_RESOURCES, ...policyKindsOf(behaviours)].map((resource) => [
       kindId(resource.group, resource.kind),
       { ...resource, managed: true },
     ]),

@@ -1,30 +1,29 @@
 /** What the caches keep of an object: its metadata, and of its body only what a plan reads. */
-import type { KindInfo } from '../engine/contract/view.js';
 import { DIGEST, digestOf, type DigestedObject } from '../engine/ledger/declared.js';
 import type { Interner } from '../kube/interner.js';
 import { isEmpty, isMap, sameJson, valueAt, withKey, withValueAt, type JsonMap } from '../model/json.js';
-import { builtInResource, kindId, type KindId } from '../model/kinds.js';
+import { builtInResource, kindOf, type KindInfo } from '../model/kinds.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
 import type { KubeObject, ObjectMeta } from '../model/objects.js';
-import { templateLabelsPath } from '../model/workloads.js';
 
-export function needsOnlyMetadata(kind: KindId): boolean {
-  return (
-    builtInResource(kind) !== undefined && templateLabelsPath(kind) === undefined && kind !== 'PodDisruptionBudget'
-  );
-}
-
-/** `before` is the version that the cache holds. */
-export function trim(raw: KubeObject, info: KindInfo, interner: Interner, before?: KubeObject): DigestedObject {
-  const kind = kindId(info.group, info.kind);
+/** `fields` are the paths that plans read in a built-in kind, and `before` is the version that the cache holds. */
+export function trim(
+  raw: KubeObject,
+  info: KindInfo,
+  fields: readonly string[][],
+  interner: Interner,
+  before?: KubeObject,
+): DigestedObject {
   const digest = digestOf(raw);
   const object = {
     apiVersion: interner.text(raw.apiVersion),
     kind: raw.kind,
     metadata: trimMetadata(raw.metadata, interner, before?.metadata),
   };
-  // Assigned, not spread: V8 would give each copy hidden classes of its own.
-  if (!needsOnlyMetadata(kind)) Object.assign(object, trimBody(raw, kind, info, interner));
+  // With a spread, V8 would give each copy hidden classes of its own, which costs memory.
+  if (builtInResource(kindOf(raw)) === undefined) Object.assign(object, customBody(raw, info));
+  else if (fields.length > 0)
+    Object.assign(object, interner.json(fields.reduce((body, path) => withPathFrom(raw, path, body), {})));
   return digest === undefined ? object : Object.assign(object, { [DIGEST]: digest });
 }
 
@@ -35,7 +34,7 @@ function trimMetadata(metadata: ObjectMeta, interner: Interner, before: ObjectMe
     metadata.annotations?.[LAST_APPLIED_ANNOTATION] === undefined
       ? metadata.annotations
       : withKey(metadata.annotations, LAST_APPLIED_ANNOTATION, undefined);
-  // The interner forgets. Without this, status updates would in time leave each pod with its own copies.
+  // The interner holds only recent values. Reusing the cached value keeps a pod from getting its own copy at each update.
   const share = <T>(value: T, held: T): T => (sameJson(value, held) ? held : interner.json(value));
   return {
     name,
@@ -49,13 +48,8 @@ function trimMetadata(metadata: ObjectMeta, interner: Interner, before: ObjectMe
   };
 }
 
-function trimBody(raw: KubeObject, kind: KindId, info: KindInfo, interner: Interner): JsonMap {
-  const templatePath = templateLabelsPath(kind)?.split('.');
-  if (templatePath !== undefined) {
-    const spec = { replicas: valueAt(raw, ['spec', 'replicas']), selector: valueAt(raw, ['spec', 'selector']) };
-    return { spec: interner.json(withPathFrom(raw, templatePath, { spec }).spec) };
-  }
-  // A policy may name any path in a custom kind's spec.
+/** A policy may name any path in a custom kind's spec, so all of it is kept. */
+function customBody(raw: KubeObject, info: KindInfo): JsonMap {
   const selectorPath = info.definition?.scale?.selectorPath;
   const selector = selectorPath && valueAt(raw, selectorPath);
   return selectorPath && selector !== undefined
@@ -68,10 +62,10 @@ function withPathFrom(source: JsonMap, path: readonly string[], target: JsonMap)
   const value = valueAt(source, path);
   if (value !== undefined) return withValueAt(target, path, value);
   const existing = path.map((_, length) => path.slice(0, length)).findLast((prefix) => isMap(valueAt(source, prefix)));
-  return existing === undefined || existing.length <= 1 ? target : withValueAt(target, existing, {});
+  return existing === undefined || isMap(valueAt(target, existing)) ? target : withValueAt(target, existing, {});
 }
 
-/** Most events are status updates, which no plan can see. */
+/** Whether a plan would see no difference. Most watch events change only parts of the status that the cache drops. */
 export function looksTheSame(before: DigestedObject, after: DigestedObject): boolean {
   const [a, b] = [before.metadata, after.metadata];
   return (

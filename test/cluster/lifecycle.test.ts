@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, it, onTestFailed } from 'vitest';
 import { CHART_DIR, MANIFESTS_DIR } from '../../dev/generate/render-chart.js';
-import { POLICY_KINDS } from '../../src/engine/policies/registry.js';
+import { BEHAVIOURS } from '../../src/behaviours/index.js';
+import { policyKindsOf } from '../../src/engine/policies/registry.js';
 import {
   attachChaperone,
   configMap,
@@ -184,7 +185,9 @@ describeCluster('install, upgrade and uninstall', { chaperone: false }, (cluster
 
     await chaperone.stop();
     const restarted = await chaperone.start({ wait: false });
-    await eventually(() => restarted.logs().filter(({ status }) => status === 404).length >= POLICY_KINDS.length);
+    await eventually(
+      () => restarted.logs().filter(({ status }) => status === 404).length >= policyKindsOf(BEHAVIOURS).length,
+    );
     expect(restarted.ready).toBe(false);
     expect(await restarted.metric('chaperone_leader')).toBe(0);
     await expectEdits(web);

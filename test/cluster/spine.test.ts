@@ -1,5 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../src/model/names.js';
+import { OWNER_ANNOTATION } from '../../src/behaviours/ownership/policy.js';
+import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   Connection,

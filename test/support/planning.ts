@@ -1,6 +1,6 @@
 /** Small objects and policies, and the pure engine over them. */
 import { BEHAVIOURS } from '../../src/behaviours/index.js';
-import type { WriteRequest } from '../../src/engine/contract/behaviour.js';
+import type { WriteRequest } from '../../src/engine/contract/subject.js';
 import { planObject, type Plan } from '../../src/engine/planning/plan.js';
 import { policyKindNamed } from '../../src/engine/policies/registry.js';
 import { builtInResource } from '../../src/model/kinds.js';
@@ -33,7 +33,7 @@ export function workload(kind: string, name: string, metadata: ObjectMeta = {}, 
 }
 
 export function policy(kind: string, name: string, spec: object): KubeObject {
-  const namespace = policyKindNamed(kind)?.namespaced ? { namespace: 'shop' } : {};
+  const namespace = policyKindNamed(BEHAVIOURS, kind)?.namespaced ? { namespace: 'shop' } : {};
   return { apiVersion: API_VERSION, kind, metadata: { name, ...namespace }, spec };
 }
 

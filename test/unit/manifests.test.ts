@@ -5,7 +5,9 @@ import { parse } from 'yaml';
 import { parseObjects } from '../../dev/control-plane/api.js';
 import { chartFiles } from '../../dev/generate/chart-files.js';
 import { CHART_DIR, MANIFESTS_DIR } from '../../dev/generate/render-chart.js';
-import { policyCrds } from '../../src/engine/policies/crd.js';
+import { BEHAVIOURS } from '../../src/behaviours/index.js';
+import { policyKindsOf } from '../../src/engine/policies/registry.js';
+import { policyCrds } from '../../dev/generate/crds.js';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 const installed = parseObjects(read(MANIFESTS_DIR, 'install.yaml'));
@@ -37,7 +39,7 @@ describe('the chart', () => {
 describe('install.yaml', () => {
   it('has CRDs that came through Helm unchanged', () => {
     const specs = (crds: any[]) => Object.fromEntries(crds.map((crd) => [crd.metadata.name, crd.spec]));
-    expect(specs(ofKind(/^CustomResourceDefinition$/)), STALE).toEqual(specs(policyCrds()));
+    expect(specs(ofKind(/^CustomResourceDefinition$/)), STALE).toEqual(specs(policyCrds(policyKindsOf(BEHAVIOURS))));
   });
 
   it('runs `serve` with no flags, from an image name that nobody can take', () => {

@@ -38,3 +38,30 @@ policies:
 namespacedPolicies:
   - metadatapolicies.chaperone.dev
   - ownershipclaims.chaperone.dev
+permissions:
+  - why: Companion PodDisruptionBudgets.
+    resource: poddisruptionbudgets.policy
+    except: []
+    suffix: ""
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - update
+      - delete
+  - why: OwnerReferencesPermissionEnforcement asks for this on a child whose owner references change.
+    resource: managed
+    except:
+      - nodes
+      - namespaces
+    suffix: ""
+    verbs:
+      - delete
+  - why: It also asks for this on a parent whose deletion a reference blocks.
+    resource: managed
+    except: []
+    suffix: /finalizers
+    verbs:
+      - update

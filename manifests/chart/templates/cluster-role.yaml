@@ -9,14 +9,13 @@ metadata:
 rules:
   # The objects that policies apply to.
   {{- include "chaperone.rules" (dict "resources" $given "fields" (dict "verbs" (list "get" "list" "watch" "patch"))) | nindent 2 }}
-  # OwnerReferencesPermissionEnforcement asks for "delete" on a child whose owner references change...
-  {{- include "chaperone.rules" (dict "resources" (without $given "nodes" "namespaces") "fields" (dict "verbs" (list "delete"))) | nindent 2 }}
-  # ...and for "update" on the finalizers of a parent whose deletion a reference blocks.
-  {{- include "chaperone.rules" (dict "resources" $given "suffixes" (list "/finalizers") "fields" (dict "verbs" (list "update"))) | nindent 2 }}
-  # Companion PodDisruptionBudgets.
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [get, list, watch, create, patch, update, delete]
+  {{- /* What the behaviours declare. */}}
+  {{- range $known.permissions }}
+  {{- $resources := ternary $given (list .resource) (eq .resource "managed") }}
+  {{- range .except }}{{ $resources = without $resources . }}{{ end }}
+  # {{ .why }}
+  {{- include "chaperone.rules" (dict "resources" $resources "suffixes" (list .suffix) "fields" (dict "verbs" .verbs)) | nindent 2 }}
+  {{- end }}
   # Policies and their status.
   {{- include "chaperone.rules" (dict "resources" $known.policies "fields" (dict "verbs" (list "get" "list" "watch"))) | nindent 2 }}
   {{- include "chaperone.rules" (dict "resources" $known.policies "suffixes" (list "/status") "fields" (dict "verbs" (list "patch"))) | nindent 2 }}

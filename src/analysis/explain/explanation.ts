@@ -1,22 +1,23 @@
 /** What there is to say about one object. `-o json` prints an Explanation, so its fields are only ever added to. */
-import { budgetReportOf, isAboutBudgets, type BudgetReport } from '../../behaviours/disruption/explain.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import type { Section } from '../../engine/contract/declarations.js';
 import { note, type Skip } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
-import { companionMarkOf } from '../../engine/ledger/companions.js';
+import { isPolicy } from '../../engine/contract/policy.js';
 import { declaredIn } from '../../engine/ledger/declared.js';
-import { readLedger, type Edit } from '../../engine/ledger/ledger.js';
-import { decodeReference, type Slot } from '../../engine/ledger/slot.js';
+import { readLedger } from '../../engine/ledger/ledger.js';
+import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
+import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
+import { slotKind } from '../../engine/ledger/slot.js';
 import { auditsOf, describeChange, describeCompanion } from '../../engine/planning/audit.js';
-import { planObject, type Plan } from '../../engine/planning/plan.js';
+import { planObject } from '../../engine/planning/plan.js';
 import { standingEdits } from '../../engine/planning/subject.js';
 import { notManagedMessage } from '../../engine/policies/kind-checks.js';
-import { isPolicy } from '../../engine/policies/registry.js';
-import { keyOf, refOf } from '../../model/keys.js';
+import { behaviourOf, companionOf } from '../../engine/policies/registry.js';
+import { storedStatus } from '../../engine/schema/status.js';
+import { keyOf, parseKey, refOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { nameOf } from '../../model/workloads.js';
-import { storedStatus } from '../../reconciler/status-writer.js';
-import { invalidPolicySkips, verdictsOf, type Verdict } from './policies.js';
+import { invalidPolicySkips, policyReportsOf, type PolicyReport } from './policies.js';
 
 export interface EditReport extends Slot {
   /** For an owner reference, the owner as `Kind/name`. */
@@ -31,22 +32,26 @@ export interface Explanation {
   readonly companionOf: { readonly object: string; readonly by: string } | null;
   readonly edits: readonly EditReport[];
   readonly pending: readonly { readonly by: string; readonly change: string }[];
-  /** Null for a kind that cannot have one. */
-  readonly budget: BudgetReport | null;
+  /** Each behaviour's own part. In JSON, each becomes a field. */
+  readonly sections: readonly Section[];
   readonly skips: readonly Skip[];
   /** What the reconciler has reported, and a plan cannot foresee. */
   readonly problems: readonly Omit<Skip, 'severity'>[];
-  readonly policies: readonly Verdict[];
+  readonly policies: readonly PolicyReport[];
   /** Policy kinds that the user may not list. */
   readonly unreadPolicyKinds: readonly string[];
 }
 
-export function explanationOf(object: KubeObject, view: ClusterView, unknownKinds: ReadonlySet<string>): Explanation {
-  const mark = companionMarkOf(object);
+export function explanationOf(object: KubeObject, view: ClusterView): Explanation {
+  const { behaviours, unknownKinds } = view.policies;
+  const mark = companionOf(behaviours, object);
   const workload = mark && workloadOf(object, mark.of, view);
   const subject = workload ?? object;
   const whole = planObject(subject, view, { exhaustive: true });
-  const plan = workload ? aboutCompanion(whole) : whole;
+  // Of its workload's plan, only what the companion's own behaviour found concerns a companion.
+  const isRelevant = (by: string): boolean =>
+    !workload || behaviourOf(behaviours, parseKey(by).kind) === behaviourOf(behaviours, parseKey(mark.by).kind);
+  const plan = workload ? { ...whole, changes: [], skips: whole.skips.filter(({ by }) => isRelevant(by)) } : whole;
   const audits = auditsOf(plan, view);
   const edits = standingEdits(object, readLedger(object), declaredIn(object), view);
   const skips = [
@@ -54,7 +59,7 @@ export function explanationOf(object: KubeObject, view: ClusterView, unknownKind
     ...plan.skips,
     ...invalidPolicySkips(object, edits, view),
   ];
-  const policies = verdictsOf(subject, plan, audits, view).filter(({ policy }) => !workload || isAboutBudgets(policy));
+  const policies = policyReportsOf(subject, plan, audits, view).filter(({ policy }) => isRelevant(policy));
   const foreseen = [...whole.skips, ...audits.flatMap((audit) => audit.skips)];
 
   return {
@@ -67,9 +72,9 @@ export function explanationOf(object: KubeObject, view: ClusterView, unknownKind
         .filter(({ existing, desired }) => existing !== desired)
         .map((companion) => ({ by: companion.by, change: describeCompanion(companion) })),
     ],
-    budget: budgetReportOf(object, { ...plan, skips }, view, unknownKinds),
+    sections: behaviours.flatMap(({ explain }) => explain?.section?.(object, { ...plan, skips }, view) ?? []),
     skips: skips.map(({ by, severity, reason, message }) => ({ by, severity, reason, message })),
-    problems: problemsOf(subject, foreseen, view).filter(({ by }) => !workload || isAboutBudgets(by)),
+    problems: problemsOf(subject, foreseen, view).filter(({ by }) => isRelevant(by)),
     policies,
     unreadPolicyKinds: [...unknownKinds].sort(),
   };
@@ -77,13 +82,8 @@ export function explanationOf(object: KubeObject, view: ClusterView, unknownKind
 
 /** A companion is planned with the object that it accompanies. */
 function workloadOf({ metadata }: KubeObject, of: string, view: ClusterView): KubeObject | undefined {
-  const [kind = '', name = ''] = of.split('/');
-  const lookup = view.getLive({ kind, namespace: metadata.namespace, name });
+  const lookup = view.getLive({ ...parseKey(of), namespace: metadata.namespace });
   return lookup.state === 'found' ? lookup.object : undefined;
-}
-
-function aboutCompanion(plan: Plan): Plan {
-  return { ...plan, changes: [], skips: plan.skips.filter(({ by }) => isAboutBudgets(by)) };
 }
 
 function notManaged(object: KubeObject, isCompanion: boolean, view: ClusterView): Skip[] {
@@ -96,8 +96,9 @@ function notManaged(object: KubeObject, isCompanion: boolean, view: ClusterView)
   return [{ by: 'chaperone', ...note('KindNotGiven', message) }];
 }
 
-function reportOf({ at, key, path, set, was, by }: Edit): EditReport {
-  return { at, key, path, value: at === 'owner' ? nameOf(decodeReference(key, set)) : set, before: was ?? null, by };
+function reportOf(edit: Edit): EditReport {
+  const { at, key, path, set, was, by } = edit;
+  return { at, key, path, value: slotKind(edit).isReference ? ownerNameIn(set) : set, before: was ?? null, by };
 }
 
 function problemsOf(object: KubeObject, foreseen: readonly Skip[], view: ClusterView): Explanation['problems'] {
@@ -105,7 +106,7 @@ function problemsOf(object: KubeObject, foreseen: readonly Skip[], view: Cluster
   return view.policies.all.flatMap(({ id, object: policy }) =>
     (storedStatus(policy)?.problems ?? [])
       .filter((problem) => problem.object === key && problem.reason !== 'WouldChange')
-      .filter((problem) => !foreseen.some(({ by, message }) => by === id && message === problem.message))
+      .filter((problem) => !foreseen.some(({ by, reason }) => by === id && reason === problem.reason))
       .map(({ reason, message }) => ({ by: id, reason, message })),
   );
 }

@@ -1,33 +1,39 @@
 /** Whether each policy applies to an object, and if not, why. */
-import { NODE_POOL_LABEL_SET } from '../../behaviours/node-pools/policy.js';
+import type { ClusterView, Explainer } from '../../engine/contract/behaviour.js';
 import { conflict, type Skip } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
-import type { Edit } from '../../engine/ledger/ledger.js';
+import type { Policy, StoredPolicy } from '../../engine/contract/policy.js';
+import type { Edit } from '../../engine/ledger/slot-kind.js';
 import type { Audit } from '../../engine/planning/audit.js';
 import { planObject, type Plan } from '../../engine/planning/plan.js';
-import type { Policy, StoredPolicy } from '../../engine/policies/compile.js';
-import { formatFault } from '../../engine/policies/parse.js';
+import { behaviourOf } from '../../engine/policies/registry.js';
+import { formatFault } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
 import { kindOf, parseKind } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 
-export interface Verdict {
+export interface PolicyReport {
   readonly policy: string;
   readonly mode: string;
   readonly matches: boolean;
+  /** The policy neither edits nor names the object's kind. */
+  readonly forOtherKinds?: true | undefined;
   readonly why?: string | undefined;
   /** For an audited or paused policy, what enforcing it would change and skip. */
   readonly wouldChange?: readonly string[] | undefined;
   readonly wouldSkip?: readonly string[] | undefined;
 }
 
-export const OTHER_KINDS = 'the policy is for other kinds';
-
-export function verdictsOf(object: KubeObject, plan: Plan, audits: readonly Audit[], view: ClusterView): Verdict[] {
+export function policyReportsOf(
+  object: KubeObject,
+  plan: Plan,
+  audits: readonly Audit[],
+  view: ClusterView,
+): PolicyReport[] {
   const kind = kindOf(object);
   const whyNot = (policy: Policy, audit: Audit | undefined): string => {
     if (!policy.reach.kinds.includes(kind)) {
-      return namesKind(policy, kind) ? 'the policy edits pods, not their parent; explain one of the pods' : OTHER_KINDS;
+      const why = namesKind(policy, kind, view) ? explainerOf(policy, view)?.whyNotEdited : undefined;
+      return why ?? 'the policy is for other kinds';
     }
     const asked = audit ? planObject(plan.object, view, { exhaustive: true, assume: policy.id }) : plan;
     return (
@@ -45,6 +51,7 @@ export function verdictsOf(object: KubeObject, plan: Plan, audits: readonly Audi
         policy: policy.id,
         mode: policy.spec.mode,
         matches,
+        forOtherKinds: !(policy.reach.kinds.includes(kind) || namesKind(policy, kind, view)) || undefined,
         why: matches ? undefined : whyNot(policy, audit),
         wouldChange: audit?.wouldChange,
         wouldSkip: audit?.skips.map(({ message }) => message),
@@ -55,7 +62,8 @@ export function verdictsOf(object: KubeObject, plan: Plan, audits: readonly Audi
 /** A plan never hears of an invalid policy, though its author expects it to act. */
 export function invalidPolicySkips(object: KubeObject, edits: readonly Edit[], view: ClusterView): Skip[] {
   return view.policies.all.flatMap((policy) => {
-    if (policy.valid || !(namesKind(policy, kindOf(object)) || edits.some(({ by }) => by === policy.id))) return [];
+    if (policy.valid || !(namesKind(policy, kindOf(object), view) || edits.some(({ by }) => by === policy.id)))
+      return [];
     const faults = policy.faults.map(formatFault).join('; ');
     return [
       { by: policy.id, ...conflict('Invalid', `the policy makes no new edit, and keeps those it made: ${faults}`) },
@@ -63,8 +71,12 @@ export function invalidPolicySkips(object: KubeObject, edits: readonly Edit[], v
   });
 }
 
-function namesKind({ object }: StoredPolicy, kind: string): boolean {
-  if (object.kind === NODE_POOL_LABEL_SET.kind) return kind === 'Node';
-  const kinds = valueAt(object, ['spec', 'match', 'kinds']) ?? valueAt(object, ['spec', 'children', 'kinds']);
+function explainerOf({ object }: StoredPolicy, view: ClusterView): Explainer | undefined {
+  return behaviourOf(view.policies.behaviours, object.kind)?.explain;
+}
+
+function namesKind(policy: StoredPolicy, kind: string, view: ClusterView): boolean {
+  const { spec } = policy.object;
+  const kinds = explainerOf(policy, view)?.namedKinds?.(spec) ?? valueAt(spec, ['match', 'kinds']);
   return Array.isArray(kinds) && kinds.some((text) => typeof text === 'string' && parseKind(text) === kind);
 }

@@ -1,8 +1,7 @@
 import { ledgerText } from '../../engine/ledger/ledger.js';
 import { releaseFields } from '../../engine/ledger/managed-fields.js';
-import { withMetadata } from '../../engine/ledger/slot.js';
 import { FIELD_MANAGER } from '../../model/names.js';
-import type { KubeObject } from '../../model/objects.js';
+import { withMetadata, type KubeObject } from '../../model/objects.js';
 
 const OURS: readonly unknown[] = [FIELD_MANAGER, `${FIELD_MANAGER}-placeholder`];
 

@@ -1,12 +1,13 @@
 /** The fields in which two versions of an object differ, and the policy behind each. */
-import type { Change } from '../../engine/contract/behaviour.js';
+import type { Change } from '../../engine/contract/subject.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
-import { bySlot, readLedger, type Edit } from '../../engine/ledger/ledger.js';
-import { decodeReference, mapPath, type Slot } from '../../engine/ledger/slot.js';
+import { LEDGER_SLOT, readLedger } from '../../engine/ledger/ledger.js';
+import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
+import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
+import { sameSlot, SLOT_KINDS, slotKind } from '../../engine/ledger/slot.js';
 import { isMap, valueAt } from '../../model/json.js';
-import { LEDGER_ANNOTATION } from '../../model/names.js';
+import { nameOf } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
-import { nameOf } from '../../model/workloads.js';
 import type { Effect } from './report.js';
 
 export interface FieldChange {
@@ -38,11 +39,11 @@ export function changedFields(effect: Effect): FieldChange[] {
 }
 
 function causeOf(slot: Slot, { changes }: Effect, made: readonly Edit[], undone: readonly Edit[]): string | undefined {
-  const isIt = (other: Slot): boolean => bySlot(other, slot) === 0;
+  const isIt = (other: Slot): boolean => sameSlot(other, slot);
   const former = undone.find(isIt)?.by;
   // A placeholder UID has been blanked by now, so such a reference is matched by its owner's name.
-  const isItsOwner = ({ at, to = '' }: Change): boolean =>
-    at === 'owner' && to !== '' && nameOf(decodeReference('', to)) === slot.key;
+  const isItsOwner = (change: Change): boolean =>
+    slotKind(change).isReference === true && ownerNameIn(change.to ?? '') === slot.key;
   return (
     made.find(isIt)?.by ??
     (former && `taken back: ${former}`) ??
@@ -57,7 +58,7 @@ function fieldsOf(object: KubeObject | undefined, templates: ReadonlySet<string>
   const addMap = (path: readonly string[], place?: Omit<Slot, 'key'>): void => {
     const map = valueAt(object, path);
     for (const [key, value] of Object.entries(isMap(map) ? map : {})) {
-      if (value === undefined || (place?.at === 'annotation' && key === LEDGER_ANNOTATION)) continue;
+      if (value === undefined || (place && sameSlot({ ...place, key }, LEDGER_SLOT))) continue;
       add(key, { section: path.join('.'), text: `${key}: ${shown(value)}`, slot: place && { ...place, key } });
     }
   };
@@ -67,7 +68,7 @@ function fieldsOf(object: KubeObject | undefined, templates: ReadonlySet<string>
     { at: 'annotation' },
     ...[...templates].map((path) => ({ at: 'template' as const, path })),
   ];
-  for (const place of places) addMap(mapPath({ ...place, key: '' }), place);
+  for (const place of places) addMap(SLOT_KINDS[place.at].parentPath({ ...place, key: '' }), place);
   if (companionMarkOf(object)) addMap(['spec']);
   for (const reference of object.metadata.ownerReferences ?? []) {
     const traits = (['controller', 'blockOwnerDeletion'] as const).filter((trait) => reference[trait]);

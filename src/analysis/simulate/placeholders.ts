@@ -3,11 +3,11 @@
  * removes the placeholders before anything is printed.
  */
 import { createHash } from 'node:crypto';
-import { formatLedger, LEDGER_SLOT, readLedger } from '../../engine/ledger/ledger.js';
-import { withMetadata, withOwnerReferences, writeSlot } from '../../engine/ledger/slot.js';
+import { readLedger, withLedger } from '../../engine/ledger/ledger.js';
+import { slotKind } from '../../engine/ledger/slot.js';
 import { isEmpty, own, valueAt, withKey } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
-import type { KubeObject } from '../../model/objects.js';
+import { withMetadata, withOwnerReferences, type KubeObject } from '../../model/objects.js';
 import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
 import { keyOfObject } from './simulation.js';
 
@@ -44,9 +44,8 @@ export function withoutPlaceholders(object: KubeObject, written?: KubeObject): K
     );
     result = withOwnerReferences(result, blanked);
     const { edits, companion } = readLedger(object);
-    const real = edits.filter(({ at, key }) => at !== 'owner' || !isPlaceholder(key));
-    if (real.length < edits.length)
-      result = writeSlot(result, LEDGER_SLOT, formatLedger(kindOf(object), real, companion));
+    const real = edits.filter((edit) => !(slotKind(edit).isReference && isPlaceholder(edit.key)));
+    if (real.length < edits.length) result = withLedger(result, real, companion);
   }
   if (written === undefined) return result;
   const { name, uid, labels } = written.metadata;

@@ -1,9 +1,9 @@
-import type { Change } from '../../engine/contract/behaviour.js';
 import type { Skip } from '../../engine/contract/findings.js';
+import type { Change } from '../../engine/contract/subject.js';
 import type { Audit } from '../../engine/planning/audit.js';
 import { sameJson } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
-import { nameOf } from '../../model/workloads.js';
 
 /** What becomes of one object. Only a companion can lack `before` or `after`. */
 export interface Effect {

@@ -1,4 +1,6 @@
 import { formatLedger, readLedger } from '../../engine/ledger/ledger.js';
+import { describeSlot, slotKind } from '../../engine/ledger/slot.js';
+import { describeChange } from '../../engine/planning/audit.js';
 import { kindOf } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -11,18 +13,22 @@ export function withoutSecretData(effect: Effect): Effect {
   const { before, after } = effect;
   if (before === undefined || after === undefined || kindOf(after) !== 'Secret') return effect;
   const skips = effect.skips.map((skip) =>
-    skip.message.includes('annotation') ? { ...skip, message: `an annotation is skipped (${skip.reason})` } : skip,
+    skip.slot && slotKind(skip.slot).isFreeText
+      ? { ...skip, message: `an annotation is skipped (${skip.reason})` }
+      : skip,
   );
   const audits = effect.audits.map((audit) => ({
     ...audit,
-    wouldChange: audit.wouldChange.map((text) => text.replace(/^(set annotation \S+) to .*/s, '$1')),
+    wouldChange: audit.changes.map((change) =>
+      slotKind(change).isFreeText && change.to !== undefined ? `set ${describeSlot(change)}` : describeChange(change),
+    ),
   }));
   return { ...effect, before: masked(before), after: masked(after), skips, audits };
 }
 
 function masked(secret: KubeObject): KubeObject {
   const edits = readLedger(secret).edits.map((edit) =>
-    edit.at === 'annotation' && edit.was !== undefined ? { ...edit, was: HIDDEN } : edit,
+    slotKind(edit).isFreeText && edit.was !== undefined ? { ...edit, was: HIDDEN } : edit,
   );
   const shown = (key: string, value: string): string => {
     if (key === LEDGER_ANNOTATION) return formatLedger('Secret', edits) ?? HIDDEN;

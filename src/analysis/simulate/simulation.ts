@@ -1,7 +1,7 @@
 /** Runs admission and the reconciler against a view in memory. Nothing is written to a cluster. */
-import type { WriteRequest } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Companion } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
+import type { WriteRequest } from '../../engine/contract/subject.js';
 import { auditsOf } from '../../engine/planning/audit.js';
 import { hasWork, planObject } from '../../engine/planning/plan.js';
 import { planWrite } from '../../engine/updates/plan-write.js';

@@ -1,8 +1,15 @@
+import type { Reason, Severity } from '../../engine/contract/findings.js';
 import { own } from '../../model/json.js';
-import { MAX_UNAVAILABLE_ANNOTATION, MIN_AVAILABLE_ANNOTATION, PDB_ANNOTATION } from '../../model/names.js';
 import type { StringMap } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
-import { amountFault, type Amount, type DisruptionSpec } from './policy.js';
+import {
+  amountFault,
+  MAX_UNAVAILABLE_ANNOTATION,
+  MIN_AVAILABLE_ANNOTATION,
+  PDB_ANNOTATION,
+  type Amount,
+  type DisruptionSpec,
+} from './policy.js';
 
 /** One of the two is set. */
 export interface Budget {
@@ -60,4 +67,9 @@ export function annotationFaults(annotations: StringMap | undefined): { key: str
   const optOut = own(annotations, PDB_ANNOTATION) ?? 'off';
   if (optOut !== 'off') faults.push({ key: PDB_ANNOTATION, message: `${quote(optOut)} must be "off", or be left out` });
   return faults;
+}
+
+/** A reason for which a workload has no companion. */
+export function noBudget(reason: string, cause: string, severity: Severity = 'conflict'): Reason {
+  return { severity, reason, cause, message: `no PodDisruptionBudget: ${cause}` };
 }

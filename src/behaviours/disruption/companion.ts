@@ -1,12 +1,14 @@
 /** The PodDisruptionBudget itself. */
+import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
+import type { Policy } from '../../engine/contract/policy.js';
 import { companionName } from '../../engine/ledger/companions.js';
-import { formatLedger, readLedger, undoEdits, type Edit } from '../../engine/ledger/ledger.js';
-import type { Policy } from '../../engine/policies/compile.js';
-import type { LabelSelector } from '../../engine/policies/fields.js';
-import { isMap, own, sameJson, valueAt, withValueAt } from '../../model/json.js';
+import { formatLedger, readLedger, undoEdits } from '../../engine/ledger/ledger.js';
+import type { Edit } from '../../engine/ledger/slot-kind.js';
+import { own, sameJson, withValueAt } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
-import type { KubeObject } from '../../model/objects.js';
-import { nameOf } from '../../model/workloads.js';
+import { typed, type KubeObject } from '../../model/objects.js';
+import { readSelector, type LabelSelector } from '../../model/selector.js';
 import type { Budget } from './budget.js';
 import type { DisruptionSpec } from './policy.js';
 
@@ -70,17 +72,20 @@ export function buildCompanion(
 }
 
 export function budgetOf(companion: KubeObject): Budget {
-  return isMap(companion.spec) ? companion.spec : {};
+  return typed<V1PodDisruptionBudget>(companion).spec ?? {};
 }
 
 export function withBudget(companion: KubeObject, { minAvailable, maxUnavailable }: Budget): KubeObject {
   return { ...companion, spec: { ...budgetOf(companion), minAvailable, maxUnavailable } };
 }
 
-/** A budget that a finalizer keeps from going must at least cover nothing. */
+/** In policy/v1, a budget with no selector covers no pod, and one with an empty selector covers all. */
+export function budgetSelectorOf(budget: KubeObject): LabelSelector | undefined {
+  return readSelector(typed<V1PodDisruptionBudget>(budget).spec?.selector);
+}
+
 export function withoutSelector(companion: KubeObject): KubeObject {
-  const path = ['spec', 'selector'];
-  return valueAt(companion, path) === undefined ? companion : withValueAt(companion, path, undefined);
+  return budgetSelectorOf(companion) ? withValueAt(companion, ['spec', 'selector'], undefined) : companion;
 }
 
 /** The API server drops empty maps and lists, and a difference from what it stores would be repaired for ever. */

@@ -1,31 +1,32 @@
 /** A workload's companion PodDisruptionBudget, or why there is none. */
-import type { ClusterView } from '../../engine/contract/view.js';
+import type { ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
+import type { Section } from '../../engine/contract/declarations.js';
 import { companionMarkOf, companionName } from '../../engine/ledger/companions.js';
-import type { Plan } from '../../engine/planning/plan.js';
-import { parsePolicyId } from '../../engine/policies/registry.js';
+import { nameOf, parseKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { nameOf } from '../../model/workloads.js';
-import type { Budget } from './budget.js';
+import { describeBudget, type Budget } from './budget.js';
 import { budgetOf, PDB_KIND } from './companion.js';
 import { CLUSTER_DISRUPTION_POLICY } from './policy.js';
 import { BUILT_IN_WORKLOADS } from './scale.js';
 
-export type BudgetReport =
+type BudgetReport =
   | ({ readonly state: 'present'; readonly name: string; readonly by: string } & Budget)
   | { readonly state: 'absent' | 'unknown'; readonly why: string };
 
-export function isAboutBudgets(by: string): boolean {
-  return parsePolicyId(by).kind === CLUSTER_DISRUPTION_POLICY.kind;
+export function budgetSection(object: KubeObject, plan: PlanSummary, view: ClusterView): Section {
+  const data = budgetReportOf(object, plan, view);
+  return { field: 'budget', data, title: PDB_KIND, lines: data ? [budgetLine(data)] : [] };
 }
 
-export function budgetReportOf(
-  object: KubeObject,
-  plan: Plan,
-  view: ClusterView,
-  unknownKinds: ReadonlySet<string>,
-): BudgetReport | null {
-  if (companionMarkOf(object) !== undefined) return present(object);
+function budgetLine(budget: BudgetReport): string {
+  if (budget.state === 'present') return `${budget.by}: ${budget.name}, ${describeBudget(budget)}`;
+  return `${budget.state === 'absent' ? 'none' : 'unknown'}: ${budget.why}`;
+}
+
+/** Null for a kind that cannot have a budget. */
+function budgetReportOf(object: KubeObject, plan: PlanSummary, view: ClusterView): BudgetReport | null {
+  if (kindOf(object) === PDB_KIND && companionMarkOf(object)) return present(object);
   const kind = kindOf(object);
   const isWorkload = BUILT_IN_WORKLOADS.includes(kind) || view.kind(kind)?.definition?.scale !== undefined;
   const { namespace } = object.metadata;
@@ -34,7 +35,7 @@ export function budgetReportOf(
   const lookup = view.get({ kind: PDB_KIND, namespace, name: companionName(nameOf(object)) });
   if (lookup.state === 'unknown') return { state: 'unknown', why: lookup.why };
   if (lookup.state === 'found' && companionMarkOf(lookup.object)?.of === nameOf(object)) return present(lookup.object);
-  return { state: 'absent', why: whyNone(plan, unknownKinds) };
+  return { state: 'absent', why: whyNone(plan, view.policies.unknownKinds) };
 }
 
 function present(budget: KubeObject): BudgetReport {
@@ -43,14 +44,15 @@ function present(budget: KubeObject): BudgetReport {
   return { state: 'present', name: budget.metadata.name ?? '', by, minAvailable, maxUnavailable };
 }
 
-function whyNone({ companions, skips }: Plan, unknownKinds: ReadonlySet<string>): string {
+function whyNone({ companions, skips }: PlanSummary, unknownKinds: ReadonlySet<string>): string {
   const { kind } = CLUSTER_DISRUPTION_POLICY;
   if (companions.some(({ desired }) => desired !== undefined)) return 'it has not been created yet';
   const obstacle = skips.find(
     ({ by, reason }) =>
-      (isAboutBudgets(by) && reason !== 'Outranked') || ['Exempt', 'KindNotGiven', 'UnreadableLedger'].includes(reason),
+      (parseKey(by).kind === kind && reason !== 'Outranked') ||
+      ['Exempt', 'KindNotGiven', 'UnreadableLedger'].includes(reason),
   );
-  if (obstacle !== undefined) return obstacle.message.replace(/^no PodDisruptionBudget: /, '');
+  if (obstacle !== undefined) return obstacle.cause ?? obstacle.message;
   return unknownKinds.has(kind)
     ? `the reason is in a ${kind}, if any, which you may not list`
     : `no enforced ${kind} matches it`;

@@ -1,12 +1,24 @@
 /** A companion PodDisruptionBudget for each workload, which never stops a healthy one from being drained. */
 import type { Behaviour } from '../../engine/contract/behaviour.js';
-import { annotationFault, setByWrite } from '../../engine/planning/review.js';
+import { setByWrite } from '../../engine/contract/subject.js';
 import { kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
 import { reachOf } from '../../engine/policies/match.js';
+import { annotationFault } from '../../model/faults.js';
+import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
 import { annotationFaults, blocks, describeBudget, policyBudget } from './budget.js';
+import { PDB_KIND, withoutSelector } from './companion.js';
+import { budgetSection } from './explain.js';
+import { WORKLOAD_INDEXES } from './overlap.js';
 import { plan, planCompanions } from './plan.js';
-import { CLUSTER_DISRUPTION_POLICY, type DisruptionSpec } from './policy.js';
-import { unfitForBudget } from './scale.js';
+import {
+  CLUSTER_DISRUPTION_POLICY,
+  DISRUPTION_POLICY_ANNOTATION,
+  MAX_UNAVAILABLE_ANNOTATION,
+  MIN_AVAILABLE_ANNOTATION,
+  PDB_ANNOTATION,
+  type DisruptionSpec,
+} from './policy.js';
+import { BUILT_IN_WORKLOADS, unfitForBudget } from './scale.js';
 
 const KINDS = ['spec', 'match', 'kinds'];
 
@@ -15,6 +27,25 @@ const MANY_REPLICAS = 2 ** 31;
 
 export const disruption: Behaviour<DisruptionSpec> = {
   policyKinds: [CLUSTER_DISRUPTION_POLICY],
+  annotations: [DISRUPTION_POLICY_ANNOTATION, PDB_ANNOTATION, MIN_AVAILABLE_ANNOTATION, MAX_UNAVAILABLE_ANNOTATION],
+  watches: [
+    { kind: PDB_KIND, fields: ['spec'], atAdmission: true },
+    ...BUILT_IN_WORKLOADS.map((kind) => ({
+      kind,
+      fields: ['spec.replicas', 'spec.selector', POD_TEMPLATE_LABELS],
+      indexes: WORKLOAD_INDEXES,
+      atAdmission: true,
+    })),
+  ],
+  permissions: [
+    {
+      kind: PDB_KIND,
+      verbs: ['get', 'list', 'watch', 'create', 'patch', 'update', 'delete'],
+      why: 'Companion PodDisruptionBudgets.',
+    },
+  ],
+  companions: [{ kind: PDB_KIND, noun: 'Budget', disable: withoutSelector }],
+  explain: { section: budgetSection },
   reach: (spec) => reachOf(spec.match),
   plan,
   planCompanions,

@@ -1,14 +1,16 @@
 /** A pod under two PodDisruptionBudgets cannot be evicted at all, and one that counts strangers counts wrongly. */
-import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
+import type { V1Deployment } from '@kubernetes/client-node';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { unknownReason, type Reason } from '../../engine/contract/findings.js';
+import { controllerChain } from '../../engine/contract/lookups.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
-import { compareText } from '../../engine/ledger/ledger.js';
-import type { LabelSelector } from '../../engine/policies/fields.js';
-import { valueAt } from '../../model/json.js';
+import { compareText } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
-import { controllerOf, type KubeObject, type OwnerReference, type StringMap } from '../../model/objects.js';
-import { isStringMap, selects } from '../../model/selector.js';
-import { controllerChain, nameOf, POD_TEMPLATE_LABELS } from '../../model/workloads.js';
+import { controllerOf, typed, type KubeObject, type OwnerReference, type StringMap } from '../../model/objects.js';
+import { isStringMap, selects, type LabelSelector } from '../../model/selector.js';
+import { noBudget } from './budget.js';
+import { budgetSelectorOf } from './companion.js';
 import { BUILT_IN_WORKLOADS, lacksScale, replicasOf } from './scale.js';
 
 export interface Coverage {
@@ -26,8 +28,8 @@ export function overlapOf(coverage: Coverage, view: ClusterView): Reason | undef
   const { workload, selector } = coverage;
   const namespace = workload.metadata.namespace ?? '';
   const pods = view.find({ kind: 'Pod', namespace, selector });
-  if (pods === undefined && !coverage.advisory) return unknownReason('pods could not be listed');
-  const known = pods ?? [];
+  if (pods.state === 'unknown' && !coverage.advisory) return unknownReason('pods could not be listed');
+  const known = pods.state === 'found' ? pods.objects : [];
   return (
     otherBudget(coverage, known, view) ??
     otherWorkload(coverage, view) ??
@@ -36,10 +38,14 @@ export function overlapOf(coverage: Coverage, view: ClusterView): Reason | undef
   );
 }
 
-const TEMPLATE_LABELS_PATH = POD_TEMPLATE_LABELS.split('.');
+function labelPairs(labels: StringMap = {}): string[] {
+  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+}
+
+export const WORKLOAD_INDEXES = { templateLabel: (workload: KubeObject) => labelPairs(templateLabelsOf(workload)) };
 
 function templateLabelsOf(workload: KubeObject): StringMap | undefined {
-  const labels = valueAt(workload, TEMPLATE_LABELS_PATH);
+  const labels = typed<V1Deployment>(workload).spec?.template?.metadata?.labels;
   return isStringMap(labels) ? labels : undefined;
 }
 
@@ -56,38 +62,39 @@ function otherBudget(
     ...new Set([templateLabelsOf(workload) ?? selector.matchLabels, ...pods.map(({ metadata }) => metadata.labels)]),
   ];
   const where = (budget: KubeObject): boolean => {
-    const theirs = valueAt(budget, ['spec', 'selector']) as LabelSelector | undefined;
-    return (
-      Boolean(theirs) && budget.metadata.name !== name && labelSets.some((labels) => selects(theirs ?? {}, labels))
-    );
+    const theirs = budgetSelectorOf(budget);
+    return theirs !== undefined && budget.metadata.name !== name && labelSets.some((labels) => selects(theirs, labels));
   };
   const budgets = view.find({ kind: 'PodDisruptionBudget', namespace: workload.metadata.namespace ?? '', where });
-  if (budgets === undefined) return unknownReason('PodDisruptionBudgets could not be listed');
-  // Of two that are both ours, the first by name stays. If each gave way, both would come back.
+  if (budgets.state === 'unknown') return unknownReason('PodDisruptionBudgets could not be listed');
+  // If two budgets of ours each gave way to the other, both would go and then come back. So the first by name stays.
   const rival = firstByName(
-    budgets.filter(
+    budgets.objects.filter(
       (budget) => !exists || !companionMarkOf(budget) || compareText(budget.metadata.name ?? '', name) < 0,
     ),
   );
-  return rival && conflict('OverlappingBudget', `no PodDisruptionBudget: ${nameOf(rival)} already covers its pods`);
+  return rival && noBudget('OverlappingBudget', `${nameOf(rival)} already covers its pods`);
 }
 
 function selectsOthers(other: string): Reason {
-  return conflict('OverlappingSelector', `no PodDisruptionBudget: its selector also catches the pods of ${other}`);
+  return noBudget('OverlappingSelector', `its selector also catches the pods of ${other}`);
 }
 
 /** Looks at templates, so that the overlap is known before the other workload's first pod exists. */
 function otherWorkload({ workload, selector }: Coverage, view: ClusterView): Reason | undefined {
   const self = nameOf(workload);
   const where = (other: KubeObject): boolean => {
-    if (!selects(selector, valueAt(other, TEMPLATE_LABELS_PATH) as StringMap | undefined)) return false;
+    if (!selects(selector, templateLabelsOf(other))) return false;
     const controller = controllerOf(other);
     return (
       nameOf(other) !== self && (controller === undefined || nameOf(controller) !== self) && replicasOf(other, view) > 0
     );
   };
   const namespace = workload.metadata.namespace ?? '';
-  const other = firstByName(BUILT_IN_WORKLOADS.flatMap((kind) => view.find({ kind, namespace, where }) ?? []));
+  const [pair] = labelPairs(selector.matchLabels);
+  const index = pair === undefined ? undefined : { name: 'templateLabel', values: [pair] };
+  const listings = BUILT_IN_WORKLOADS.map((kind) => view.find({ kind, namespace, index, where }));
+  const other = firstByName(listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : [])));
   return other && selectsOthers(nameOf(other));
 }
 
@@ -111,9 +118,7 @@ function otherPods(workload: KubeObject, pods: readonly KubeObject[], view: Clus
 function uncountable(controller: OwnerReference, view: ClusterView): Reason[] {
   const kind = kindOf(controller);
   if (!lacksScale(kind, view.kind(kind))) return [];
-  return [
-    conflict('UncountablePods', `no PodDisruptionBudget: its pods belong to ${nameOf(controller)}, which has no scale`),
-  ];
+  return [noBudget('UncountablePods', `its pods belong to ${nameOf(controller)}, which has no scale`)];
 }
 
 /** With no controller to ask, the disruption controller expects no pods, and then lets none go. */
@@ -121,7 +126,5 @@ function onlyBarePods(workload: KubeObject, pods: readonly KubeObject[], view: C
   const willHaveItsOwn = BUILT_IN_WORKLOADS.includes(kindOf(workload)) && replicasOf(workload, view) > 0;
   if (willHaveItsOwn || pods.some((pod) => controllerOf(pod) !== undefined)) return undefined;
   const bare = firstByName(pods);
-  return (
-    bare && conflict('UncountablePods', `no PodDisruptionBudget: its pods, such as ${nameOf(bare)}, have no controller`)
-  );
+  return bare && noBudget('UncountablePods', `its pods, such as ${nameOf(bare)}, have no controller`);
 }

@@ -1,4 +1,4 @@
-import type { Subject } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import {
   conflict,
   note,
@@ -8,29 +8,31 @@ import {
   type Finding,
   type Reason,
 } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
+import { selectorOf } from '../../engine/contract/lookups.js';
+import { byPrecedence, type Policy } from '../../engine/contract/policy.js';
+import type { Subject } from '../../engine/contract/subject.js';
 import { companionMarkOf, companionName } from '../../engine/ledger/companions.js';
-import type { Slot } from '../../engine/ledger/slot.js';
-import { byPrecedence, type Policy } from '../../engine/policies/compile.js';
+import type { Slot } from '../../engine/ledger/slot-kind.js';
+import { sameSlot } from '../../engine/ledger/slot.js';
 import { matching } from '../../engine/policies/match.js';
 import { own, valueAt } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import { builtInResource } from '../../model/kinds.js';
-import { DISRUPTION_POLICY_ANNOTATION, PDB_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
-import { readSelector, requirementsOf } from '../../model/selector.js';
-import { nameOf, selectorOf } from '../../model/workloads.js';
+import { requirementsOf } from '../../model/selector.js';
 import {
   annotatedBudget,
   annotationFaults,
   blocks,
   describeBudget,
   LOOSENED_BUDGET,
+  noBudget,
   policyBudget,
   type Budget,
 } from './budget.js';
-import { budgetOf, buildCompanion, PDB_KIND, withBudget, withoutSelector } from './companion.js';
+import { budgetOf, budgetSelectorOf, buildCompanion, PDB_KIND, withBudget, withoutSelector } from './companion.js';
 import { overlapOf } from './overlap.js';
-import type { DisruptionSpec } from './policy.js';
+import { DISRUPTION_POLICY_ANNOTATION, PDB_ANNOTATION, type DisruptionSpec } from './policy.js';
 import { BUILT_IN_WORKLOADS, countedReplicas, replicasOf, unfitForBudget } from './scale.js';
 
 const POLICY_SLOT: Slot = { at: 'annotation', key: DISRUPTION_POLICY_ANNOTATION };
@@ -52,7 +54,7 @@ interface Decision {
 
 const OPTED_OUT: Decision = {
   desired: undefined,
-  reasons: [note('OptedOut', `no PodDisruptionBudget: ${PDB_ANNOTATION} is "off"`)],
+  reasons: [noBudget('OptedOut', `${PDB_ANNOTATION} is "off"`, 'note')],
 };
 
 export function plan(subject: Subject, policies: readonly Policy<DisruptionSpec>[], view: ClusterView): Finding[] {
@@ -65,7 +67,7 @@ export function plan(subject: Subject, policies: readonly Policy<DisruptionSpec>
   const situation = situationOf(subject, view);
   const { existing } = situation;
   const maker = existing && companionMarkOf(existing)?.by;
-  const governor = subject.edits.find(({ at, key }) => at === 'annotation' && key === POLICY_SLOT.key)?.by ?? maker;
+  const governor = subject.edits.find((edit) => sameSlot(edit, POLICY_SLOT))?.by ?? maker;
   const report = (by: string, decision: Decision): Finding[] => [...findings, ...findingsOf(by, decision, existing)];
 
   const optedOut = own(object.metadata.annotations, PDB_ANNOTATION) === 'off';
@@ -80,7 +82,7 @@ export function plan(subject: Subject, policies: readonly Policy<DisruptionSpec>
   return report(policy.id, decide(policy, situation));
 }
 
-/** The budget of a workload that cannot be planned stays as it is, but its pods may still have to be drained. */
+/** The pods of a workload that cannot be planned may still have to be drained, so its budget is kept from blocking. */
 export function planCompanions(subject: Subject, view: ClusterView): Finding[] {
   if (!mayHaveBudget(subject.kind) || subject.object.metadata.namespace === undefined) return [];
   const situation = situationOf(subject, view);
@@ -106,8 +108,8 @@ function situationOf(subject: Subject, view: ClusterView): Situation {
   if (lookup.state === 'unknown') return { ...situation, nameProblem: unknownReason(lookup.why) };
   if (lookup.state === 'absent') return situation;
   if (companionMarkOf(lookup.object)?.of === nameOf(object)) return { ...situation, existing: lookup.object };
-  const message = `no PodDisruptionBudget: its name is taken by ${nameOf(lookup.object)}, which is not Chaperone's`;
-  return { ...situation, nameProblem: conflict('NameTaken', message) };
+  const cause = `its name is taken by ${nameOf(lookup.object)}, which is not Chaperone's`;
+  return { ...situation, nameProblem: noBudget('NameTaken', cause) };
 }
 
 function isHeld(
@@ -126,7 +128,7 @@ function isHeld(
 function keepHarmless(governor: string, { subject, view, name, existing }: Situation): Decision {
   if (existing === undefined) return { desired: undefined, reasons: [] };
   // Drift is not repaired here, so what counts is what the budget selects, not what the workload does.
-  const selector = readSelector(valueAt(existing, ['spec', 'selector']));
+  const selector = budgetSelectorOf(existing);
   const overlap =
     selector &&
     overlapOf(
@@ -161,10 +163,8 @@ function decide(policy: Policy<DisruptionSpec>, { subject, view, name, existing,
   const selector = selectorOf(workload, view);
   if (selector === undefined || requirementsOf(selector).length === 0) {
     // An operator publishes its selector in status, after the object is created.
-    const say = subject.creating ? note : conflict;
-    return withheld(
-      say('NoSelector', 'no PodDisruptionBudget: it has no selector, in spec.selector or on its scale subresource'),
-    );
+    const cause = 'it has no selector, in spec.selector or on its scale subresource';
+    return withheld(noBudget('NoSelector', cause, subject.creating ? 'note' : 'conflict'));
   }
   const obstacle =
     nameProblem ??
@@ -190,11 +190,11 @@ function decide(policy: Policy<DisruptionSpec>, { subject, view, name, existing,
 
 function tooFewReplicas({ request }: Subject, replicas: number, minReplicas: number, view: ClusterView): Reason {
   const isNews = request?.oldObject === undefined || replicasOf(request.oldObject, view) !== replicas;
-  return {
-    severity: isNews ? 'notice' : 'note',
-    reason: 'TooFewReplicas',
-    message: `no PodDisruptionBudget: it has ${countReplicas(replicas)}, and minReplicas is ${minReplicas}`,
-  };
+  return noBudget(
+    'TooFewReplicas',
+    `it has ${countReplicas(replicas)}, and minReplicas is ${minReplicas}`,
+    isNews ? 'notice' : 'note',
+  );
 }
 
 function loosened(budget: Budget, replicas: number): Reason {

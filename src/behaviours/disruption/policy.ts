@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { clusterMatch, commonFields, writableLabelKey } from '../../engine/policies/fields.js';
-import { definePolicyKind } from '../../engine/policies/policy-kind.js';
+import { clusterMatch, commonFields, writableLabelKey } from '../../engine/schema/fields.js';
+import { definePolicyKind } from '../../engine/schema/policy-kind.js';
+import { GROUP } from '../../model/names.js';
 
 /** A number of pods, or a percentage such as `50%`. */
 export type Amount = number | string;
@@ -58,3 +59,8 @@ export const CLUSTER_DISRUPTION_POLICY = definePolicyKind<DisruptionSpec>({
   description: 'Gives each matching workload a companion PodDisruptionBudget.',
   spec,
 });
+
+export const DISRUPTION_POLICY_ANNOTATION = `${GROUP}/disruption-policy`;
+export const PDB_ANNOTATION = `${GROUP}/pdb`;
+export const MIN_AVAILABLE_ANNOTATION = `${GROUP}/min-available`;
+export const MAX_UNAVAILABLE_ANNOTATION = `${GROUP}/max-unavailable`;

@@ -1,9 +1,9 @@
-import type { ClusterView, KindInfo } from '../../engine/contract/view.js';
-import type { LabelSelector } from '../../engine/policies/fields.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { controllerChain } from '../../engine/contract/lookups.js';
 import { valueAt } from '../../model/json.js';
-import { builtInResource, kindOf, type KindId } from '../../model/kinds.js';
+import { builtInResource, kindOf, type KindId, type KindInfo } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
-import { controllerChain } from '../../model/workloads.js';
+import type { LabelSelector } from '../../model/selector.js';
 
 export const BUILT_IN_WORKLOADS: readonly KindId[] = ['Deployment', 'StatefulSet'];
 const BUILT_IN_SCALABLE: readonly KindId[] = [...BUILT_IN_WORKLOADS, 'ReplicaSet', 'ReplicationController'];
@@ -35,8 +35,9 @@ export function replicasOf(workload: KubeObject, view: ClusterView): number {
 /** Where a custom resource runs its pods through Deployments or StatefulSets, Kubernetes counts their replicas instead. */
 export function countedReplicas(workload: KubeObject, selector: LabelSelector, view: ClusterView): number | undefined {
   if (BUILT_IN_WORKLOADS.includes(kindOf(workload))) return undefined;
-  const pods = view.find({ kind: 'Pod', namespace: workload.metadata.namespace ?? '', selector }) ?? [];
-  const onePerController = new Map(pods.map((pod) => [controllerOf(pod)?.uid, pod]));
+  const pods = view.find({ kind: 'Pod', namespace: workload.metadata.namespace ?? '', selector });
+  if (pods.state === 'unknown') return undefined;
+  const onePerController = new Map(pods.objects.map((pod) => [controllerOf(pod)?.uid, pod]));
   const inner = [...onePerController.values()].flatMap(
     (pod) =>
       controllerChain(pod, view).ancestors.find((ancestor) => BUILT_IN_WORKLOADS.includes(kindOf(ancestor))) ?? [],

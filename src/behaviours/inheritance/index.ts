@@ -1,14 +1,14 @@
 /** A parent's annotations, such as `runmode`, on its live pods. */
 import type { Behaviour } from '../../engine/contract/behaviour.js';
 import { conflict, note, skip, want, type Finding } from '../../engine/contract/findings.js';
-import { annotationFault, setByWrite } from '../../engine/planning/review.js';
-import type { Policy } from '../../engine/policies/compile.js';
+import type { Policy } from '../../engine/contract/policy.js';
+import { setByWrite } from '../../engine/contract/subject.js';
 import { kindObstacles } from '../../engine/policies/kind-checks.js';
 import { mismatchFindings, mismatchOf } from '../../engine/policies/match.js';
-import type { Fault } from '../../engine/policies/parse.js';
+import { annotationFault, type Fault } from '../../model/faults.js';
 import { own } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import { quote } from '../../model/syntax.js';
-import { nameOf } from '../../model/workloads.js';
 import { findParents, parentReachOf, type Parents } from './parents.js';
 import { CLUSTER_INHERITANCE_POLICY, type InheritanceSpec, type InheritedAnnotation } from './policy.js';
 
@@ -16,6 +16,8 @@ export const inheritance: Behaviour<InheritanceSpec> = {
   policyKinds: [CLUSTER_INHERITANCE_POLICY],
   reach: ({ match }) => ({ kinds: ['Pod'], namespaces: match.namespaces, namespaceSelector: match.namespaceSelector }),
   obstacles: ({ spec }, view) => kindObstacles(spec.match.kinds, ['spec', 'match', 'kinds'], view),
+
+  explain: { whyNotEdited: 'the policy edits pods, not their parent; explain one of the pods' },
 
   checkPolicy({ annotations }) {
     const faults = annotations.flatMap((annotation, index): Fault[] => {

@@ -1,14 +1,16 @@
-import type { Reach, Subject } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { holdWhileUnknown, type Finding } from '../../engine/contract/findings.js';
-import { getExpected, type ClusterView } from '../../engine/contract/view.js';
+import { controllerChain, getExpected } from '../../engine/contract/lookups.js';
+import type { Policy, Reach } from '../../engine/contract/policy.js';
+import type { Subject } from '../../engine/contract/subject.js';
 import { asWritten } from '../../engine/planning/subject.js';
-import type { Policy } from '../../engine/policies/compile.js';
 import { mismatchOf, reachOf } from '../../engine/policies/match.js';
 import { own } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { objectNameFault } from '../../model/syntax.js';
-import { controllerChain, hasCopiedAnnotations, nameOf } from '../../model/workloads.js';
+import { hasCopiedAnnotations } from '../../model/workloads.js';
 import type { InheritanceSpec } from './policy.js';
 
 export interface Parents {
@@ -16,15 +18,15 @@ export interface Parents {
   readonly parents: readonly KubeObject[];
   /** Why there are none, or why the policy's edits must stay. */
   readonly findings: Finding[];
-  /** A farther one is gone or out of sight, so a key that none of `parents` sets may have come from it. */
+  /** A farther ancestor is gone or of an unmanaged kind. A key that none of `parents` sets may have come from it. */
   readonly lost?: boolean;
 }
 
 interface Candidates {
   readonly objects: readonly KubeObject[];
-  /** One could not be read now. */
+  /** Set when a candidate cannot be read at the moment. */
   readonly whyUnknown?: string;
-  /** One is gone or out of sight, and what it gave the pod stays. */
+  /** A candidate is gone or of an unmanaged kind, so the pod keeps what it inherited. */
   readonly lost?: boolean;
 }
 
@@ -80,7 +82,7 @@ function byLabel({ written, request }: Subject, label: string, { kinds }: Reach,
   return {
     objects,
     whyUnknown: lookups.filter((lookup) => lookup.state === 'unknown').find(({ lasting }) => !lasting)?.why,
-    // A kind that is not installed has no objects, but one that Chaperone was not given may hide the parent.
+    // A kind that is not installed has no objects, but one that Chaperone does not manage may hide the parent.
     lost: objects.length === 0 && kinds.some((kind) => view.kind(kind)?.managed === false),
   };
 }

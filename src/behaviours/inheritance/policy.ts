@@ -6,8 +6,8 @@ import {
   nonEmptyList,
   onConflict,
   writableAnnotationKey,
-} from '../../engine/policies/fields.js';
-import { definePolicyKind } from '../../engine/policies/policy-kind.js';
+} from '../../engine/schema/fields.js';
+import { definePolicyKind } from '../../engine/schema/policy-kind.js';
 
 const inheritedAnnotation = z.strictObject({
   key: writableAnnotationKey.describe('The annotation key, such as runmode.'),

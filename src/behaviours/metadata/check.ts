@@ -1,10 +1,10 @@
-import type { Obstacle, Review } from '../../engine/contract/behaviour.js';
-import type { ClusterView, Settings } from '../../engine/contract/view.js';
-import type { Policy } from '../../engine/policies/compile.js';
+import type { ClusterView, Obstacle, Review } from '../../engine/contract/behaviour.js';
+import type { Policy } from '../../engine/contract/policy.js';
 import { isClusterScopedBuiltIn, kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
-import type { Fault } from '../../engine/policies/parse.js';
-import type { PolicyKind } from '../../engine/policies/policy-kind.js';
+import type { PolicyKind } from '../../engine/schema/policy-kind.js';
+import type { Fault } from '../../model/faults.js';
 import { builtInResource, parseKind } from '../../model/kinds.js';
+import type { Settings } from '../../model/settings.js';
 import { templateLabelsPath } from '../../model/workloads.js';
 import { reservedLabelFaults } from '../node-pools/reserved-labels.js';
 import type { MetadataSpec } from './policy.js';

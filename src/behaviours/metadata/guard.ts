@@ -1,13 +1,16 @@
 /** Labels and annotations that no policy may change, because Kubernetes itself acts on them. */
-import type { Change, Subject } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
-import { describeSlot, mapPath, readSlot } from '../../engine/ledger/slot.js';
+import { getOwner, selectorOf } from '../../engine/contract/lookups.js';
+import type { Change, Subject } from '../../engine/contract/subject.js';
+import { templateSlots } from '../../engine/ledger/map-slots.js';
+import { describeSlot, readSlot, slotKind } from '../../engine/ledger/slot.js';
 import { valueAt, withKey } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { readSelector, selects, selectsOn } from '../../model/selector.js';
-import { getOwner, managersOf, nameOf, selectorOf } from '../../model/workloads.js';
+import { managersOf } from '../../model/workloads.js';
 import { schemaVeto } from './template.js';
 import { validationVeto } from './validated-keys.js';
 
@@ -29,7 +32,7 @@ const KEPT_BY_KUBERNETES = new Set([
 const APPARMOR_PREFIX = 'container.apparmor.security.beta.kubernetes.io/';
 
 export function guard(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
-  if (change.at === 'owner') return undefined;
+  if (slotKind(change).isReference) return undefined;
   return controllerVeto(change, subject, draft, view) ?? validationVeto(change, subject);
 }
 
@@ -54,12 +57,12 @@ function selectedBy(change: Change, selecting: string): Reason {
 function guardTemplate(change: Change, { kind, written, creating }: Subject, view: ClusterView): Reason | undefined {
   if (kind === 'Job' && !creating) return conflict('ImmutableTemplate', "an existing Job's pod template cannot change");
   // By convention a selector stands beside its template, however deep a custom kind keeps the two.
-  const beside = readSelector(valueAt(written, [...mapPath(change).slice(0, -3), 'selector']));
+  const beside = readSelector(valueAt(written, [...templateSlots.parentPath(change).slice(0, -3), 'selector']));
   const selected = [beside, selectorOf(written, view)].some((selector) => selector && selectsOn(selector, change.key));
   return selected ? selectedBy(change, nameOf(written)) : undefined;
 }
 
-/** A controller that loses a pod to a changed label makes another, which would be changed in turn. */
+/** A controller that loses a pod to a changed label creates another. We would change that one too, without end. */
 function guardControlled(change: Change, { kind, written, request }: Subject, view: ClusterView): Reason | undefined {
   const reference = controllerOf(written);
   if (reference === undefined) return undefined;
@@ -96,7 +99,10 @@ function guardOrphan(
     return selector !== undefined && selects(selector, labels) !== selects(selector, draft.metadata.labels);
   };
   const [adopter] = managers
-    .flatMap((manager) => view.find({ kind: manager, namespace, where }) ?? [])
+    .flatMap((manager) => {
+      const listing = view.find({ kind: manager, namespace, where });
+      return listing.state === 'found' ? listing.objects : [];
+    })
     .map(nameOf)
     .sort();
   return adopter === undefined ? undefined : selectedBy(change, adopter);

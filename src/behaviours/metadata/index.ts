@@ -1,12 +1,13 @@
 /** Labels and annotations. */
-import type { Behaviour, Subject } from '../../engine/contract/behaviour.js';
+import type { Behaviour, ClusterView } from '../../engine/contract/behaviour.js';
 import { holdWhileUnknown, note, skip, want, type Finding } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
-import type { Slot } from '../../engine/ledger/slot.js';
-import type { Policy } from '../../engine/policies/compile.js';
+import type { Policy } from '../../engine/contract/policy.js';
+import type { Subject } from '../../engine/contract/subject.js';
+import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { matching, NAMESPACE_UNKNOWN, namespaceLabelsOf, reachOf } from '../../engine/policies/match.js';
 import { own } from '../../model/json.js';
 import { quote } from '../../model/syntax.js';
+import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
 import { checkPolicy, obstacles } from './check.js';
 import { guard } from './guard.js';
 import { CLUSTER_METADATA_POLICY, METADATA_POLICY, type MetadataSpec } from './policy.js';
@@ -14,6 +15,12 @@ import { templatePathOf, templateProblem } from './template.js';
 
 export const metadata: Behaviour<MetadataSpec> = {
   policyKinds: [METADATA_POLICY, CLUSTER_METADATA_POLICY],
+  // A label must not be changed where a controller selects on it, so every replica needs every selector.
+  watches: TEMPLATED_KINDS.map((kind) => ({
+    kind,
+    fields: ['spec.selector', templateLabelsPath(kind) ?? ''],
+    atAdmission: true,
+  })),
   authorVerbs: ['patch'],
   reach: (spec) => reachOf(spec.match),
   checkPolicy,

@@ -1,6 +1,6 @@
 /** What a custom kind's schema lets through. An undefined schema constrains nothing. */
-import type { Subject } from '../../engine/contract/behaviour.js';
-import type { ClusterView } from '../../engine/contract/view.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import type { Subject } from '../../engine/contract/subject.js';
 import { isMap, own, valueAt } from '../../model/json.js';
 
 const EMBEDDED = 'x-kubernetes-embedded-resource';

@@ -9,14 +9,9 @@ import {
   writableAnnotations,
   writableLabelKey,
   writableLabels,
-} from '../../engine/policies/fields.js';
-import { definePolicyKind } from '../../engine/policies/policy-kind.js';
-
-export function labelsPathFault(path: string): string | undefined {
-  return /^spec(?:\.[A-Za-z][A-Za-z0-9_-]{0,62}){0,15}\.labels$/.test(path)
-    ? undefined
-    : 'must be field names joined by dots, starting with "spec" and ending in "labels"';
-}
+} from '../../engine/schema/fields.js';
+import { definePolicyKind } from '../../engine/schema/policy-kind.js';
+import { labelsPathFault } from '../../model/syntax.js';
 
 const MATCH_DESCRIPTION = 'The objects to edit. All parts must hold.';
 

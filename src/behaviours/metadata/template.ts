@@ -1,8 +1,9 @@
 /** Whether a pod template can take labels. */
-import type { Change, Subject } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { conflict, type Reason } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
-import { describeSlot, mapPath } from '../../engine/ledger/slot.js';
+import type { Change, Subject } from '../../engine/contract/subject.js';
+import { templateSlots } from '../../engine/ledger/map-slots.js';
+import { describeSlot } from '../../engine/ledger/slot.js';
 import { isMap, valueAt } from '../../model/json.js';
 import type { KindId } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
@@ -46,7 +47,7 @@ export function templateProblem(subject: Subject, path: string, view: ClusterVie
 
 /** A change that the kind's schema refuses would fail the user's whole request. */
 export function schemaVeto(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
-  const steps = mapPath(change);
+  const steps = templateSlots.parentPath(change);
   let schema = rootSchema(subject, view);
   for (const [index, step] of steps.entries()) {
     schema = schemaOf(schema, step);

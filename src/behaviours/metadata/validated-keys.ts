@@ -1,6 +1,6 @@
 /** Keys whose values the API server checks. A bad one in our patch would fail the user's whole request. */
-import type { Change, Subject } from '../../engine/contract/behaviour.js';
 import { conflict, note, type Reason } from '../../engine/contract/findings.js';
+import type { Change, Subject } from '../../engine/contract/subject.js';
 import { describeSlot, readSlot } from '../../engine/ledger/slot.js';
 import { builtInResource, type KindId } from '../../model/kinds.js';
 import { quote } from '../../model/syntax.js';

@@ -1,23 +1,25 @@
 /** Labels on every node of a pool, and the rules for node labels that hold for every kind of policy. */
 import type { Behaviour } from '../../engine/contract/behaviour.js';
 import { conflict, note, want, type Finding } from '../../engine/contract/findings.js';
-import type { Settings } from '../../engine/contract/view.js';
+import { isKubelet } from '../../engine/contract/subject.js';
 import { describeSlot, readSlot } from '../../engine/ledger/slot.js';
-import { isKubelet } from '../../engine/planning/review.js';
 import { own } from '../../model/json.js';
 import type { KubeObject } from '../../model/objects.js';
+import type { Settings } from '../../model/settings.js';
 import { labelValueFault, quote } from '../../model/syntax.js';
 import { NODE_POOL_LABEL_SET, type NodePoolSpec } from './policy.js';
-import { inReservedDomain, nodeLabelFault, reservedLabelFaults } from './reserved-labels.js';
+import { inReservedDomain, nodeLabelFault, poolLabelsOf, reservedLabelFaults } from './reserved-labels.js';
 
-export function poolOf(node: KubeObject, { poolLabels }: Settings): string | undefined {
-  return poolLabels.map((key) => own(node.metadata.labels, key)).find(Boolean);
+export function poolOf(node: KubeObject, settings: Settings): string | undefined {
+  return poolLabelsOf(settings)
+    .map((key) => own(node.metadata.labels, key))
+    .find(Boolean);
 }
 
 export const nodePools: Behaviour<NodePoolSpec> = {
   policyKinds: [NODE_POOL_LABEL_SET],
   reach: () => ({ kinds: ['Node'] }),
-  obstacles: () => [],
+  explain: { namedKinds: () => ['Node'] },
 
   checkPolicy(spec, { name, settings }) {
     const faults = reservedLabelFaults(spec.labels, settings);
@@ -57,7 +59,8 @@ export const nodePools: Behaviour<NodePoolSpec> = {
 
   // A kubelet can write its node's ledger, but not the reserved labels that undoing a forged entry would write for it.
   distrusts({ at, key, was }, kind, settings) {
-    if (kind !== 'Node' || at !== 'label') return false;
-    return nodeLabelFault(key, settings) !== undefined || (inReservedDomain(key) && was !== undefined);
+    if (kind !== 'Node' || at !== 'label') return undefined;
+    const isReserved = nodeLabelFault(key, settings) !== undefined || (inReservedDomain(key) && was !== undefined);
+    return isReserved ? 'it is reserved; pass the --allow-node-label that the server had' : undefined;
   },
 };

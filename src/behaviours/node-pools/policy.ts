@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { commonFields, labelValue, onConflict, writableLabels } from '../../engine/policies/fields.js';
-import { definePolicyKind } from '../../engine/policies/policy-kind.js';
+import { commonFields, labelValue, onConflict, writableLabels } from '../../engine/schema/fields.js';
+import { definePolicyKind } from '../../engine/schema/policy-kind.js';
 
 const spec = z.strictObject({
   ...commonFields,

@@ -1,10 +1,10 @@
 /** Node labels steer scheduling, load balancers and trust, so some are out of every policy's reach. */
-import type { Settings } from '../../engine/contract/view.js';
-import type { Fault } from '../../engine/policies/parse.js';
+import type { Fault } from '../../model/faults.js';
 import type { StringMap } from '../../model/objects.js';
+import type { Settings } from '../../model/settings.js';
 import { inDomain } from '../../model/syntax.js';
 
-export const DEFAULT_POOL_LABELS: readonly string[] = [
+const DEFAULT_POOL_LABELS: readonly string[] = [
   'chaperone.dev/pool',
   'nodepool.banzaicloud.io/name',
   'cloud.google.com/gke-nodepool',
@@ -21,13 +21,17 @@ const RESERVED_DOMAINS = ['kubernetes.io', 'k8s.io', 'google.com'];
 const ROLE_PREFIX = 'node-role.kubernetes.io/';
 const CONTROL_PLANE_ROLES = [`${ROLE_PREFIX}control-plane`, `${ROLE_PREFIX}master`];
 
+export function poolLabelsOf({ poolLabels }: Settings): readonly string[] {
+  return poolLabels.length > 0 ? poolLabels : DEFAULT_POOL_LABELS;
+}
+
 export function inReservedDomain(key: string): boolean {
   return RESERVED_DOMAINS.some((domain) => inDomain(key, domain));
 }
 
 /** Why no policy may put this label on a node, if that is so. */
 export function nodeLabelFault(key: string, settings: Settings): string | undefined {
-  if (settings.poolLabels.includes(key)) return "is reserved on nodes: it decides a node's pool";
+  if (poolLabelsOf(settings).includes(key)) return "is reserved on nodes: it decides a node's pool";
   if (inDomain(key, 'node-restriction.kubernetes.io')) {
     return 'is reserved on nodes, and never granted: a kubelet can choose its own pool label';
   }

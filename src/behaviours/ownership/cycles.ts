@@ -1,8 +1,8 @@
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
-import type { ClusterView, ObjectRef } from '../../engine/contract/view.js';
+import { nameOf, type ObjectRef } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { nameOf } from '../../model/workloads.js';
 import { namedOwnerOf } from './owner-annotation.js';
 
 /** Each generation costs a round of live reads. Real chains have two or three. */

@@ -1,17 +1,21 @@
 /** Owner references, from the annotation `chaperone.dev/owner` and from OwnershipClaims. */
-import type { Behaviour, Obstacle } from '../../engine/contract/behaviour.js';
+import type { Behaviour, ClusterView, Obstacle } from '../../engine/contract/behaviour.js';
 import { note } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
-import { annotationFault, setByWrite } from '../../engine/planning/review.js';
-import type { Policy } from '../../engine/policies/compile.js';
+import type { Policy } from '../../engine/contract/policy.js';
+import { setByWrite } from '../../engine/contract/subject.js';
+import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
+import { sameSlot } from '../../engine/ledger/slot.js';
 import { isClusterScopedBuiltIn, kindFaults, kindObstacles, notInstalled } from '../../engine/policies/kind-checks.js';
+import { annotationFault } from '../../model/faults.js';
+import { valueAt } from '../../model/json.js';
 import { kindFault, parseKind, type KindId } from '../../model/kinds.js';
-import { OWNER_ANNOTATION } from '../../model/names.js';
 import { requirementsOf } from '../../model/selector.js';
-import { managersOf, mayChangeOwners } from '../../model/workloads.js';
+import { managersOf } from '../../model/workloads.js';
+import { carryOver } from './carry-over.js';
 import { namedOwnerOf } from './owner-annotation.js';
+import { isOwnerAlive, isOwnerEdit, mayChangeOwners, referenceIn } from './owners.js';
 import { parentOf, plan } from './plan.js';
-import { OWNERSHIP_CLAIM, type ClaimSpec } from './policy.js';
+import { OWNER_ANNOTATION, OWNER_SLOT, OWNERSHIP_CLAIM, type ClaimSpec } from './policy.js';
 
 const CHILD_KINDS = ['spec', 'children', 'kinds'];
 
@@ -21,9 +25,27 @@ function clusterScoped(kind: KindId): string {
 
 export const ownership: Behaviour<ClaimSpec> = {
   policyKinds: [OWNERSHIP_CLAIM],
+  annotations: [OWNER_ANNOTATION],
+  sourceAnnotation: { key: OWNER_ANNOTATION, edits: 'Owner references' },
+  permissions: [
+    {
+      kind: 'managed',
+      except: ['Node', 'Namespace'],
+      verbs: ['delete'],
+      why: 'OwnerReferencesPermissionEnforcement asks for this on a child whose owner references change.',
+    },
+    {
+      kind: 'managed',
+      subresource: 'finalizers',
+      verbs: ['update'],
+      why: 'It also asks for this on a parent whose deletion a reference blocks.',
+    },
+  ],
   authorVerbs: ['patch', 'delete'],
   reach: ({ children }) => ({ kinds: [...new Set(children.kinds.map(parseKind))], selector: children.selector }),
   plan,
+  carryOver,
+  explain: { namedKinds: (spec) => valueAt(spec, ['children', 'kinds']) },
 
   checkPolicy({ parent, children }) {
     const parentKind = kindFault(parent.kind) === undefined ? parseKind(parent.kind) : '';
@@ -47,7 +69,8 @@ export const ownership: Behaviour<ClaimSpec> = {
     ...parentObstacles(claim, view),
   ],
 
-  // Only the reconciler adds references to stored objects, one at a time, so that two cannot close a cycle.
+  // Two references that are added at once could close a cycle. So only the reconciler, which adds them one at a time,
+  // adds any to a stored object.
   guard({ at, to }, { object, request }, _draft, view) {
     if (at !== 'owner' || request?.oldObject === undefined) return undefined;
     const mayRelease = to === undefined && mayChangeOwners(view, object);
@@ -55,7 +78,21 @@ export const ownership: Behaviour<ClaimSpec> = {
   },
 
   // No policy sets the annotation, and undoing a forged entry would change it for someone who may not delete the object.
-  distrusts: ({ at, key }) => at === 'annotation' && key === OWNER_ANNOTATION,
+  distrusts: (edit) => (sameSlot(edit, OWNER_SLOT) ? 'it is reserved' : undefined),
+
+  // Releasing the child of an owner that is being deleted would save it from a deletion that the user asked for.
+  keepsOnUndo(edit, object, view) {
+    const alive = !isOwnerEdit(edit) || isOwnerAlive(view, object, referenceIn(edit));
+    if (typeof alive !== 'boolean') return alive.why;
+    return alive ? undefined : 'its owner is being deleted or is gone';
+  },
+
+  eventFor(change) {
+    const { from, to } = change;
+    if (!isOwnerEdit(change) || (from !== undefined && to !== undefined)) return undefined;
+    const [reason, verb] = to === undefined ? ['Released', 'released from'] : ['Adopted', 'adopted by'];
+    return { reason, message: `${verb} ${ownerNameIn(to ?? from ?? '')}` };
+  },
 
   checkObject(subject, _claims, view) {
     if (setByWrite(subject, OWNER_ANNOTATION) === undefined) return [];

@@ -1,12 +1,14 @@
 /** Making one owner reference. A wrong one gets the child deleted, so none is ever made from a cache. */
-import type { Subject } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { blocked, note, unknownReason, type Reason } from '../../engine/contract/findings.js';
-import type { ClusterView, Lookup, ObjectRef } from '../../engine/contract/view.js';
-import { decodeReference } from '../../engine/ledger/slot.js';
+import type { Subject } from '../../engine/contract/subject.js';
+import type { Lookup } from '../../engine/contract/view.js';
 import { own } from '../../model/json.js';
+import type { ObjectRef } from '../../model/keys.js';
 import { builtInResource, kindOf } from '../../model/kinds.js';
 import type { KubeObject, OwnerReference } from '../../model/objects.js';
 import { cycleBetween } from './cycles.js';
+import { isOwnerEdit, referenceIn } from './owners.js';
 
 export interface LinkRequest {
   readonly parent: ObjectRef;
@@ -19,7 +21,7 @@ export type Link =
   | { readonly reference?: undefined; readonly reason: Reason };
 
 function ourReferences({ edits }: Subject): OwnerReference[] {
-  return edits.filter(({ at }) => at === 'owner').map(({ key, set }) => decodeReference(key, set));
+  return edits.filter(isOwnerEdit).map(referenceIn);
 }
 
 export function refersTo(reference: OwnerReference, { kind, name }: ObjectRef): boolean {

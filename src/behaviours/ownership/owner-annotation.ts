@@ -1,10 +1,11 @@
-import type { ClusterView, ObjectRef } from '../../engine/contract/view.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { own } from '../../model/json.js';
+import type { ObjectRef } from '../../model/keys.js';
 import { kindFault, kindOf, parseKind } from '../../model/kinds.js';
-import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { objectNameFault, quote } from '../../model/syntax.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
+import { OWNER_ANNOTATION } from './policy.js';
 
 export type NamedOwner =
   { readonly owner: ObjectRef; readonly fault?: undefined } | { readonly owner?: undefined; readonly fault: string };

@@ -1,4 +1,4 @@
-import type { Subject } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import {
   blocked,
   conflict,
@@ -9,18 +9,18 @@ import {
   type Finding,
   type Reason,
 } from '../../engine/contract/findings.js';
-import type { ClusterView, ObjectRef } from '../../engine/contract/view.js';
-import type { Edit } from '../../engine/ledger/ledger.js';
-import { decodeReference, encodeReference } from '../../engine/ledger/slot.js';
-import { firstSource, type Policy, type Source } from '../../engine/policies/compile.js';
+import { firstSource, type Policy, type Source } from '../../engine/contract/policy.js';
+import type { Subject } from '../../engine/contract/subject.js';
+import { encodeReference } from '../../engine/ledger/owner-slots.js';
+import type { Edit } from '../../engine/ledger/slot-kind.js';
 import { matching } from '../../engine/policies/match.js';
+import { nameOf, type ObjectRef } from '../../model/keys.js';
 import { parseKind } from '../../model/kinds.js';
-import { OWNER_ANNOTATION } from '../../model/names.js';
 import { controllerOf, type OwnerReference } from '../../model/objects.js';
-import { isOwnerAlive, nameOf } from '../../model/workloads.js';
 import { argoWarning, link, refersTo } from './link.js';
 import { namedOwnerOf, type NamedOwner } from './owner-annotation.js';
-import type { ClaimSpec } from './policy.js';
+import { isOwnerAlive, isOwnerEdit, referenceIn } from './owners.js';
+import { OWNER_ANNOTATION, OWNER_SLOT, type ClaimSpec } from './policy.js';
 
 const ANNOTATION_SOURCE = firstSource(OWNER_ANNOTATION);
 
@@ -37,7 +37,7 @@ export function plan(child: Subject, claims: readonly Policy<ClaimSpec>[], view:
   const findings: Finding[] = [];
   const matched = matching(claims, child, view, findings);
   const named = namedOwnerOf(child.written, view);
-  const ours = child.edits.filter(({ at }) => at === 'owner');
+  const ours = child.edits.filter(isOwnerEdit);
   if (matched.length === 0 && named === undefined && ours.length === 0) return findings;
 
   const adoption = adopt(child, matched, view, findings);
@@ -47,15 +47,14 @@ export function plan(child: Subject, claims: readonly Policy<ClaimSpec>[], view:
   const staying = ours.filter((edit) => !isGranted(edit) && mustStay(edit, child, named, view, findings));
   // A claim's controller reference, new or kept, stands for the annotation's too when both name one owner.
   const claimed = [adoption?.reference.uid, ...staying.map(({ key }) => key)];
-  // An owner's successor must not race the garbage collector for the children that were deleted with it.
-  const succeeds = staying.some(
-    ({ key, set }) => annotated && nameOf(decodeReference(key, set)) === nameOf(annotated.reference),
-  );
+  // When an owner is deleted and re-created, the garbage collector still has to delete the first one's children.
+  // Linking them to the successor would race with that.
+  const succeeds = staying.some((edit) => annotated && nameOf(referenceIn(edit)) === nameOf(annotated.reference));
   const grants = [adoption, succeeds || claimed.includes(annotated?.reference.uid) ? undefined : annotated].filter(
     (grant) => grant !== undefined,
   );
   findings.push(...staying.map((slot): Finding => ({ type: 'hold', by: slot.by, slot })));
-  const controller = staying.map(({ key, set }) => decodeReference(key, set)).find((reference) => reference.controller);
+  const controller = staying.map(referenceIn).find((reference) => reference.controller);
 
   for (const { source, reference } of grants) {
     if (reference.controller && controller !== undefined) {
@@ -80,7 +79,7 @@ function hasController(controller: OwnerReference): Reason {
   );
 }
 
-/** The first claim whose parent can take the child has it. */
+/** The reference from the first claim whose parent can adopt the child, if there is one. */
 function adopt(
   child: Subject,
   claims: readonly Policy<ClaimSpec>[],
@@ -115,7 +114,7 @@ function adopt(
 }
 
 function holdAll({ edits, creating }: Subject): Finding[] {
-  return creating ? [] : edits.filter(({ at }) => at === 'owner').map((slot) => ({ type: 'hold', by: slot.by, slot }));
+  return creating ? [] : edits.filter(isOwnerEdit).map((slot) => ({ type: 'hold', by: slot.by, slot }));
 }
 
 function hasOwnReference({ written }: Subject, { uid }: OwnerReference): boolean {
@@ -140,7 +139,7 @@ function followAnnotation(
   }
   const { reference, reason } =
     named.owner === undefined
-      ? { reference: undefined, reason: conflict('InvalidAnnotation', named.fault) }
+      ? { reference: undefined, reason: { ...conflict('InvalidAnnotation', named.fault), slot: OWNER_SLOT } }
       : link({ parent: named.owner, controller: false, blockOwnerDeletion: false }, child, view);
   if (reason !== undefined) findings.push(skip(OWNER_ANNOTATION, reason));
   return reference === undefined || hasOwnReference(child, reference)
@@ -161,10 +160,10 @@ function mustStay(
   view: ClusterView,
   findings: Finding[],
 ): boolean {
-  // On a restored object, freeing is always safe: the reconciler links it again if it should.
+  // A restored object's reference may be stale. Dropping it is safe, since the reconciler adds it again if it should.
   if (child.creating) return false;
   if (child.isKept(edit) || findings.some((finding) => finding.type === 'hold' && finding.slot === edit)) return true;
-  const reference = decodeReference(edit.key, edit.set);
+  const reference = referenceIn(edit);
   if (edit.by === OWNER_ANNOTATION)
     return named !== undefined && (named.owner === undefined || refersTo(reference, named.owner));
 

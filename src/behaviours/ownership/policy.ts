@@ -1,6 +1,8 @@
 import { z } from 'zod';
-import { commonFields, kindName, labelSelector, nonEmptyList, objectName } from '../../engine/policies/fields.js';
-import { definePolicyKind } from '../../engine/policies/policy-kind.js';
+import type { Slot } from '../../engine/ledger/slot-kind.js';
+import { commonFields, kindName, labelSelector, nonEmptyList, objectName } from '../../engine/schema/fields.js';
+import { definePolicyKind } from '../../engine/schema/policy-kind.js';
+import { GROUP } from '../../model/names.js';
 
 const spec = z.strictObject({
   ...commonFields,
@@ -31,3 +33,6 @@ export const OWNERSHIP_CLAIM = definePolicyKind<ClaimSpec>({
   description: 'Lets a parent adopt and release children by selector, with controller references.',
   spec,
 });
+
+export const OWNER_ANNOTATION = `${GROUP}/owner`;
+export const OWNER_SLOT: Slot = { at: 'annotation', key: OWNER_ANNOTATION };

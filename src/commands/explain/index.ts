@@ -1,12 +1,12 @@
 import { explanationOf } from '../../analysis/explain/explanation.js';
-import { policyKindNamed } from '../../engine/policies/registry.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
+import { needsOnlyMetadata, policyKindNamed } from '../../engine/policies/registry.js';
 import { kindId, resourceName } from '../../model/kinds.js';
 import { GROUP } from '../../model/names.js';
 import { quote } from '../../model/syntax.js';
 import { outputTo } from '../../terminal/output.js';
 import { builtInCatalog, loadCatalog } from '../../views/catalog.js';
 import { RemoteView } from '../../views/remote-view.js';
-import { needsOnlyMetadata } from '../../views/trim.js';
 import {
   installedSettings,
   listPolicies,
@@ -33,7 +33,10 @@ export async function explain(first: string, second: string | undefined, options
       warn(`${quote(type)} is taken as ${resourceName(resource)}, not ${rivals.map(resourceName).join(' or ')}`);
     const kind = kindId(resource.group, resource.kind);
     const namespace = resource.namespaced ? (options.namespace ?? fromContext) : undefined;
-    const object = await client.get({ resource, namespace, name }, { metadataOnly: needsOnlyMetadata(kind) });
+    const object = await client.get(
+      { resource, namespace, name },
+      { metadataOnly: needsOnlyMetadata(BEHAVIOURS, kind) },
+    );
     if (object === undefined)
       throw new Error(`${kind}/${name} not found${namespace ? ` in namespace ${namespace}` : ''}`);
 
@@ -42,7 +45,8 @@ export async function explain(first: string, second: string | undefined, options
       listPolicies(client, namespace),
     ]);
     // A namespaced policy never reaches a cluster-scoped object, so it is no loss if those cannot be listed.
-    const inScope = (policyKind: string): boolean => resource.namespaced || !policyKindNamed(policyKind)?.namespaced;
+    const inScope = (policyKind: string): boolean =>
+      resource.namespaced || !policyKindNamed(BEHAVIOURS, policyKind)?.namespaced;
     const objects = stored.objects.filter((policy) => inScope(policy.kind));
     const unknownKinds = new Set([...stored.unknownKinds].filter(inScope));
     if (unknownKinds.size > 0)
@@ -62,10 +66,12 @@ export async function explain(first: string, second: string | undefined, options
       settings,
       policies: policySetOf({ objects, unknownKinds }, settings),
     });
-    return view.run(() => explanationOf(object, view, unknownKinds));
+    return view.run(() => explanationOf(object, view));
   });
 
   const out = outputTo(process.stdout);
-  if (options.output === 'json') out.raw(`${JSON.stringify(explanation, null, 2)}\n`);
+  const { sections, ...common } = explanation;
+  const data = { ...common, ...Object.fromEntries(sections.map(({ field, data }) => [field, data])) };
+  if (options.output === 'json') out.raw(`${JSON.stringify(data, null, 2)}\n`);
   else printExplanation(explanation, out);
 }

@@ -1,14 +1,12 @@
 /** An explanation, for people. */
 import type { EditReport, Explanation } from '../../analysis/explain/explanation.js';
-import { OTHER_KINDS, type Verdict } from '../../analysis/explain/policies.js';
-import { describeBudget } from '../../behaviours/disruption/budget.js';
-import type { BudgetReport } from '../../behaviours/disruption/explain.js';
-import { describeSlot } from '../../engine/ledger/slot.js';
+import type { PolicyReport } from '../../analysis/explain/policies.js';
+import { describeSlot, slotKind } from '../../engine/ledger/slot.js';
 import { quote } from '../../model/syntax.js';
 import type { Output, Style } from '../../terminal/output.js';
 
 export function printExplanation(explanation: Explanation, out: Output): void {
-  const { object, companionOf, edits, pending, budget, skips, problems, policies } = explanation;
+  const { object, companionOf, edits, pending, sections, skips, problems, policies } = explanation;
   const section = (title: string, lines: readonly string[], style?: Style): void => {
     if (lines.length === 0) return;
     out.line();
@@ -17,7 +15,7 @@ export function printExplanation(explanation: Explanation, out: Output): void {
   };
   const reasonLine = ({ by, reason, message }: Explanation['problems'][number]): string =>
     `${by}: ${message} (${reason})`;
-  const relevant = policies.filter(({ why }) => why !== OTHER_KINDS);
+  const relevant = policies.filter(({ forOtherKinds }) => !forOtherKinds);
   const others = policies.length - relevant.length;
 
   out.line(object, 'bold');
@@ -28,7 +26,7 @@ export function printExplanation(explanation: Explanation, out: Output): void {
     pending.map(({ by, change }) => `${by}: ${change}`),
     'cyan',
   );
-  section('PodDisruptionBudget', budget ? [budgetLine(budget)] : []);
+  for (const { title, lines } of sections) section(title, lines);
   section('Skipped', skips.map(reasonLine), 'yellow');
   section('Reported by the reconciler', problems.map(reasonLine), 'red');
   section('Policies', [
@@ -39,17 +37,12 @@ export function printExplanation(explanation: Explanation, out: Output): void {
 }
 
 function editLine(edit: EditReport): string {
-  const { at, value, before, by } = edit;
-  if (at === 'owner') return `${by}: owner reference to ${value}`;
+  const { value, before, by } = edit;
+  if (slotKind(edit).isReference) return `${by}: ${describeSlot(edit)} to ${value}`;
   return `${by}: ${describeSlot(edit)} is ${quote(value)}, ${before === null ? 'was not set' : `was ${quote(before)}`}`;
 }
 
-function budgetLine(budget: BudgetReport): string {
-  if (budget.state === 'present') return `${budget.by}: ${budget.name}, ${describeBudget(budget)}`;
-  return `${budget.state === 'absent' ? 'none' : 'unknown'}: ${budget.why}`;
-}
-
-function matchLines({ policy, mode, wouldChange = [], wouldSkip = [] }: Verdict): string[] {
+function matchLines({ policy, mode, wouldChange = [], wouldSkip = [] }: PolicyReport): string[] {
   if (mode === 'Enforce') return [`${policy} applies`];
   return [
     `${policy} matches, but its mode is ${mode}`,

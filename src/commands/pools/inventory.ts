@@ -1,14 +1,13 @@
 /** The pools of a cluster: their label sets and their nodes. */
 import { poolOf } from '../../behaviours/node-pools/index.js';
 import { NODE_POOL_LABEL_SET } from '../../behaviours/node-pools/policy.js';
-import type { Settings } from '../../engine/contract/view.js';
+import { readyCondition, storedStatus } from '../../engine/schema/status.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isForbidden, isNotFound } from '../../kube/errors.js';
 import { isMap, valueAt, type JsonMap } from '../../model/json.js';
 import { resourceOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { readyCondition } from '../../reconciler/policy-status.js';
-import { storedStatus } from '../../reconciler/status-writer.js';
+import type { Settings } from '../../model/settings.js';
 
 export interface Inventory {
   readonly settings: Settings;

@@ -1,9 +1,9 @@
 /** What the user wants of each pool, from arguments or from files. */
-import { formatFault, type Fault } from '../../engine/policies/parse.js';
 import { readDocuments } from '../../files/documents.js';
 import { refuseFaults } from '../../files/faults.js';
 import { decodeLabels, wrongType } from '../../files/metadata.js';
 import { InputError } from '../../model/errors.js';
+import { formatFault, type Fault } from '../../model/faults.js';
 import { isMap, type JsonMap } from '../../model/json.js';
 import { labelKeyFault, labelValueFault, quote } from '../../model/syntax.js';
 

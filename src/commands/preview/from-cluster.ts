@@ -2,17 +2,17 @@
 import { differs, noEffect, type Effect, type Report } from '../../analysis/simulate/report.js';
 import { withoutSecretData } from '../../analysis/simulate/secrets.js';
 import { Simulation } from '../../analysis/simulate/simulation.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Skip } from '../../engine/contract/findings.js';
-import type { ClusterView } from '../../engine/contract/view.js';
-import type { StoredPolicy } from '../../engine/policies/compile.js';
-import { isPolicy, policyIdOf } from '../../engine/policies/registry.js';
+import { isPolicy, policyIdOf, type StoredPolicy } from '../../engine/contract/policy.js';
+import { needsOnlyMetadata } from '../../engine/policies/registry.js';
 import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies, placeManifests } from '../../files/world.js';
 import type { KubeClient } from '../../kube/client.js';
 import { InputError } from '../../model/errors.js';
 import { DEFAULT_KINDS, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { needsOnlyMetadata } from '../../views/trim.js';
 import { listPolicies, openView, policySetOf, withSession } from '../session.js';
 import type { PreviewOptions } from './options.js';
 
@@ -22,7 +22,7 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
   const warnings = policies.length < read.length ? ['with --cluster, only the policies in the files count'] : [];
 
   return withSession(options, async ({ client, namespace }) => {
-    const manifests = placeManifests(policies, options.namespace ?? namespace);
+    const manifests = placeManifests(policies, options.namespace ?? namespace, BEHAVIOURS);
     const stored = await listPolicies(client);
     if (stored.unknownKinds.size > 0) {
       warnings.push(
@@ -79,7 +79,7 @@ async function listReached(
   for (const [kind, namespaces] of scopes) {
     const resource = view.kind(kind);
     if (!resource?.managed) continue;
-    const metadataOnly = kind === 'Secret' || (brief && needsOnlyMetadata(kind));
+    const metadataOnly = kind === 'Secret' || (brief && needsOnlyMetadata(BEHAVIOURS, kind));
     for (const namespace of resource.namespaced && !namespaces.has(undefined) ? namespaces : [undefined]) {
       lists.push(await client.list({ resource, namespace }, { metadataOnly }));
     }

@@ -4,14 +4,14 @@ import { asCreated, withoutPlaceholders } from '../../analysis/simulate/placehol
 import { differs, titleOf, type Effect, type Report } from '../../analysis/simulate/report.js';
 import { CREATE, keyOfObject, Simulation } from '../../analysis/simulate/simulation.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
+import { isPolicy } from '../../engine/contract/policy.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
 import { reviewWrite } from '../../engine/planning/review.js';
 import { howToManage } from '../../engine/policies/kind-checks.js';
-import { formatFault } from '../../engine/policies/parse.js';
-import { isPolicy } from '../../engine/policies/registry.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
 import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies, placeManifests } from '../../files/world.js';
+import { formatFault } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
 import type { ObjectKey } from '../../model/keys.js';
 import { DEFAULT_KINDS, kindOf, resourceName } from '../../model/kinds.js';
@@ -26,7 +26,7 @@ interface Input extends Manifest {
 
 export async function previewFiles(read: readonly Manifest[], options: PreviewOptions): Promise<Report> {
   const warnings: string[] = [];
-  const manifests = placeManifests(read, options.namespace ?? 'default');
+  const manifests = placeManifests(read, options.namespace ?? 'default', BEHAVIOURS);
   const inputs = lastOfEach(manifests, warnings);
   const settings = settingsFrom({ ...options, namespace: options.chaperoneNamespace });
   const view = new StaticView(

@@ -1,7 +1,6 @@
 import { stringify } from 'yaml';
 import { titleOf, type Report } from '../../analysis/simulate/report.js';
-import { withMetadata } from '../../engine/ledger/slot.js';
-import type { KubeObject } from '../../model/objects.js';
+import { withMetadata, type KubeObject } from '../../model/objects.js';
 import type { Output } from '../../terminal/output.js';
 import { remarksOn } from './diff.js';
 

@@ -40,11 +40,12 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
   const retryForMs = isInPod(options) ? POD_CONNECT_RETRY_FOR_MS : 0;
   const self = await retryTransient(() => whoAmI(connection, client, CONNECT_TIMEOUT_MS), retryForMs, log);
   const state = new ClusterState({ client, behaviours: BEHAVIOURS, settings: settingsFrom(options), managed, log });
-  const live = new LiveReader(client, (object, info) => state.trim(object, info));
+  const live = new LiveReader(client, state);
   let reconciler: Reconciler | undefined;
   return {
     context: {
       self,
+      behaviours: BEHAVIOURS,
       withView: (requester, run) =>
         new CachedView(state, live, { requester, deadlineMs: LIVE_READ_DEADLINE_MS }).run(run),
       allows: (requester, access) => live.allows(requester, access),
@@ -109,7 +110,7 @@ async function retryTransient<T>(call: () => Promise<T>, retryForMs: number, log
 
 function stalenessOf(state: ClusterState): [string, number][] {
   return [...state.caches(), ...state.policies.caches].map(([kind, { lastContactAt }]) => {
-    const resource = policyKindNamed(kind) ?? state.kind(kind);
+    const resource = policyKindNamed(BEHAVIOURS, kind) ?? state.kind(kind);
     return [
       resource ? resourceName(resource) : kind,
       lastContactAt === 0 ? process.uptime() : (Date.now() - lastContactAt) / 1000,

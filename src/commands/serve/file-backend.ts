@@ -17,6 +17,7 @@ export async function fileBackend(options: ServeOptions, log: Logger): Promise<B
   return {
     context: {
       self: undefined,
+      behaviours: BEHAVIOURS,
       withView: (_requester, run) => Promise.resolve(run(view)),
       allows: () => Promise.resolve(true),
     },

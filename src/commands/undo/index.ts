@@ -1,6 +1,6 @@
 /** `chaperone undo`. It keeps no state of its own: each run starts from the policies and ledgers that are stored. */
 import { createInterface } from 'node:readline';
-import { policyIdOf } from '../../engine/policies/registry.js';
+import { policyIdOf } from '../../engine/contract/policy.js';
 import { isForbidden } from '../../kube/errors.js';
 import { sleep } from '../../kube/waiting.js';
 import { InputError, messageOf } from '../../model/errors.js';
@@ -18,8 +18,8 @@ import {
 import { saveBackup } from './backup.js';
 import { deletePolicies } from './policies.js';
 import { obstaclesIn, section, showPlan } from './report.js';
-import type { Run } from './run.js';
 import { Reverter, type Item, type Survey } from './reverter.js';
+import type { Run } from './run.js';
 
 export interface UndoOptions extends ClusterFlags, InstallFlags {
   readonly backup: string;

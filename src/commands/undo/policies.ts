@@ -1,7 +1,8 @@
 /** Deletes the policies. One that has changed since the backup is left alone. */
-import { byPrecedence } from '../../engine/policies/compile.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
+import { byPrecedence, type PolicyId } from '../../engine/contract/policy.js';
 import type { PolicySet } from '../../engine/policies/policy-set.js';
-import { policyKindNamed, type PolicyId } from '../../engine/policies/registry.js';
+import { policyKindNamed } from '../../engine/policies/registry.js';
 import type { KubeClient } from '../../kube/client.js';
 import { messageOf } from '../../model/errors.js';
 import { sameJson } from '../../model/json.js';
@@ -33,7 +34,7 @@ export async function deletePolicies(run: Run, { all }: PolicySet): Promise<Map<
 }
 
 async function deleteAsSaved(client: KubeClient, saved: KubeObject): Promise<void> {
-  const resource = policyKindNamed(saved.kind);
+  const resource = policyKindNamed(BEHAVIOURS, saved.kind);
   if (resource === undefined) throw new Error(`${saved.kind} is not a kind of policy`);
   const target = { resource, namespace: saved.metadata.namespace, name: saved.metadata.name };
   const stored = await client.get(target);

@@ -1,8 +1,8 @@
 /** The plan and the outcome, for people. */
-import { describeReversal } from '../../analysis/reverse/reversal.js';
-import { policyIdOf } from '../../engine/policies/registry.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
+import { policyIdOf } from '../../engine/contract/policy.js';
+import { describeSlot, slotKind } from '../../engine/ledger/slot.js';
 import { kindOf } from '../../model/kinds.js';
-import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import type { Output, Style } from '../../terminal/output.js';
@@ -25,23 +25,22 @@ export function showPlan(out: Output, policies: readonly KubeObject[], { items }
   section(out, 'Policies to save and delete', policies.map(policyIdOf));
   section(out, 'Objects to restore', inFull ? edited.flatMap(describeItem) : countByKind(edited));
   section(out, 'Companions to delete', inFull ? deleted.map(({ key }) => key) : countByKind(deleted));
-  section(
-    out,
-    `Owner references from ${OWNER_ANNOTATION}, which go only if the server is stopped`,
-    keys(({ changes }) => changes.some(({ by }) => by === OWNER_ANNOTATION)),
-  );
+  for (const { key, edits } of BEHAVIOURS.flatMap(({ sourceAnnotation }) => sourceAnnotation ?? [])) {
+    const asked = keys(({ changes }) => changes.some(({ by }) => by === key));
+    section(out, `${edits} from ${key}, which go only if the server is stopped`, asked);
+  }
   section(out, 'Workloads that will restart, as their pod template changes', keys(restarts), 'yellow');
 }
 
 function restarts({ object, changes }: Item): boolean {
-  return changes.some(({ at }) => at === 'template') && !NEVER_ROLLED_OUT.includes(kindOf(object));
+  return changes.some((change) => slotKind(change).isInPodTemplate) && !NEVER_ROLLED_OUT.includes(kindOf(object));
 }
 
 function describeItem({ key, changes }: Item): string[] {
   const steps = changes.map((change) =>
     change.to === undefined
-      ? `remove ${describeReversal(change)}`
-      : `restore ${describeReversal(change)} to ${quote(change.to)}`,
+      ? `remove ${describeSlot(change, change.from)}`
+      : `restore ${describeSlot(change, change.from)} to ${quote(change.to)}`,
   );
   return (steps.length > 0 ? steps : ["remove Chaperone's records"]).map((step) => `${key}: ${step}`);
 }

@@ -1,20 +1,20 @@
 /** Surveys the cluster, and takes back what a survey found. */
 import { withoutOurManagers } from '../../analysis/reverse/managers.js';
 import { planReversal, type Reversal } from '../../analysis/reverse/reversal.js';
-import { companionMarkOf } from '../../engine/ledger/companions.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
+import { policyIdOf } from '../../engine/contract/policy.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
-import { parsePolicyId, policyIdOf } from '../../engine/policies/registry.js';
-import { withStandIns } from '../../engine/updates/stand-ins.js';
+import { slotKind } from '../../engine/ledger/slot.js';
+import { companionOf, needsOnlyMetadata } from '../../engine/policies/registry.js';
+import { edited, withStandIns } from '../../engine/updates/stand-ins.js';
 import { isNotFound } from '../../kube/errors.js';
 import { messageOf } from '../../model/errors.js';
-import { keyOf, refOf, type ObjectKey } from '../../model/keys.js';
+import { keyOf, parseKey, refOf, type ObjectKey } from '../../model/keys.js';
 import { kindOf, resourceName } from '../../model/kinds.js';
-import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { patchObject, writeCompanion } from '../../reconciler/writes.js';
 import { builtInCatalog, loadCatalog, type Catalog } from '../../views/catalog.js';
 import { RemoteView } from '../../views/remote-view.js';
-import { needsOnlyMetadata } from '../../views/trim.js';
 import { policySetOf, type StoredPolicies } from '../session.js';
 import { forEach, retryingConflicts, type Run } from './run.js';
 import { scan, type Found, type Scan } from './scan.js';
@@ -28,7 +28,9 @@ export interface Survey extends Pick<Scan, 'unlisted'> {
   readonly items: readonly Item[];
 }
 
-const REFERENCE_RETURNS = `a running Chaperone puts it back while the ${OWNER_ANNOTATION} annotation asks for it; stop the server or remove the annotation, then run undo again`;
+function isSourceAnnotation(by: string): boolean {
+  return BEHAVIOURS.some(({ sourceAnnotation }) => sourceAnnotation?.key === by);
+}
 
 export class Reverter {
   /** Why the latest attempt on an object failed. */
@@ -36,10 +38,7 @@ export class Reverter {
   private catalog: Catalog;
   private view: RemoteView;
   private remaining = { ids: new Set<string>(), unknownKinds: new Set<string>() };
-  /**
-   * Objects whose annotated owner reference we have removed. If it returns, a running server restored it, so we leave
-   * it.
-   */
+  /** Objects from which we have removed an edit that an annotation asks for. If it returns, a server is running. */
   private readonly released = new Set<ObjectKey>();
 
   constructor(private readonly run: Run) {
@@ -62,7 +61,7 @@ export class Reverter {
     await forEach(this.run, 'Planning', found, async (entry) => {
       const key = keyOf(refOf(entry.object));
       try {
-        const object = needsOnlyMetadata(kindOf(entry.object)) ? entry.object : await this.read(entry);
+        const object = needsOnlyMetadata(BEHAVIOURS, kindOf(entry.object)) ? entry.object : await this.read(entry);
         if (object === undefined) return;
         const { after, changes, left } = await this.plan(object, this.view);
         const action = after === undefined ? 'delete' : this.withoutManagers(after) === object ? 'none' : 'edit';
@@ -86,18 +85,16 @@ export class Reverter {
   }
 
   private async reverse(item: Item): Promise<void> {
-    const { client } = this.run;
+    const writer = { client: this.run.client, behaviours: BEHAVIOURS };
     const written = await retryingConflicts(async () => {
       const before = await this.read(item);
       if (before === undefined) return undefined;
       // A view remembers its reads, and an owner may have been deleted since the survey. Use a fresh view for owners.
-      const hasOwner = readLedger(before).edits.some(({ at }) => at === 'owner');
+      const hasOwner = readLedger(before).edits.some((edit) => slotKind(edit).isReference);
       const { after, changes } = await this.plan(before, hasOwner ? this.newView() : this.view);
-      if (after === undefined) {
-        return void (await writeCompanion(client, { type: 'companion', by: '', existing: before, desired: undefined }));
-      }
-      const stored = after === before ? before : await patchObject(client, item.resource, before, after);
-      if (changes.some(({ by }) => by === OWNER_ANNOTATION)) this.released.add(item.key);
+      if (after === undefined) return void (await writeCompanion(writer, { existing: before, desired: undefined }));
+      const stored = after === before ? before : await patchObject(writer, item.resource, before, after);
+      if (changes.some(({ by }) => isSourceAnnotation(by))) this.released.add(item.key);
       return { before, stored };
     });
     if (written === undefined) return;
@@ -108,8 +105,8 @@ export class Reverter {
     await retryingConflicts(async () => {
       const stored = reads.pop() ?? (await this.read(item));
       if (stored === undefined) return;
-      const cleaned = this.withoutManagers(withStandIns(stored, written.before));
-      if (cleaned !== stored) await patchObject(client, item.resource, stored, cleaned);
+      const cleaned = this.withoutManagers(withStandIns(edited(stored), edited(written.before)));
+      if (cleaned !== stored) await patchObject(writer, item.resource, stored, cleaned);
     });
   }
 
@@ -119,21 +116,26 @@ export class Reverter {
    */
   private withoutManagers(object: KubeObject): KubeObject {
     const isExcluded = this.run.settings.excludedNamespaces.has(object.metadata.namespace ?? '');
-    return isExcluded || companionMarkOf(object) !== undefined ? object : withoutOurManagers(object);
+    return isExcluded || companionOf(BEHAVIOURS, object) !== undefined ? object : withoutOurManagers(object);
   }
 
   private plan(object: KubeObject, view: RemoteView): Promise<Reversal> {
     const hold = (by: string): string | undefined => {
-      if (by === OWNER_ANNOTATION) return this.released.has(keyOf(refOf(object))) ? REFERENCE_RETURNS : undefined;
+      if (isSourceAnnotation(by) && this.released.has(keyOf(refOf(object)))) {
+        return `a running Chaperone puts it back while the ${by} annotation asks for it; stop the server or remove the annotation, then run undo again`;
+      }
       if (this.remaining.ids.has(by)) return `${by} still exists`;
-      return this.remaining.unknownKinds.has(parsePolicyId(by).kind) ? `${by} may still exist` : undefined;
+      return this.remaining.unknownKinds.has(parseKey(by).kind) ? `${by} may still exist` : undefined;
     };
     return view.run((cluster) => planReversal(object, cluster, hold));
   }
 
   private read({ resource, object }: Found): Promise<KubeObject | undefined> {
     const { namespace, name } = object.metadata;
-    return this.run.client.get({ resource, namespace, name }, { metadataOnly: needsOnlyMetadata(kindOf(object)) });
+    return this.run.client.get(
+      { resource, namespace, name },
+      { metadataOnly: needsOnlyMetadata(BEHAVIOURS, kindOf(object)) },
+    );
   }
 
   private newView(): RemoteView {

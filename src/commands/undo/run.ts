@@ -1,8 +1,8 @@
 /** What the steps of one undo share. */
-import type { Settings } from '../../engine/contract/view.js';
 import type { KubeClient } from '../../kube/client.js';
 import { isConflict } from '../../kube/errors.js';
 import { sleep } from '../../kube/waiting.js';
+import type { Settings } from '../../model/settings.js';
 import type { Progress } from '../../terminal/progress.js';
 
 export interface Run {

@@ -2,7 +2,6 @@
  * Finds every object with a trace of Chaperone. The Deployment that names its kinds may be gone, so all are searched.
  */
 import { withoutOurManagers } from '../../analysis/reverse/managers.js';
-import type { Settings } from '../../engine/contract/view.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
 import { exemptionOf } from '../../engine/planning/subject.js';
 import { discover, type DiscoveredResource } from '../../kube/discovery.js';
@@ -11,6 +10,7 @@ import { messageOf } from '../../model/errors.js';
 import { kindOf, resourceName } from '../../model/kinds.js';
 import { GROUP } from '../../model/names.js';
 import type { ApiResource, KubeObject } from '../../model/objects.js';
+import type { Settings } from '../../model/settings.js';
 import { isManagedRevision } from '../../model/workloads.js';
 import { forEach, type Run } from './run.js';
 

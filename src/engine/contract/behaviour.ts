@@ -1,54 +1,37 @@
-/** The contract between the engine and a behaviour. A behaviour says what it wants; the engine alone edits. */
+/**
+ * The contract between the engine and a behaviour. A behaviour says what it wants, and the engine alone edits. The
+ * three main interfaces refer to each other, so they share this file.
+ */
+import type { Fault, FieldPath } from '../../model/faults.js';
 import type { KindId } from '../../model/kinds.js';
-import type { KubeObject } from '../../model/objects.js';
-import type { Edit } from '../ledger/ledger.js';
-import type { Slot } from '../ledger/slot.js';
-import type { Policy } from '../policies/compile.js';
-import type { CommonSpec, LabelSelector } from '../policies/fields.js';
-import type { Fault, FieldPath } from '../policies/parse.js';
-import type { PolicyKind } from '../policies/policy-kind.js';
-import type { Finding, Reason } from './findings.js';
-import type { ClusterView, Settings } from './view.js';
+import type { KubeObject, StringMap } from '../../model/objects.js';
+import type { Settings } from '../../model/settings.js';
+import type { Edit } from '../ledger/slot-kind.js';
+import type { CommonSpec } from '../schema/fields.js';
+import type { PolicyKind } from '../schema/policy-kind.js';
+import type { CompanionKind, Permission, Section, Watch } from './declarations.js';
+import type { Companion, Finding, Reason, Skip } from './findings.js';
+import type { Policy, PolicyId, Reach, StoredPolicy } from './policy.js';
+import type { Change, Subject, Update } from './subject.js';
+import type { ClusterReader } from './view.js';
 
-export interface WriteRequest {
-  readonly username: string;
-  readonly groups: readonly string[];
-  readonly fieldManager?: string | undefined;
-  /** Absent at CREATE. */
-  readonly oldObject?: KubeObject | undefined;
+export interface ClusterView extends ClusterReader {
+  readonly policies: Policies;
 }
 
-export interface Subject {
-  readonly kind: KindId;
-  readonly object: KubeObject;
-  /** The object as its users wrote it, with our edits undone. */
-  readonly written: KubeObject;
-  /** Our edits that the object still holds. */
-  readonly edits: readonly Edit[];
-  /** Whether the engine keeps this edit, or this policy's companion, whatever the behaviour wants. */
-  readonly isKept: (edit: Pick<Edit, 'by'> & Partial<Edit>) => boolean;
-  readonly withhold?: ((change: Change) => Reason | undefined) | undefined;
-  /** The object is not stored yet. */
-  readonly creating: boolean;
-  /** Present at admission, where our patch is judged as the requester's own. */
-  readonly request?: WriteRequest | undefined;
-}
-
-/** The objects that a policy could edit. It may say too much, never too little. */
-export interface Reach {
-  readonly kinds: readonly KindId[];
-  readonly namespaces?: readonly string[] | undefined;
-  readonly names?: readonly string[] | undefined;
-  readonly selector?: LabelSelector | undefined;
-  readonly namespaceSelector?: LabelSelector | undefined;
-}
-
-export interface Change extends Slot {
-  readonly from: string | undefined;
-  readonly to: string | undefined;
-  readonly by: string;
-  /** The policy whose edit this change takes back or replaces. */
-  readonly undoes?: string | undefined;
+/** Every policy at one moment. */
+export interface Policies {
+  readonly behaviours: readonly Behaviour[];
+  readonly all: readonly StoredPolicy[];
+  /** Policy kinds that could not be listed. Their policies are unknown, not absent. */
+  readonly unknownKinds: ReadonlySet<string>;
+  get(id: PolicyId): StoredPolicy | undefined;
+  /** The behaviour's valid policies in every mode, in order of precedence. */
+  of(behaviour: Behaviour): readonly Policy[];
+  /** The valid policies that may reach the object, in order of precedence. Unknown labels are undefined. */
+  candidates(kind: KindId, object: KubeObject, namespaceLabels: () => StringMap | undefined): readonly Policy[];
+  /** Whether the policy's edits stay as they are: it is paused, invalid, or of an unknown kind. */
+  isFrozen(id: PolicyId): boolean;
 }
 
 export interface Review {
@@ -67,22 +50,58 @@ export interface Obstacle {
 
 export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   readonly policyKinds: readonly PolicyKind<Spec>[];
+  /** The `chaperone.dev/` annotations that it reads or writes. */
+  readonly annotations?: readonly string[];
+  /** One of those that asks for edits with no policy, and the plural noun by which `undo` lists them. */
+  readonly sourceAnnotation?: { readonly key: string; readonly edits: string };
+  readonly watches?: readonly Watch[];
+  readonly permissions?: readonly Permission[];
+  readonly companions?: readonly CompanionKind[];
   /** What the author of a namespaced policy must be allowed to do to the kinds in its reach. */
   readonly authorVerbs?: readonly string[];
 
   reach(spec: Spec): Reach;
   /** Checks that need no cluster, beyond the schema's. Defaults may be missing from the spec. */
-  checkPolicy(spec: Spec, context: { kind: PolicyKind; name: string; settings: Settings }): Review;
-  obstacles(policy: Policy<Spec>, view: ClusterView): Obstacle[];
+  checkPolicy?(spec: Spec, context: { kind: PolicyKind; name: string; settings: Settings }): Review;
+  obstacles?(policy: Policy<Spec>, view: ClusterView): Obstacle[];
+  /** Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. */
+  checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Fault[];
 
   /** `policies` are those in force that may reach the subject, in order of precedence. */
   plan(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): readonly Finding[];
-  /** For an object that may not be edited, because it is being deleted or its ledger is unreadable: its companions. */
+  /** Called in place of `plan` for an object that may not be edited, since its companions still need looking after. */
   planCompanions?(subject: Subject, view: ClusterView): readonly Finding[];
   /** May forbid a change, whoever wants it. `draft` holds the changes allowed so far. */
   guard?(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined;
-  /** Whether acting on this ledger entry could do for its writer what they could not do themselves. */
-  distrusts?(edit: Edit, kind: KindId, settings: Settings): boolean;
-  /** Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. */
-  checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Fault[];
+  /** Anyone can forge a ledger. Says why, if acting on this entry could do what its writer may not do themselves. */
+  distrusts?(edit: Edit, kind: KindId, settings: Settings): string | undefined;
+  /** Says why, if `undo` must leave this edit although its policy is gone. */
+  keepsOnUndo?(edit: Edit, object: KubeObject, view: ClusterView): string | undefined;
+  readonly carryOver?: CarryOverRules;
+
+  /** The Event for a change that the reconciler has made. Most changes have none. */
+  eventFor?(change: Change): Pick<Reason, 'reason' | 'message'> | undefined;
+  readonly explain?: Explainer;
+}
+
+/** A behaviour's say when our edits are put back into an UPDATE that lacks them. */
+export interface CarryOverRules {
+  /** Takes out of the request what must not come back with an old export. */
+  before(update: Update): Update;
+  allows(edit: Edit, object: KubeObject, view: ClusterView): boolean;
+  /** Makes the result one that the API server takes from this requester. */
+  after(result: KubeObject, update: Update): KubeObject;
+}
+
+export interface Explainer {
+  /** The kinds that a policy names, in a spec that may be invalid. The default is `spec.match.kinds`. */
+  namedKinds?(spec: unknown): unknown;
+  /** What to say of an object whose kind a policy names and does not edit. */
+  readonly whyNotEdited?: string;
+  section?(object: KubeObject, plan: PlanSummary, view: ClusterView): Section;
+}
+
+export interface PlanSummary {
+  readonly skips: readonly Skip[];
+  readonly companions: readonly Companion[];
 }

@@ -1,7 +1,7 @@
 /** What a behaviour can say about an object. */
 import type { KubeObject } from '../../model/objects.js';
-import type { Slot } from '../ledger/slot.js';
-import type { Source } from '../policies/compile.js';
+import type { Slot } from '../ledger/slot-kind.js';
+import type { Source } from './policy.js';
 
 /**
  * - `conflict`: the policy cannot have its way here. Reported, and final until something changes.
@@ -18,6 +18,10 @@ export interface Reason {
   /** One CamelCase word, as Events and conditions have. */
   readonly reason: string;
   readonly message: string;
+  /** The message without its consequence, for a place that has named the consequence already. */
+  readonly cause?: string;
+  /** The slot that the message is about. It may quote that slot's value. */
+  readonly slot?: Slot;
 }
 
 export interface Skip extends Reason {
@@ -49,6 +53,8 @@ export type Finding =
   | { readonly type: 'mismatch'; readonly by: string; readonly why: string }
   /** Keeps the policy's edits, or its one edit in `slot`, although nothing wants them now. */
   | { readonly type: 'hold'; readonly by: string; readonly slot?: Slot }
+  /** Asks for another plan at this time, in milliseconds since the epoch, even if nothing changes. */
+  | { readonly type: 'requeue'; readonly at: number }
   | ({ readonly type: 'skip' } & Skip);
 
 export function want(source: Source, slot: Slot, value: string | undefined, overwrite: boolean): Want {

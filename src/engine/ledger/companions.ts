@@ -1,18 +1,17 @@
 /** Objects that we made for other objects. They are ours by their ledger, whatever their name or labels. */
 import { createHash } from 'node:crypto';
-import { kindFault, splitKind } from '../../model/kinds.js';
+import { splitKind } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { MAX_NAME_LENGTH, objectNameFault } from '../../model/syntax.js';
-import { holdWhileUnknown, type Finding } from '../contract/findings.js';
-import { getExpected, type ClusterView } from '../contract/view.js';
+import { MAX_NAME_LENGTH } from '../../model/syntax.js';
 import { readLedger, type CompanionMark } from './ledger.js';
 
+const NAME_SUFFIX = '-chaperone';
 const HASH_LENGTH = 10;
 
-/** For the object `Kind/name`. The suffix keeps clear of the budget that a chart names after its workload. */
+/** The name for the companion of `Kind/name`. Charts name their own objects after the workload, so ours has a suffix. */
 export function companionName(of: string): string {
   const [kind = '', name = ''] = of.split('/');
-  const suffix = `-${splitKind(kind).kind.toLowerCase()}-chaperone`;
+  const suffix = `-${splitKind(kind).kind.toLowerCase()}${NAME_SUFFIX}`;
   if (name.length + suffix.length <= MAX_NAME_LENGTH) return name + suffix;
   const hash = createHash('sha256').update(name).digest('hex').slice(0, HASH_LENGTH);
   const stem = name.slice(0, MAX_NAME_LENGTH - suffix.length - HASH_LENGTH - 1).replace(/[.-]+$/, '');
@@ -21,22 +20,14 @@ export function companionName(of: string): string {
 
 const marks = new WeakMap<KubeObject, CompanionMark | undefined>();
 
+/** The mark on an object whose kind is known to be a companion's. For any other object, use `companionOf`. */
 export function companionMarkOf(object: KubeObject): CompanionMark | undefined {
-  if (object.kind !== 'PodDisruptionBudget') return undefined;
+  if (!object.metadata.name?.endsWith(NAME_SUFFIX)) return undefined;
   if (!marks.has(object)) {
     const mark = readLedger(object).companion;
-    // Anyone who can patch a budget can write a mark on it, but cannot give it the name that goes with that mark.
+    // Anyone who can patch an object can write a mark on it, but cannot give it the name that goes with that mark.
     const isGenuine = mark !== undefined && mark.name === object.metadata.name && mark.name === companionName(mark.of);
     marks.set(object, isGenuine ? mark : undefined);
   }
   return marks.get(object);
-}
-
-/** A companion is planned with the object that it accompanies. This is for one that has outlived that object. */
-export function planStray(companion: KubeObject, { of, by }: CompanionMark, view: ClusterView): Finding[] {
-  const [kind = '', name = ''] = of.split('/');
-  if ((kindFault(kind) ?? objectNameFault(name)) !== undefined) return [];
-  const lookup = getExpected(view, { kind, namespace: companion.metadata.namespace, name });
-  if (lookup.state === 'unknown') return lookup.lasting ? [] : holdWhileUnknown(by, lookup.why);
-  return lookup.state === 'absent' ? [{ type: 'companion', by, existing: companion, desired: undefined }] : [];
 }

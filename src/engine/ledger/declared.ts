@@ -4,7 +4,8 @@ import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { LEDGER_SLOT, ledgerText, readLedger } from './ledger.js';
 import { hasOurManager, manages } from './managed-fields.js';
-import { readSlot, slotId, type Slot } from './slot.js';
+import type { Slot } from './slot-kind.js';
+import { readSlot, slotId, slotKind } from './slot.js';
 
 export type Declared = (slot: Slot, value: string) => boolean;
 
@@ -21,7 +22,7 @@ export interface Digest {
 export const DIGEST = Symbol('digest');
 export type DigestedObject = KubeObject & { readonly [DIGEST]?: Digest };
 
-/** A manifest that holds the ledger too is an export: what it has from us stays ours. */
+/** Tests what the user's applied manifest declares. A manifest that holds the ledger too is an export, and declares nothing. */
 export function declaredIn(object: DigestedObject): Declared {
   const digest = object[DIGEST];
   if (digest !== undefined)
@@ -33,7 +34,7 @@ export function declaredIn(object: DigestedObject): Declared {
   let manifest: KubeObject | null | undefined;
   return (slot, value) => {
     // Anyone who can patch could declare our reference, and so keep the object from ever being released.
-    if (slot.at === 'owner') return false;
+    if (slotKind(slot).isReference) return false;
     if (appliers?.some((entry) => manages(entry, slot)) && readSlot(object, slot) === value) return true;
     if (manifest === undefined) manifest = lastApplied(object);
     return manifest !== null && readSlot(manifest, slot) === value;
@@ -53,7 +54,7 @@ function lastApplied(object: KubeObject): KubeObject | null {
   }
 }
 
-/** Undefined when dropping them loses nothing that is needed. */
+/** What a cache must remember of the fields that it drops. Undefined when that is nothing. */
 export function digestOf(object: KubeObject): Digest | undefined {
   const { annotations, managedFields } = object.metadata;
   const applied = own(annotations, LAST_APPLIED_ANNOTATION);

@@ -1,25 +1,13 @@
 /** The ledger annotation. It is stored user data, which later releases must read, and input that anyone can forge. */
-import { labelsPathFault } from '../../behaviours/metadata/policy.js';
-import { isMap, own, type JsonMap } from '../../model/json.js';
-import { builtInResource, kindOf, type KindId } from '../../model/kinds.js';
+import { isMap, own } from '../../model/json.js';
+import { kindOf, type KindId } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
-import { annotationKeyFault, labelKeyFault, labelValueFault } from '../../model/syntax.js';
-import { templateLabelsPath } from '../../model/workloads.js';
-import { readSlot, slotId, writeSlot, type Slot } from './slot.js';
+import type { Edit, Slot } from './slot-kind.js';
+import { bySlot, readSlot, sameSlot, SLOT_KINDS, slotId, slotKind, writeSlot } from './slot.js';
 
 const LEDGER_VERSION = 1;
 export const LEDGER_SLOT: Slot = { at: 'annotation', key: LEDGER_ANNOTATION };
-
-export interface Edit extends Slot {
-  /** The value written. */
-  readonly set: string;
-  /** The user's value before it, if there was one. */
-  readonly was?: string | undefined;
-  /** The policy, or `chaperone.dev/owner`. */
-  readonly by: string;
-  readonly made?: number;
-}
 
 /** Marks a whole object as made by us. It holds the object's own name, so that a renamed copy is the user's. */
 export interface CompanionMark {
@@ -30,7 +18,7 @@ export interface CompanionMark {
 }
 
 export interface Ledger {
-  /** `foreign` was written for another kind: a stale copy, which is ignored. */
+  /** Controllers copy annotations to their children, so a ledger that names another kind is `foreign`, and ignored. */
   readonly state: 'none' | 'read' | 'foreign' | 'unreadable';
   readonly edits: readonly Edit[];
   readonly companion?: CompanionMark;
@@ -67,7 +55,7 @@ export function parseLedger(text: string, kind: KindId): Ledger {
   if (new Set(edits.map(slotId)).size < edits.length) return unreadable('two entries are for one key');
   if (companion !== undefined && !isCompanionMark(companion)) return unreadable('its companion entry is malformed');
   // The shipped ValidatingAdmissionPolicy finds owner entries by their exact text, so no other spelling may count.
-  if (edits.some(({ at }) => at === 'owner') && formatLedger(kind, edits, companion) !== text) {
+  if (edits.some((edit) => slotKind(edit).isReference) && formatLedger(kind, edits, companion) !== text) {
     return unreadable('it has been reformatted');
   }
   return { state: 'read', edits, companion };
@@ -90,22 +78,17 @@ export function formatLedger(kind: KindId, edits: readonly Edit[], mark?: Compan
   });
 }
 
-export function bySlot(a: Slot, b: Slot): number {
-  return compareText(a.at, b.at) || compareText(a.path ?? '', b.path ?? '') || compareText(a.key, b.key);
-}
-
-/** By code unit, so that no locale can change an order that is stored. */
-export function compareText(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
-}
-
 export function sameEdit(a: Edit, b: Edit): boolean {
-  return bySlot(a, b) === 0 && a.set === b.set && a.was === b.was && a.by === b.by;
+  return sameSlot(a, b) && a.set === b.set && a.was === b.was && a.by === b.by;
 }
 
 /** Whether the object still holds what we wrote. Once a user has changed it, the entry is void. */
 export function isIntact(object: KubeObject, edit: Edit): boolean {
   return readSlot(object, edit) === edit.set;
+}
+
+export function withLedger(object: KubeObject, edits: readonly Edit[], mark?: CompanionMark): KubeObject {
+  return writeSlot(object, LEDGER_SLOT, formatLedger(kindOf(object), edits, mark));
 }
 
 export function undoEdits(object: KubeObject, edits: readonly Edit[]): KubeObject {
@@ -116,31 +99,9 @@ const MAX_BY_LENGTH = 400;
 
 export function isEdit(value: unknown, kind: KindId): value is Edit {
   if (!isMap(value)) return false;
-  const { at, key, set, was, by, path, made } = value;
-  if (typeof key !== 'string' || typeof set !== 'string' || !isSource(by)) return false;
-  if (was !== undefined && typeof was !== 'string') return false;
-  if (at === 'template' ? !isTemplatePlace(value, kind) : path !== undefined || made !== undefined) return false;
-  switch (at) {
-    case 'label':
-    case 'template':
-      return (labelKeyFault(key) ?? labelValueFault(set) ?? labelValueFault(was ?? '')) === undefined;
-    case 'annotation':
-      return annotationKeyFault(key) === undefined && key !== LEDGER_ANNOTATION;
-    case 'owner':
-      return (
-        was === undefined &&
-        /^[\w-]{1,128}$/.test(key) &&
-        /^[^\s}]+ [^\s}]+ [^\s}]+(?: controller(?: blocking)?)?$/.test(set)
-      );
-    default:
-      return false;
-  }
-}
-
-function isTemplatePlace({ path, made }: JsonMap, kind: KindId): boolean {
-  if (typeof path !== 'string' || labelsPathFault(path) !== undefined) return false;
-  if (builtInResource(kind) !== undefined && path !== templateLabelsPath(kind)) return false;
-  return made === undefined || (Number.isInteger(made) && Number(made) > 0 && Number(made) <= path.split('.').length);
+  const { at, key, set, was = '', by } = value;
+  const isWellTyped = [at, key, set, was].every((field) => typeof field === 'string') && isSource(by);
+  return isWellTyped && own(SLOT_KINDS, at as string)?.validate(value as unknown as Edit, kind) === true;
 }
 
 function isSource(value: unknown): value is string {

@@ -4,17 +4,17 @@
  */
 import { isEmpty, isMap, own, sameJson, valueAt, withKey, type JsonMap } from '../../model/json.js';
 import { FIELD_MANAGER } from '../../model/names.js';
-import type { KubeObject, ManagedFieldsEntry } from '../../model/objects.js';
-import { mapPath, withMetadata, type Slot } from './slot.js';
+import { withMetadata, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.js';
+import type { Slot } from './slot-kind.js';
+import { slotKind } from './slot.js';
 
 function fieldPath(slot: Slot): string[] {
-  if (slot.at === 'owner') return ['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid: slot.key })}`];
-  return [...mapPath(slot), slot.key].map((step) => `f:${step}`);
+  const kind = slotKind(slot);
+  return [...kind.parentPath(slot).map((step) => `f:${step}`), kind.fieldName(slot)];
 }
 
 export function manages(entry: ManagedFieldsEntry, slot: Slot): boolean {
-  const fields = valueAt(entry.fieldsV1, slot.at === 'template' ? ['f:spec'] : ['f:metadata']);
-  return fields !== undefined && valueAt(entry.fieldsV1, fieldPath(slot)) !== undefined;
+  return valueAt(entry.fieldsV1, fieldPath(slot)) !== undefined;
 }
 
 export function withField(entry: ManagedFieldsEntry, slot: Slot): ManagedFieldsEntry {
@@ -60,7 +60,7 @@ export function withStoredTimes(object: KubeObject, oldObject: KubeObject): Kube
   return isRestamped ? withMetadata(object, 'managedFields', stored) : object;
 }
 
-/** What a write to the main resource can change. */
+/** The parts of an object that a write to its main resource can change. */
 function contentOf(object: KubeObject): JsonMap {
   const { labels = {}, annotations = {}, ownerReferences = [] } = object.metadata;
   const finalizers = valueAt(object.metadata, ['finalizers']) ?? [];

@@ -2,8 +2,8 @@
 import { MAX_ANNOTATION_BYTES } from '../../model/syntax.js';
 import { conflict, type Skip } from '../contract/findings.js';
 import { DIGEST, type DigestedObject } from '../ledger/declared.js';
-import { bySlot, type Edit } from '../ledger/ledger.js';
-import { describeSlot } from '../ledger/slot.js';
+import type { Edit } from '../ledger/slot-kind.js';
+import { bySlot, describeSlot, sameSlot } from '../ledger/slot.js';
 
 const MAX_BYTES_PER_CODE_UNIT = 3;
 
@@ -18,13 +18,12 @@ export function exceedsAnnotationLimit(object: DigestedObject): boolean {
 
 /** The edit to do without: a new one before a standing one, and a large one before a small one. */
 export function editToShed(edits: readonly Edit[], standing: readonly Edit[]): Edit | undefined {
-  const stands = (edit: Edit): number =>
-    Number(standing.some((old) => bySlot(old, edit) === 0 && old.set === edit.set));
+  const stands = (edit: Edit): number => Number(standing.some((old) => sameSlot(old, edit) && old.set === edit.set));
   const size = ({ key, set, was = '' }: Edit): number => key.length + set.length + was.length;
   return edits.toSorted((a, b) => stands(a) - stands(b) || size(b) - size(a) || bySlot(a, b))[0];
 }
 
 export function shedSkip(edit: Edit): Skip {
   const message = `${describeSlot(edit)} is skipped: with it, the annotations would pass Kubernetes' 256 KiB limit`;
-  return { by: edit.by, ...conflict('AnnotationsTooLarge', message) };
+  return { by: edit.by, slot: edit, ...conflict('AnnotationsTooLarge', message) };
 }

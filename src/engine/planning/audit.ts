@@ -1,18 +1,21 @@
 import { sameJson } from '../../model/json.js';
+import { nameOf } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
-import { nameOf } from '../../model/workloads.js';
-import type { Change } from '../contract/behaviour.js';
+import type { ClusterView } from '../contract/behaviour.js';
 import type { Companion, Skip } from '../contract/findings.js';
-import type { ClusterView } from '../contract/view.js';
-import { decodeReference, describeSlot } from '../ledger/slot.js';
-import type { PolicyId } from '../policies/registry.js';
+import type { PolicyId } from '../contract/policy.js';
+import type { Change } from '../contract/subject.js';
+import { ownerNameIn } from '../ledger/owner-slots.js';
+import { describeSlot, slotKind } from '../ledger/slot.js';
 import { planObject, type Plan } from './plan.js';
 
 /** What an audited or paused policy would do to one object if it were enforced. */
 export interface Audit {
   readonly by: PolicyId;
   readonly matched: boolean;
+  readonly changes: readonly Change[];
+  /** The changes in words, in the same order, and then what would happen to companions. */
   readonly wouldChange: readonly string[];
   readonly skips: readonly Skip[];
 }
@@ -25,13 +28,12 @@ export function auditsOf(plan: Plan, view: ClusterView): Audit[] {
     const companions = enforced.companions.filter(
       (companion) => companion.by === id && companion.desired !== companion.existing && isNew(companion),
     );
+    const changes = enforced.changes.filter(({ by, undoes }) => by === id || undoes === id);
     return {
       by: id,
+      changes,
       matched: enforced.matched.includes(id),
-      wouldChange: [
-        ...enforced.changes.filter(({ by, undoes }) => by === id || undoes === id).map(describeChange),
-        ...companions.map(describeCompanion),
-      ],
+      wouldChange: [...changes.map(describeChange), ...companions.map(describeCompanion)],
       skips: enforced.skips.filter(({ by }) => by === id),
     };
   });
@@ -39,9 +41,9 @@ export function auditsOf(plan: Plan, view: ClusterView): Audit[] {
 
 /** In the infinitive: `set label "team" to "payments"`. */
 export function describeChange(change: Change): string {
-  const { at, key, from, to } = change;
-  if (at === 'owner')
-    return `${to === undefined ? 'remove' : 'add'} the owner ${nameOf(decodeReference(key, to ?? from ?? ''))}`;
+  const { from, to } = change;
+  if (slotKind(change).isReference)
+    return `${to === undefined ? 'remove' : 'add'} the owner ${ownerNameIn(to ?? from ?? '')}`;
   return to === undefined ? `remove ${describeSlot(change)}` : `set ${describeSlot(change)} to ${quote(to)}`;
 }
 

@@ -1,7 +1,7 @@
 /** Patches between an object and its planned form. The two share whatever did not change, so this costs little. */
 import fastJsonPatch, { type Operation } from 'fast-json-patch';
 import { isMap, own, sameJson, valueAt, withValueAt, type JsonMap } from '../../model/json.js';
-import { ANNOTATIONS } from '../ledger/slot.js';
+import { ANNOTATIONS } from '../ledger/map-slots.js';
 
 export function jsonPatch(before: JsonMap, after: JsonMap): Operation[] {
   return fastJsonPatch.compare(before, after);

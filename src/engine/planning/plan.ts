@@ -1,10 +1,13 @@
 /** The one plan that admission, the reconciler and the command line all follow. */
-import { kindOf } from '../../model/kinds.js';
+import { namespaceOf } from '../../model/keys.js';
+import { kindFault, kindOf } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
-import type { Change, Subject, WriteRequest } from '../contract/behaviour.js';
+import { objectNameFault } from '../../model/syntax.js';
+import type { ClusterView } from '../contract/behaviour.js';
 import {
   conflict,
+  holdWhileUnknown,
   note,
   skip,
   want,
@@ -13,14 +16,23 @@ import {
   type Skip,
   type Want,
 } from '../contract/findings.js';
-import type { ClusterView } from '../contract/view.js';
-import { companionMarkOf, planStray } from '../ledger/companions.js';
+import { getExpected } from '../contract/lookups.js';
+import { firstSource, type Policy, type PolicyId } from '../contract/policy.js';
+import type { Change, Subject, WriteRequest } from '../contract/subject.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
-import { bySlot, formatLedger, LEDGER_SLOT, ledgerText, readLedger, undoEdits, type Edit } from '../ledger/ledger.js';
-import { writeSlot } from '../ledger/slot.js';
-import { firstSource, type Policy } from '../policies/compile.js';
-import { namespaceLabelsOf, namespaceOf } from '../policies/match.js';
-import type { PolicyId } from '../policies/registry.js';
+import {
+  formatLedger,
+  LEDGER_SLOT,
+  ledgerText,
+  readLedger,
+  undoEdits,
+  type CompanionMark,
+  type Ledger,
+} from '../ledger/ledger.js';
+import type { Edit } from '../ledger/slot-kind.js';
+import { hasSlot, sameSlot, SLOT_KINDS, writeSlot } from '../ledger/slot.js';
+import { namespaceLabelsOf } from '../policies/match.js';
+import { companionOf } from '../policies/registry.js';
 import { editToShed, exceedsAnnotationLimit, shedSkip } from './annotation-limit.js';
 import { settle, type Settlement } from './settle.js';
 import { exemptionOf, standingEdits } from './subject.js';
@@ -38,6 +50,8 @@ export interface Plan {
   readonly mismatches: readonly { readonly by: PolicyId; readonly why: string }[];
   /** Audited and paused policies that may reach the object. */
   readonly idle: readonly Policy[];
+  /** When to plan again even if nothing changes, in milliseconds since the epoch. Infinity is never. */
+  readonly requeueAt: number;
 }
 
 export interface PlanOptions {
@@ -50,6 +64,8 @@ export interface PlanOptions {
   /** Asks every policy, not only those that the index offers, so that each can say why it does not apply. */
   readonly exhaustive?: boolean;
   readonly declared?: Declared;
+  /** The object's ledger, if the caller has parsed it already. */
+  readonly ledger?: Ledger;
   /** Changes that the API server has refused, so that the others can go ahead. */
   readonly withhold?: Subject['withhold'];
 }
@@ -59,11 +75,11 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const exemption = exemptionOf(object, kind, view.settings);
   if (exemption !== undefined) return leftAlone(object, skip('chaperone', note('Exempt', exemption)), view, options);
 
-  const mark = companionMarkOf(object);
+  const mark = companionOf(view.policies.behaviours, object);
   if (mark !== undefined) return untouched(object, options.request ? [] : planStray(object, mark, view));
   if (view.kind(kind)?.managed === false && options.request === undefined) return untouched(object, []);
 
-  const ledger = readLedger(object);
+  const ledger = options.ledger ?? readLedger(object);
   if (ledger.state === 'unreadable') {
     const message = `the object is left as it is, because ${ledger.fault}; remove the annotation to start afresh`;
     return leftAlone(object, skip(LEDGER_ANNOTATION, conflict('UnreadableLedger', message)), view, options);
@@ -75,7 +91,7 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const { creating = false, request } = options;
   const isKept: Subject['isKept'] = (edit) => {
     // An owner reference that comes with a new object may be stale, and then keeping it would delete the object.
-    if (creating && edit.at === 'owner') return false;
+    if (creating && edit.at !== undefined && SLOT_KINDS[edit.at].isReference) return false;
     return options.keep?.(edit) === true || (edit.by !== options.assume && view.policies.isFrozen(edit.by));
   };
   const subject = { kind, object, written, edits, isKept, creating, request, withhold: options.withhold };
@@ -84,7 +100,7 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const inForce = (policy: Policy): boolean => policy.spec.mode === 'Enforce' || policy.id === options.assume;
   const findings: Finding[] = [];
   for (const behaviour of view.policies.behaviours) {
-    const policies = reaching.filter((policy) => policy.behaviour === behaviour && inForce(policy));
+    const policies = reaching.filter((policy) => behaviour.policyKinds.includes(policy.kind) && inForce(policy));
     findings.push(...behaviour.plan(subject, policies, view));
   }
 
@@ -110,6 +126,15 @@ export function hasWork(plan: Plan, object: KubeObject): boolean {
   return plan.object !== object || plan.companions.some(({ existing, desired }) => existing !== desired);
 }
 
+/** A companion is planned with the object that it accompanies. If that object is gone, the companion must go too. */
+function planStray(companion: KubeObject, { of, by }: CompanionMark, view: ClusterView): Finding[] {
+  const [kind = '', name = ''] = of.split('/');
+  if ((kindFault(kind) ?? objectNameFault(name)) !== undefined) return [];
+  const lookup = getExpected(view, { kind, namespace: companion.metadata.namespace, name });
+  if (lookup.state === 'unknown') return lookup.lasting ? [] : holdWhileUnknown(by, lookup.why);
+  return lookup.state === 'absent' ? [{ type: 'companion', by, existing: companion, desired: undefined }] : [];
+}
+
 function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { request }: PlanOptions): Plan {
   if (request !== undefined || view.settings.excludedNamespaces.has(namespaceOf(object) ?? ''))
     return untouched(object, [why]);
@@ -125,25 +150,25 @@ function untouched(object: KubeObject, findings: readonly Finding[], idle: reado
   const skips: Skip[] = [];
   const matched: PolicyId[] = [];
   const mismatches: { by: PolicyId; why: string }[] = [];
+  let requeueAt = Infinity;
   for (const finding of findings) {
     if (finding.type === 'companion') companions.push(finding);
     else if (finding.type === 'skip') skips.push(finding);
     else if (finding.type === 'match') matched.push(finding.by);
     else if (finding.type === 'mismatch') mismatches.push(finding);
+    else if (finding.type === 'requeue') requeueAt = Math.min(requeueAt, finding.at);
   }
-  return { object, edits: [], changes: [], companions, skips, matched, mismatches, idle };
+  return { object, edits: [], changes: [], companions, skips, matched, mismatches, idle, requeueAt };
 }
 
-function policiesReaching({ kind, written }: Subject, view: ClusterView, exhaustive: boolean): Policy[] {
+function policiesReaching({ kind, written }: Subject, view: ClusterView, exhaustive: boolean): readonly Policy[] {
   const { policies } = view;
   if (exhaustive) {
     return policies.behaviours.flatMap((behaviour) =>
       policies.of(behaviour).filter(({ reach }) => reach.kinds.includes(kind)),
     );
   }
-  return (
-    policies.indexFor(kind)?.candidates(written, namespaceOf(written), () => namespaceLabelsOf(written, view)) ?? []
-  );
+  return policies.candidates(kind, written, () => namespaceLabelsOf(written, view));
 }
 
 /** An edit that is held competes as if its policy still wanted it, so that only a higher policy can replace it. */
@@ -157,7 +182,7 @@ function heldWants(
     if (options.keep?.(edit)) return [want(firstSource(edit.by), edit, edit.set, true)];
     const held =
       isKept(edit) ||
-      findings.some((hold) => hold.type === 'hold' && hold.by === edit.by && bySlot(hold.slot ?? edit, edit) === 0);
+      findings.some((hold) => hold.type === 'hold' && hold.by === edit.by && sameSlot(hold.slot ?? edit, edit));
     if (!held) return [];
     const policy = view.policies.get(edit.by);
     return [want(policy?.valid ? policy : firstSource(edit.by), edit, edit.set, true)];
@@ -177,12 +202,12 @@ function settleWithinLimit(
     const text = formatLedger(subject.kind, settled.edits);
     const current = text === ledgerText(settled.object) || (text === undefined && foreignLedger);
     const object = current ? settled.object : writeSlot(settled.object, LEDGER_SLOT, text);
-    const sheddable = (edit: Edit): boolean => !shed.some((gone) => bySlot(gone, edit) === 0);
+    const sheddable = (edit: Edit): boolean => !hasSlot(shed, edit);
     const excess = exceedsAnnotationLimit(object)
       ? editToShed(settled.edits.filter(sheddable), subject.edits)
       : undefined;
     if (excess === undefined) return { ...settled, object, skips: [...settled.skips, ...shed.map(shedSkip)] };
     shed.push(excess);
-    remaining = remaining.filter(({ slot }) => bySlot(slot, excess) !== 0);
+    remaining = remaining.filter(({ slot }) => !sameSlot(slot, excess));
   }
 }

@@ -1,22 +1,23 @@
 /** Validation: of policies against the cluster, and of the writes of ordinary objects. */
-import { own, valueAt } from '../../model/json.js';
+import { formatFault } from '../../model/faults.js';
+import { valueAt } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
-import { KEY_PREFIX, KNOWN_ANNOTATIONS } from '../../model/names.js';
+import { KEY_PREFIX } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { readSelector, requirementsOf } from '../../model/selector.js';
 import { quote } from '../../model/syntax.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
-import type { Review, Subject, WriteRequest } from '../contract/behaviour.js';
-import type { ClusterView } from '../contract/view.js';
-import type { Policy, StoredPolicy } from '../policies/compile.js';
-import { formatFault, type Fault } from '../policies/parse.js';
+import type { ClusterView, Obstacle, Review } from '../contract/behaviour.js';
+import type { Policy, StoredPolicy } from '../contract/policy.js';
+import { isKubelet, setByWrite, type Subject, type WriteRequest } from '../contract/subject.js';
+import { behaviourOf, isKnownAnnotation } from '../policies/registry.js';
 import { asWritten, exemptionOf } from './subject.js';
 
 const CLEAN: Review = { faults: [], warnings: [] };
 
 export function reviewPolicy(policy: StoredPolicy, view: ClusterView): Review {
   if (!policy.valid) return { faults: policy.faults, warnings: [] };
-  const obstacles = policy.behaviour.obstacles(policy, view);
+  const obstacles = obstaclesOf(policy, view);
   const excluded = view.settings.excludedNamespaces.has(policy.namespace ?? '');
   return {
     faults: obstacles.filter(({ fatal }) => fatal),
@@ -27,6 +28,10 @@ export function reviewPolicy(policy: StoredPolicy, view: ClusterView): Review {
       ...(excluded ? ['Chaperone edits nothing in this namespace, so the policy has no effect'] : []),
     ],
   };
+}
+
+export function obstaclesOf(policy: Policy, view: ClusterView): Obstacle[] {
+  return behaviourOf(view.policies.behaviours, policy.kind.kind)?.obstacles?.(policy, view) ?? [];
 }
 
 /** The API server drops `app: null` before any webhook sees it, which can leave a selector empty by accident. */
@@ -61,24 +66,11 @@ export function reviewWrite(object: KubeObject, request: WriteRequest, view: Clu
   });
   const warnings = Object.keys(object.metadata.annotations ?? {})
     .filter(
-      (key) => key.startsWith(KEY_PREFIX) && !KNOWN_ANNOTATIONS.has(key) && setByWrite(subject, key) !== undefined,
+      (key) =>
+        key.startsWith(KEY_PREFIX) &&
+        !isKnownAnnotation(view.policies.behaviours, key) &&
+        setByWrite(subject, key) !== undefined,
     )
     .map((key) => `annotation ${quote(key)} means nothing to Chaperone; is it misspelt?`);
   return { faults, warnings };
-}
-
-export function isKubelet(request: WriteRequest | undefined): boolean {
-  return (
-    request !== undefined && (request.groups.includes('system:nodes') || request.username.startsWith('system:node:'))
-  );
-}
-
-/** The annotation's value, if this write sets or changes it. */
-export function setByWrite({ object, request }: Subject, key: string): string | undefined {
-  const value = own(object.metadata.annotations, key);
-  return value === own(request?.oldObject?.metadata.annotations, key) ? undefined : value;
-}
-
-export function annotationFault(key: string, message: string): Fault {
-  return { path: ['metadata', 'annotations', key], message };
 }

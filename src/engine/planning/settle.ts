@@ -2,13 +2,16 @@
 import { valueAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
-import type { Change, Subject } from '../contract/behaviour.js';
+import type { ClusterView } from '../contract/behaviour.js';
 import { conflict, type Reason, type Skip, type Want } from '../contract/findings.js';
-import type { ClusterView } from '../contract/view.js';
+import { byPrecedence } from '../contract/policy.js';
+import type { Change, Subject } from '../contract/subject.js';
 import type { Declared } from '../ledger/declared.js';
-import { bySlot, isEdit, type Edit } from '../ledger/ledger.js';
-import { describeSlot, mapPath, missingMaps, readSlot, slotId, writeSlot, type Slot } from '../ledger/slot.js';
-import { byPrecedence } from '../policies/compile.js';
+import { isEdit } from '../ledger/ledger.js';
+import { missingMaps } from '../ledger/map-slots.js';
+import type { Edit, Slot } from '../ledger/slot-kind.js';
+import { bySlot, describeSlot, readSlot, slotId, slotKind, writeSlot } from '../ledger/slot.js';
+import { firstAnswer } from '../policies/registry.js';
 
 export interface Settlement {
   /** With the edits made, and its ledger not yet rewritten. */
@@ -24,7 +27,7 @@ interface Contest {
   edit?: Edit;
 }
 
-interface Outcome {
+interface Resolution {
   /** The slot's ledger entry before, and after. */
   readonly standing: Edit | undefined;
   readonly entry: Edit | undefined;
@@ -37,18 +40,20 @@ export function settle(subject: Subject, wants: readonly Want[], declared: Decla
   const changes: Change[] = [];
   const skips: Skip[] = [];
 
-  let open = contestsOf(subject.edits, wants).map((contest) => outcomeOf(contest, subject, declared, skips));
-  // One change can lift the veto on another. Without another round, that one would be left to a second plan.
+  let open = contestsOf(subject.edits, wants).map((contest) => resolve(contest, subject, declared, skips));
+  // One change can lift the veto on another. A second plan must find nothing to do, so vetoed changes are tried again.
   for (;;) {
     const madeBefore = changes.length;
-    const vetoed = new Map<Outcome, Skip>();
-    for (const outcome of open) {
-      const { standing, entry, change } = outcome;
+    const vetoed = new Map<Resolution, Skip>();
+    for (const resolution of open) {
+      const { standing, entry, change } = resolution;
       if (change !== undefined) {
         const veto =
-          subject.withhold?.(change) ?? vetoOf(change, subject, object, view) ?? recordingProblem(entry, subject);
+          subject.withhold?.(change) ??
+          firstAnswer(view.policies.behaviours, (behaviour) => behaviour.guard?.(change, subject, object, view)) ??
+          recordingProblem(entry, subject);
         if (veto !== undefined) {
-          vetoed.set(outcome, { ...veto, by: change.by });
+          vetoed.set(resolution, { ...veto, by: change.by, slot: change });
           continue;
         }
         changes.push(change);
@@ -64,7 +69,7 @@ export function settle(subject: Subject, wants: readonly Want[], declared: Decla
   }
 }
 
-function outcomeOf(contest: Contest, { written }: Subject, declared: Declared, skips: Skip[]): Outcome {
+function resolve(contest: Contest, { written }: Subject, declared: Declared, skips: Skip[]): Resolution {
   const { slot, edit: standing } = contest;
   const { at, key, path } = slot;
   const theirs = readSlot(written, slot);
@@ -74,15 +79,16 @@ function outcomeOf(contest: Contest, { written }: Subject, declared: Declared, s
   const by = winner?.source.id ?? standing?.by ?? '';
   const change = to === from ? undefined : { at, key, path, from, to, by, undoes: standing?.by };
   if (winner === undefined || to === undefined || declared(slot, to)) return { standing, change, entry: undefined };
-  const made = at === 'template' ? missingMaps(written, slot) || undefined : undefined;
+  const made = missingMaps(written, slot) || undefined;
   return { standing, change, entry: { at, key, path, set: to, was: theirs, by, made } };
 }
 
-/** An entry that cannot be read back would freeze the whole object. */
+/** An object with an unreadable ledger is never edited again, so an entry that could not be read back is not made. */
 function recordingProblem(entry: Edit | undefined, { kind, written }: Subject): Reason | undefined {
   // What a policy sets has been validated already.
-  if (entry === undefined || (entry.was === undefined && entry.at !== 'owner')) return undefined;
-  const isText = entry.at !== 'template' || typeof valueAt(written, [...mapPath(entry), entry.key]) === 'string';
+  if (entry === undefined || (entry.was === undefined && !slotKind(entry).isReference)) return undefined;
+  const isText =
+    entry.was === undefined || typeof valueAt(written, [...slotKind(entry).parentPath(entry), entry.key]) === 'string';
   if (isText && isEdit(entry, kind)) return undefined;
   const value = quote(entry.was ?? entry.set);
   return conflict('NotRecordable', `${describeSlot(entry)} is left alone, because the ledger cannot hold ${value}`);
@@ -108,21 +114,17 @@ function winnerOf({ slot, wants }: Contest, theirs: string | undefined, skips: S
   if (first === undefined) return undefined;
   for (const { source, value } of others) {
     if (value === first.value || source.id === first.source.id) continue;
-    skips.push({ by: source.id, ...conflict(OUTRANKED, `${describeSlot(slot)} is decided by ${first.source.id}`) });
+    skips.push({
+      by: source.id,
+      slot,
+      ...conflict(OUTRANKED, `${describeSlot(slot)} is decided by ${first.source.id}`),
+    });
   }
   if (theirs === first.value) return undefined;
   if (theirs === undefined || first.overwrite) return first;
   const message = `${describeSlot(slot)} keeps its own value ${quote(theirs)}, not ${quote(first.value ?? '')}`;
   for (const { source, value } of wants) {
-    if (value === first.value) skips.push({ by: source.id, ...conflict('KeptExisting', message) });
-  }
-  return undefined;
-}
-
-function vetoOf(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
-  for (const behaviour of view.policies.behaviours) {
-    const veto = behaviour.guard?.(change, subject, draft, view);
-    if (veto !== undefined) return veto;
+    if (value === first.value) skips.push({ by: source.id, slot, ...conflict('KeptExisting', message) });
   }
   return undefined;
 }

@@ -1,4 +1,5 @@
 /** Checks on the kinds that a policy names. */
+import type { Fault, FieldPath } from '../../model/faults.js';
 import {
   builtInResource,
   kindFault,
@@ -7,10 +8,9 @@ import {
   resourceName,
   splitKind,
   type KindId,
+  type KindInfo,
 } from '../../model/kinds.js';
-import type { Obstacle } from '../contract/behaviour.js';
-import type { ClusterView, KindInfo } from '../contract/view.js';
-import type { Fault, FieldPath } from './parse.js';
+import type { ClusterView, Obstacle } from '../contract/behaviour.js';
 
 /** One fault for each kind that `check` objects to. A malformed kind has its fault from the schema already. */
 export function kindFaults(

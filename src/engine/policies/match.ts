@@ -1,12 +1,14 @@
 /** The `match` block that the metadata, inheritance and disruption policies share. */
+import { namespaceOf } from '../../model/keys.js';
 import { kindOf, parseKind } from '../../model/kinds.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
 import { selects } from '../../model/selector.js';
-import type { Reach, Subject } from '../contract/behaviour.js';
+import type { ClusterView } from '../contract/behaviour.js';
 import { holdWhileUnknown, type Finding } from '../contract/findings.js';
-import { getExpected, type ClusterView } from '../contract/view.js';
-import type { Policy } from './compile.js';
-import type { CommonSpec, Match } from './fields.js';
+import { getExpected } from '../contract/lookups.js';
+import type { Policy, Reach } from '../contract/policy.js';
+import type { Subject } from '../contract/subject.js';
+import type { CommonSpec, Match } from '../schema/fields.js';
 
 export interface Mismatch {
   readonly why: string;
@@ -16,11 +18,6 @@ export interface Mismatch {
 
 export function reachOf(match: Match): Reach {
   return { ...match, kinds: [...new Set(match.kinds.map(parseKind))] };
-}
-
-/** For matching, a Namespace is in itself. */
-export function namespaceOf(object: KubeObject): string | undefined {
-  return kindOf(object) === 'Namespace' ? object.metadata.name : object.metadata.namespace;
 }
 
 /** Undefined when they cannot be read. A namespace that does not exist has none. */

@@ -1,7 +1,6 @@
 import type { KubeObject, StringMap } from '../../model/objects.js';
-import { requirementsOf } from '../../model/selector.js';
-import { byPrecedence, type Policy } from './compile.js';
-import type { LabelSelector } from './fields.js';
+import { requirementsOf, type LabelSelector } from '../../model/selector.js';
+import { byPrecedence, type Policy } from '../contract/policy.js';
 
 /** One thing that an object must have for a policy to reach it: any of `values` (or any value) under `key`. */
 interface Anchor {

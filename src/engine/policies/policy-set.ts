@@ -1,11 +1,12 @@
+import { namespaceOf, parseKey } from '../../model/keys.js';
 import type { KindId } from '../../model/kinds.js';
-import type { Behaviour } from '../contract/behaviour.js';
-import { byPrecedence, type Policy, type StoredPolicy } from './compile.js';
+import type { KubeObject, StringMap } from '../../model/objects.js';
+import type { Behaviour, Policies } from '../contract/behaviour.js';
+import { byPrecedence, type Policy, type PolicyId, type StoredPolicy } from '../contract/policy.js';
 import { PolicyIndex } from './policy-index.js';
-import { parsePolicyId, type PolicyId } from './registry.js';
 
-/** Every policy at one moment. It never changes: a change makes a new set. */
-export class PolicySet {
+/** A set never changes. A change to any policy makes a new one. */
+export class PolicySet implements Policies {
   private readonly byId: ReadonlyMap<PolicyId, StoredPolicy>;
   private readonly indexes = new Map<KindId, PolicyIndex>();
   private readonly byBehaviour = new Map<Behaviour, readonly Policy[]>();
@@ -13,8 +14,7 @@ export class PolicySet {
   constructor(
     readonly behaviours: readonly Behaviour[],
     readonly all: readonly StoredPolicy[],
-    /** Policy kinds that could not be listed. Their policies are unknown, not absent. */
-    private readonly unknownKinds: ReadonlySet<string> = new Set(),
+    readonly unknownKinds: ReadonlySet<string> = new Set(),
   ) {
     this.byId = new Map(all.map((policy) => [policy.id, policy]));
     const valid = all.filter((policy) => policy.valid).sort(byPrecedence);
@@ -24,7 +24,7 @@ export class PolicySet {
     for (const behaviour of behaviours) {
       this.byBehaviour.set(
         behaviour,
-        valid.filter((policy) => policy.behaviour === behaviour),
+        valid.filter((policy) => behaviour.policyKinds.includes(policy.kind)),
       );
     }
   }
@@ -33,19 +33,17 @@ export class PolicySet {
     return this.byId.get(id);
   }
 
-  indexFor(kind: KindId): PolicyIndex | undefined {
-    return this.indexes.get(kind);
+  candidates(kind: KindId, object: KubeObject, namespaceLabels: () => StringMap | undefined): readonly Policy[] {
+    return this.indexes.get(kind)?.candidates(object, namespaceOf(object), namespaceLabels) ?? [];
   }
 
-  /** The behaviour's valid policies in every mode, in order of precedence. */
   of(behaviour: Behaviour): readonly Policy[] {
     return this.byBehaviour.get(behaviour) ?? [];
   }
 
-  /** Whether the policy's edits stay as they are: it is paused, invalid, or of a kind that could not be read. */
   isFrozen(id: PolicyId): boolean {
     const policy = this.byId.get(id);
-    if (policy === undefined) return this.unknownKinds.size > 0 && this.unknownKinds.has(parsePolicyId(id).kind);
+    if (policy === undefined) return this.unknownKinds.size > 0 && this.unknownKinds.has(parseKey(id).kind);
     return !policy.valid || policy.spec.mode === 'Paused';
   }
 }

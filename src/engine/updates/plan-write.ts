@@ -2,129 +2,128 @@
 import { kindOf } from '../../model/kinds.js';
 import { FIELD_MANAGER } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
-import type { WriteRequest } from '../contract/behaviour.js';
-import type { ClusterView } from '../contract/view.js';
-import { companionMarkOf } from '../ledger/companions.js';
-import { declaredIn, type Declared } from '../ledger/declared.js';
+import type { ClusterView } from '../contract/behaviour.js';
+import type { Update, WriteRequest } from '../contract/subject.js';
 import {
-  bySlot,
-  formatLedger,
   isIntact,
   LEDGER_SLOT,
   ledgerText,
   readLedger,
   sameEdit,
   undoEdits,
-  type Edit,
+  withLedger,
+  type Ledger,
 } from '../ledger/ledger.js';
 import { releaseFields, withStoredTimes } from '../ledger/managed-fields.js';
-import { readSlot, writeSlot } from '../ledger/slot.js';
+import type { Edit, Slot } from '../ledger/slot-kind.js';
+import { hasSlot, readSlot, slotKind } from '../ledger/slot.js';
 import { exceedsAnnotationLimit } from '../planning/annotation-limit.js';
 import { planObject, type Plan, type PlanOptions } from '../planning/plan.js';
 import { exemptionOf } from '../planning/subject.js';
-import { addedByAdmission, carryOver, claimedEdits, revivedEdits, withStoredLedger } from './carry-over.js';
-import { forgetDropped, withStandIns } from './stand-ins.js';
+import { companionOf } from '../policies/registry.js';
+import { carryOver } from './carry-over.js';
+import {
+  addedByAdmission,
+  claimedEdits,
+  declaredByWrite,
+  readUpdate,
+  revivedEdits,
+  withStoredLedger,
+} from './read-update.js';
+import { forgetDropped, withStandIns, type Edited } from './stand-ins.js';
 
 export function planWrite(object: KubeObject, request: WriteRequest, view: ClusterView): Plan {
   const { oldObject } = request;
-  if (exemptionOf(object, kindOf(object), view.settings) !== undefined || companionMarkOf(oldObject ?? object)) {
+  const isCompanion = companionOf(view.policies.behaviours, oldObject ?? object) !== undefined;
+  if (isCompanion || exemptionOf(object, kindOf(object), view.settings) !== undefined) {
     return planObject(object, view, { request });
   }
+  if (oldObject === undefined) return withFieldManagers(planCreate(object, request, view), undefined);
+
+  const { state, edits } = readLedger(oldObject);
+  // Dropping an unreadable ledger is how a user starts afresh. No other ledger may take its place.
   const plan =
-    oldObject === undefined ? planCreate(object, request, view) : planAfterDrops(object, oldObject, request, view);
-  const ours = plan.edits.length > 0 ? [LEDGER_SLOT, ...plan.edits] : [];
-  const changed = plan.changes.filter(({ to }) => to === undefined);
-  const released = releaseFields(withStandIns(plan.object, oldObject), [...ours, ...changed]);
-  const isEdited = ours.length > 0 || changed.length > 0;
-  return { ...plan, object: oldObject && isEdited ? withStoredTimes(released, oldObject) : released };
+    state === 'unreadable' && ledgerText(object) !== undefined
+      ? planObject(withStoredLedger(object, oldObject), view, { request })
+      : planUpdate(
+          readUpdate(object, state === 'unreadable' ? withLedger(oldObject, []) : oldObject, edits, request),
+          view,
+        );
+  return withFieldManagers(plan, { object: oldObject, edits });
 }
 
+/**
+ * A new object may come with a ledger, as a restored one does. If no policy wants one of its edits, this replica may
+ * not have seen the policy yet, so the removal is left to the reconciler. Two things cannot wait. The garbage collector
+ * would act on a stale owner reference first, and a recorded value must be written with its author's rights, not ours.
+ */
 function planCreate(object: KubeObject, request: WriteRequest, view: ClusterView): Plan {
   const options = { request, creating: true };
   const plan = planObject(object, view, options);
-  // A stale owner reference cannot wait for the reconciler: the garbage collector would come first.
-  // Nor can a recorded value: the request's ledger is its author's, and must not make us write for them later.
-  const reverted = plan.changes.filter(
-    ({ undoes, at, to }) => undoes !== undefined && at !== 'owner' && to === undefined,
+  const disputed = plan.changes.filter(
+    (change) => change.undoes !== undefined && change.to === undefined && !slotKind(change).isReference,
   );
-  if (reverted.length === 0) return plan;
-  const disputed = readLedger(object).edits.filter((edit) => reverted.some((change) => bySlot(change, edit) === 0));
-  return planObject(object, view, { ...options, keep: among(disputed) });
+  return disputed.length === 0 ? plan : planObject(object, view, { ...options, keep: among(disputed) });
 }
 
-function planAfterDrops(object: KubeObject, oldObject: KubeObject, request: WriteRequest, view: ClusterView): Plan {
-  const stored = forgetDropped(oldObject, object, request.fieldManager);
-  const carriesLedger = ledgerText(object) === ledgerText(oldObject);
-  return planUpdate(carriesLedger ? withStoredLedger(object, stored) : object, stored, request, view);
-}
-
-function planUpdate(object: KubeObject, oldObject: KubeObject, request: WriteRequest, view: ClusterView): Plan {
-  const stored = readLedger(oldObject);
-  const options = { request, declared: declaredByWrite(object, request) };
-  if (stored.state === 'unreadable') {
-    // Dropping it is how a user starts afresh. Nothing else may take its place.
-    return planObject(ledgerText(object) === undefined ? object : withStoredLedger(object, oldObject), view, options);
-  }
-
-  const revived = revivedEdits(object, oldObject, stored.edits);
+/** The steps are those of the diagram in docs/architecture.md. */
+function planUpdate(read: Update, view: ClusterView): Plan {
+  const update = forgetDropped(read);
+  const revived = revivedEdits(update);
+  const claimed = claimedEdits(update, revived);
   const planWithout = (undone: readonly Edit[]): Plan => {
-    const carried = carryOver(undoEdits(object, [...revived, ...undone]), oldObject, stored.edits, request, view);
-    const plan = planKeepingDisputed(carried, oldObject, view, options);
-    if (request.fieldManager === FIELD_MANAGER) return plan;
-    const removed = stored.edits.filter((edit) => isIntact(oldObject, edit) && readSlot(carried, edit) === edit.was);
-    return withVoidEntries(plan, removed);
+    const carried = carryOver({ ...update, object: undoEdits(update.object, [...revived, ...undone]) }, view);
+    return withVoidEntries(planKeepingDisputed(carried, update, view), carried, update);
   };
-  const claimed = claimedEdits(object, oldObject, [...stored.edits, ...revived]);
+  // A claimed edit that the plan would not make again is forged, and its value is the writer's own.
   const plan = planWithout(claimed);
-  const genuine = claimed.filter(
-    (edit) => plan.edits.some((planned) => sameEdit(planned, edit)) || addedByAdmission(object, oldObject, edit),
-  );
+  const genuine = claimed.filter((edit) => holds(plan, edit) || addedByAdmission(update, edit));
   return genuine.length === claimed.length ? plan : planWithout(genuine);
-}
-
-/**
- * The entries of edits that the writer has undone by hand stay until the reconciler drops them. Without them, a
- * reinvocation would take the write for a replacement, and put those edits back.
- */
-function withVoidEntries(plan: Plan, removed: readonly Edit[]): Plan {
-  const entries = removed.filter(
-    (edit) => !isIntact(plan.object, edit) && !plan.edits.some((planned) => bySlot(planned, edit) === 0),
-  );
-  if (entries.length === 0) return plan;
-  const object = writeSlot(plan.object, LEDGER_SLOT, formatLedger(kindOf(plan.object), [...plan.edits, ...entries]));
-  return exceedsAnnotationLimit(object) ? plan : { ...plan, object };
-}
-
-/**
- * `kubectl replace` leaves no record of its manifest, but the request is that manifest. The keys that its ledger
- * lists are not: they come from an export, or from our own first pass.
- */
-function declaredByWrite(object: KubeObject, { fieldManager }: WriteRequest): Declared {
-  const declared = declaredIn(object);
-  if (fieldManager !== 'kubectl-replace') return declared;
-  const { state, edits } = readLedger(object);
-  if (state !== 'none' && state !== 'read') return declared;
-  return (slot, value) =>
-    slot.at === 'owner' || edits.some((edit) => bySlot(edit, slot) === 0)
-      ? declared(slot, value)
-      : readSlot(object, slot) === value;
 }
 
 /**
  * An edit that this replica would also take back from the stored object may be the work of a policy that it has not
  * seen yet, so that is left to the reconciler. One that only this write undoes is taken back at once.
  */
-function planKeepingDisputed(object: KubeObject, oldObject: KubeObject, view: ClusterView, options: PlanOptions): Plan {
+function planKeepingDisputed(object: KubeObject, update: Update, view: ClusterView): Plan {
+  const { oldObject, stored, request } = update;
+  const ledger: Ledger | undefined = stored.length > 0 ? { state: 'read', edits: stored } : undefined;
+  const options = { request, ledger, declared: declaredByWrite(update) };
   const plan = planObject(object, view, options);
-  const survives = (edit: Edit, { edits }: Plan): boolean => edits.some((planned) => sameEdit(planned, edit));
   if (ledgerText(plan.object) === ledgerText(object)) return plan;
-  const lost = readLedger(object).edits.filter((edit) => isIntact(object, edit) && !survives(edit, plan));
+  const lost = stored.filter((edit) => isIntact(object, edit) && !holds(plan, edit));
   if (lost.length === 0) return plan;
-  const storedPlan = planObject(oldObject, view, { request: options.request });
-  const disputed = lost.filter((edit) => !survives(edit, storedPlan));
+  const storedPlan = planObject(oldObject, view, { request, ledger });
+  const disputed = lost.filter((edit) => !holds(storedPlan, edit));
   return disputed.length === 0 ? plan : planObject(object, view, { ...options, keep: among(disputed) });
 }
 
-function among(edits: readonly Edit[]): PlanOptions['keep'] {
-  return ({ at, key, path }) => edits.some((edit) => edit.at === at && edit.key === key && edit.path === path);
+/**
+ * The entries of edits that the writer has undone by hand stay until the reconciler drops them. Without them, a
+ * reinvocation would take the write for a replacement, and put those edits back.
+ */
+function withVoidEntries(plan: Plan, carried: KubeObject, { oldObject, stored, request }: Update): Plan {
+  const wasUndone = (edit: Edit): boolean => isIntact(oldObject, edit) && readSlot(carried, edit) === edit.was;
+  const entries = stored.filter(
+    (edit) => wasUndone(edit) && !isIntact(plan.object, edit) && !hasSlot(plan.edits, edit),
+  );
+  if (entries.length === 0 || request.fieldManager === FIELD_MANAGER) return plan;
+  const object = withLedger(plan.object, [...plan.edits, ...entries]);
+  return exceedsAnnotationLimit(object) ? plan : { ...plan, object };
+}
+
+/** Takes the keys that we hold or have removed from their field managers, so that no later apply conflicts. */
+function withFieldManagers(plan: Plan, old: Edited | undefined): Plan {
+  const removed = plan.changes.filter(({ to }) => to === undefined);
+  const slots = plan.edits.length > 0 ? [LEDGER_SLOT, ...plan.edits, ...removed] : removed;
+  const released = releaseFields(withStandIns(plan, old), slots);
+  return { ...plan, object: old && slots.length > 0 ? withStoredTimes(released, old.object) : released };
+}
+
+function holds({ edits }: Plan, edit: Edit): boolean {
+  return edits.some((planned) => sameEdit(planned, edit));
+}
+
+function among(slots: readonly Slot[]): PlanOptions['keep'] {
+  return ({ at, key, path }) => slots.some((slot) => slot.at === at && slot.key === key && slot.path === path);
 }

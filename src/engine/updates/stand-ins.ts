@@ -3,12 +3,14 @@
  * a key beside the real one, which no object can have. Each server-side apply replaces its manager's whole field set,
  * so a stand-in that goes while the real key does not come back proves that the manifest has dropped the key.
  */
-import { kindOf } from '../../model/kinds.js';
 import { FIELD_MANAGER } from '../../model/names.js';
-import type { KubeObject, ManagedFieldsEntry } from '../../model/objects.js';
-import { bySlot, formatLedger, isIntact, LEDGER_SLOT, ledgerText, readLedger, type Edit } from '../ledger/ledger.js';
+import { withMetadata, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.js';
+import type { Update } from '../contract/subject.js';
+import { isIntact, readLedger, withLedger } from '../ledger/ledger.js';
 import { manages, releaseFields, withField } from '../ledger/managed-fields.js';
-import { readSlot, withMetadata, writeSlot, type Slot } from '../ledger/slot.js';
+import type { Edit, Slot } from '../ledger/slot-kind.js';
+import { hasSlot, readSlot, sameSlot } from '../ledger/slot.js';
+import { readUpdate } from './read-update.js';
 
 function standInFor({ at, path, key }: Slot): Slot {
   return { at, path, key: `chaperone.dev/overwritten:${key}` };
@@ -20,38 +22,51 @@ function holders(object: KubeObject, slot: Slot): ManagedFieldsEntry[] {
   );
 }
 
-function overwritesOn(object: KubeObject | undefined): Edit[] {
-  // Most ledgers have none, and need not be parsed again.
-  if (object === undefined || !ledgerText(object)?.includes('"was"')) return [];
-  return readLedger(object).edits.filter((edit) => edit.was !== undefined && isIntact(object, edit));
+/** An object with the entries of its ledger. */
+export interface Edited {
+  readonly object: KubeObject;
+  readonly edits: readonly Edit[];
 }
 
-/** The stored object, without the recorded values that this write's manifest no longer declares. */
-export function forgetDropped(oldObject: KubeObject, object: KubeObject, fieldManager: string | undefined): KubeObject {
+export function edited(object: KubeObject): Edited {
+  return { object, edits: readLedger(object).edits };
+}
+
+function overwritesOn({ object, edits }: Edited): Edit[] {
+  return edits.filter((edit) => edit.was !== undefined && isIntact(object, edit));
+}
+
+/** Forgets the overwritten values that this write's manifest no longer declares, so that they do not come back on undo. */
+export function forgetDropped(update: Update): Update {
+  const { object, oldObject, stored, request } = update;
   // A request that resets managedFields proves nothing.
-  if (!object.metadata.managedFields?.length) return oldObject;
-  const dropped = overwritesOn(oldObject).filter(
+  if (!object.metadata.managedFields?.length) return update;
+  const dropped = overwritesOn({ object: oldObject, edits: stored }).filter(
     (edit) =>
       holders(oldObject, standInFor(edit)).some(
-        ({ manager, operation }) => operation === 'Apply' && manager === fieldManager,
+        ({ manager, operation }) => operation === 'Apply' && manager === request.fieldManager,
       ) &&
       isIntact(object, edit) &&
       [edit, standInFor(edit)].every((slot) => holders(object, slot).length === 0),
   );
-  if (dropped.length === 0) return oldObject;
-  const edits = readLedger(oldObject).edits.map((edit) =>
-    dropped.some((gone) => bySlot(gone, edit) === 0) ? { ...edit, was: undefined } : edit,
+  if (dropped.length === 0) return update;
+  const edits = stored.map((edit) => (dropped.includes(edit) ? { ...edit, was: undefined } : edit));
+  return readUpdate(
+    update.changesLedger ? object : withLedger(object, edits),
+    withLedger(oldObject, edits),
+    edits,
+    request,
   );
-  return writeSlot(oldObject, LEDGER_SLOT, formatLedger(kindOf(oldObject), edits));
 }
 
 /** Hands out stand-ins for the values that `planned` overwrites, and trades them back for those that it restores. */
-export function withStandIns(planned: KubeObject, oldObject: KubeObject | undefined): KubeObject {
-  const before = overwritesOn(oldObject);
+export function withStandIns(planned: Edited, old: Edited | undefined): KubeObject {
+  const oldObject = old?.object;
+  const before = old ? overwritesOn(old) : [];
   const after = overwritesOn(planned);
-  let result = planned;
+  let result = planned.object;
   for (const edit of after) {
-    const isKnown = before.some((old) => bySlot(old, edit) === 0 && old.was === edit.was);
+    const isKnown = before.some((known) => sameSlot(known, edit) && known.was === edit.was);
     // The API server has already taken the field from them when the write is the reconciler's.
     const displaced = oldObject && readSlot(oldObject, edit) === edit.was ? holders(oldObject, edit) : [];
     // Writing a value again wins a share of its field only in an apply.
@@ -61,7 +76,7 @@ export function withStandIns(planned: KubeObject, oldObject: KubeObject | undefi
     result = grant(result, owners, standInFor(edit));
   }
   for (const edit of before) {
-    if (after.some((kept) => bySlot(kept, edit) === 0)) continue;
+    if (hasSlot(after, edit)) continue;
     if (readSlot(result, edit) === edit.was) result = grant(result, holders(result, standInFor(edit)), edit);
     result = releaseFields(result, [standInFor(edit)]);
   }

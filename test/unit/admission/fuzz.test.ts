@@ -10,7 +10,7 @@ import { SCENARIOS } from '../../../dev/fixtures/scenarios.js';
 import { requestIn, responseTo } from '../../../src/admission/review.js';
 import { createWebhooks, type Admit } from '../../../src/admission/webhooks.js';
 import { BEHAVIOURS } from '../../../src/behaviours/index.js';
-import type { ClusterView } from '../../../src/engine/contract/view.js';
+import type { ClusterView } from '../../../src/engine/contract/behaviour.js';
 import { formatLedger, parseLedger, undoEdits } from '../../../src/engine/ledger/ledger.js';
 import { loadWorld } from '../../../src/files/world.js';
 import { kindOf } from '../../../src/model/kinds.js';
@@ -55,7 +55,7 @@ beforeEach(async () => {
   const { view } = await loadWorld([CLUSTER_FOLDER, more], { behaviours: BEHAVIOURS, settings, namespace: 'default' });
   const withView = async <T>(_: unknown, run: (view: ClusterView) => T) => run(view);
   const log = pino({}, { write: (line) => void errors.push(line) });
-  admit = createWebhooks({ self: 'chaperone', withView, allows: async () => true }, log);
+  admit = createWebhooks({ self: 'chaperone', behaviours: BEHAVIOURS, withView, allows: async () => true }, log);
 });
 
 const builtIns = () =>

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { reviewPolicy, reviewWrite } from '../../../src/engine/planning/review.js';
-import { formatFault } from '../../../src/engine/policies/parse.js';
+import { formatFault } from '../../../src/model/faults.js';
 import { ALICE, policy, stored, viewOf } from '../../support/planning.js';
 
 function review(kind: string, spec: object) {

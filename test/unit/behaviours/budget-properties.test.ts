@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { unlisted } from '../../../src/engine/contract/view.js';
 import { planObject } from '../../../src/engine/planning/plan.js';
 import { BUDGET_SEED, budgetCases, evictionsAllowed, overrideOf } from '../../support/budget-cases.js';
 import { planAmong, policy, reasonsOf, viewOf, workload } from '../../support/planning.js';
@@ -44,7 +45,7 @@ describe('for any replica count and budget', () => {
         const view = viewOf(rule(state === 'paused' ? 'Paused' : 'Enforce'), budget);
         const find = view.find.bind(view);
         if (state === 'unable to list pods')
-          Object.assign(view, { find: (query: any) => (query.kind === 'Pod' ? undefined : find(query)) });
+          Object.assign(view, { find: (query: any) => (query.kind === 'Pod' ? unlisted('Pod') : find(query)) });
         const scaled = { ...plan.object, spec: { ...(plan.object.spec as object), replicas } };
         const { desired } = planObject(scaled, view).companions[0]!;
         expect(evictionsAllowed(desired!.spec, replicas)).toBeGreaterThan(0);

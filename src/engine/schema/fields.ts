@@ -107,7 +107,6 @@ export function onConflict(fallback: ConflictRule): z.ZodDefault<typeof conflict
     );
 }
 
-export type LabelSelector = z.output<typeof labelSelector>;
 export type Match = z.output<typeof clusterMatch>;
 export type Mode = z.output<typeof commonFields.mode>;
 export type ConflictRule = z.output<typeof conflictRule>;

@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { isMap, type JsonMap } from '../../model/json.js';
-import { resourceName } from '../../model/kinds.js';
-import type { PolicyKind } from './policy-kind.js';
-import { POLICY_KINDS } from './registry.js';
-import { policyStatus } from './status.js';
+import { isMap, type JsonMap } from '../../src/model/json.js';
+import { resourceName } from '../../src/model/kinds.js';
+import type { PolicyKind } from '../../src/engine/schema/policy-kind.js';
+import { policyStatus } from '../../src/engine/schema/status.js';
 
 const PRINTER_COLUMNS = [
   { name: 'Mode', type: 'string', jsonPath: '.spec.mode' },
@@ -16,8 +15,8 @@ const PRINTER_COLUMNS = [
   { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
 ];
 
-export function policyCrds(): object[] {
-  return POLICY_KINDS.map(crdOf);
+export function policyCrds(kinds: readonly PolicyKind[]): object[] {
+  return kinds.map(crdOf);
 }
 
 function crdOf(kind: PolicyKind): object {

@@ -1,15 +1,8 @@
 import type { z } from 'zod';
+import type { Fault, FieldPath } from '../../model/faults.js';
 import { isMap } from '../../model/json.js';
-import { quote } from '../../model/syntax.js';
 import type { CommonSpec } from './fields.js';
 import type { PolicyKind } from './policy-kind.js';
-
-export type FieldPath = readonly (string | number)[];
-
-export interface Fault {
-  readonly path: FieldPath;
-  readonly message: string;
-}
 
 export interface ParsedSpec<Spec> {
   readonly faults: Fault[];
@@ -23,7 +16,7 @@ const MAX_SPEC_DEPTH = 8;
 export function parseSpec<Spec extends CommonSpec>(kind: PolicyKind<Spec>, raw: unknown): ParsedSpec<Spec> {
   const faults: Fault[] = [];
   const input = asStored(raw ?? {}, ['spec'], faults);
-  const result = kind.spec.safeParse(input);
+  const result = kind.spec.safeParse(input, { reportInput: true });
   if (result.success) return { faults, spec: result.data };
 
   const { issues } = result.error;
@@ -32,7 +25,7 @@ export function parseSpec<Spec extends CommonSpec>(kind: PolicyKind<Spec>, raw: 
   return wellTyped ? { faults, spec: input as Spec } : { faults };
 }
 
-/** The API server drops null fields. zod would drop `__proto__` in silence, so that is reported here. */
+/** The value as the API server stores it, which is without null fields. zod drops `__proto__` silently, so it is a fault. */
 function asStored(value: unknown, path: FieldPath, faults: Fault[]): unknown {
   if (path.length > MAX_SPEC_DEPTH) return value;
   if (Array.isArray(value)) return value.map((item, index) => asStored(item, [...path, index], faults));
@@ -54,8 +47,8 @@ function faultsOf(issue: z.core.$ZodIssue): Fault[] {
     case 'invalid_value':
       return [{ path, message: `must be one of ${issue.values.join(', ')}` }];
     case 'invalid_type': {
-      const missing = issue.message.endsWith('received undefined');
-      const unquoted = issue.expected === 'string' && /received (?:number|boolean)$/.test(issue.message);
+      const missing = issue.input === undefined;
+      const unquoted = issue.expected === 'string' && ['number', 'boolean'].includes(typeof issue.input);
       const wanted = TYPE_NAMES.get(issue.expected) ?? `a ${issue.expected}`;
       return [{ path, message: missing ? 'is required' : `must be ${wanted}${unquoted ? '; put it in quotes' : ''}` }];
     }
@@ -71,16 +64,3 @@ const TYPE_NAMES = new Map([
   ['int', 'a whole number'],
   ['boolean', 'true or false'],
 ]);
-
-/** As in `spec.ports[0].name` and `metadata.labels["example.com/team"]`. */
-function fieldName(path: FieldPath): string {
-  const steps = path.map((step) => {
-    if (typeof step === 'number') return `[${step}]`;
-    return /^\w{1,63}$/.test(step) ? `.${step}` : `[${quote(step)}]`;
-  });
-  return steps.join('').replace(/^\./, '');
-}
-
-export function formatFault({ path, message }: Fault): string {
-  return `${fieldName(path)}: ${message}`;
-}

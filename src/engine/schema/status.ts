@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { KubeObject } from '../../model/objects.js';
 
 export const MAX_PROBLEMS = 10;
 
@@ -32,3 +33,14 @@ export const policyStatus = z
 export type PolicyStatus = z.output<typeof policyStatus>;
 export type Problem = z.output<typeof problem>;
 export type Condition = z.output<typeof condition>;
+
+const parsed = new WeakMap<KubeObject, PolicyStatus | undefined>();
+
+export function storedStatus(policy: KubeObject | undefined): PolicyStatus | undefined {
+  if (policy !== undefined && !parsed.has(policy)) parsed.set(policy, policyStatus.safeParse(policy.status).data);
+  return policy && parsed.get(policy);
+}
+
+export function readyCondition(status: PolicyStatus | undefined): Condition | undefined {
+  return status?.conditions?.find(({ type }) => type === 'Ready');
+}

@@ -1,0 +1,47 @@
+/** What a behaviour declares of its needs. The caches and the chart's RBAC are derived from this. */
+import type { KindId } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+
+/** The values under which an object is filed. */
+export type Index = (object: KubeObject) => readonly string[];
+
+/** What a behaviour reads of a built-in kind. Metadata is always cached, and so is the spec of a custom kind. */
+export interface Watch {
+  readonly kind: KindId;
+  /** Dotted paths, such as `spec.replicas`. */
+  readonly fields?: readonly string[];
+  /** By the name that a query gives. */
+  readonly indexes?: Readonly<Record<string, Index>>;
+  /** Admission reads the kind, so every replica caches it. Otherwise only the leader does. */
+  readonly atAdmission?: boolean;
+}
+
+/** A right beyond reading and patching the managed kinds. A kind that may be watched is cached, managed or not. */
+export interface Permission {
+  /** `managed` stands for every managed kind but those in `except`. */
+  readonly kind: KindId;
+  readonly except?: readonly KindId[];
+  readonly subresource?: string;
+  readonly verbs: readonly string[];
+  /** A sentence, which becomes the rule's comment in the ClusterRole. */
+  readonly why: string;
+}
+
+/** A kind of object that a behaviour creates beside others. */
+export interface CompanionKind {
+  readonly kind: KindId;
+  /** The first word of its Events' reasons, as in `BudgetCreated`. */
+  readonly noun: string;
+  /** Makes it have no effect, for when a finalizer keeps it from going. Returns the same object if it has none. */
+  readonly disable: (companion: KubeObject) => KubeObject;
+}
+
+/** A behaviour's own part of `explain`. */
+export interface Section {
+  /** The field of `-o json` that holds `data`. */
+  readonly field: string;
+  readonly data: unknown;
+  readonly title: string;
+  /** With no lines, the text leaves the section out. */
+  readonly lines: readonly string[];
+}

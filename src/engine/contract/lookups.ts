@@ -1,0 +1,58 @@
+/** Questions about workloads and owners that several behaviours ask of a view. */
+import { valueAt } from '../../model/json.js';
+import type { ObjectRef } from '../../model/keys.js';
+import { kindOf } from '../../model/kinds.js';
+import { controllerOf, type KubeObject, type OwnerReference } from '../../model/objects.js';
+import { readSelector, type LabelSelector } from '../../model/selector.js';
+import { ABSENT, type ClusterReader, type Lookup } from './view.js';
+
+/**
+ * Gets an object that ought to exist, such as an owner. A miss more likely means that the cache lags, so the API server
+ * is asked. An object from a file has no UID, and passes for any.
+ */
+export function getExpected(view: ClusterReader, ref: ObjectRef, uid?: string): Lookup {
+  const isIt = (lookup: Lookup): boolean =>
+    lookup.state === 'found' && (uid === undefined || (lookup.object.metadata.uid ?? uid) === uid);
+  const cached = view.get(ref);
+  if (isIt(cached) || (cached.state === 'unknown' && cached.lasting)) return cached;
+  const live = view.getLive(ref);
+  return live.state === 'found' && !isIt(live) ? ABSENT : live;
+}
+
+/**
+ * The selector of a workload's pods, if it has one. A custom kind with no pod template may use `spec.selector` for
+ * anything, so there the scale subresource's selector comes first.
+ */
+export function selectorOf(workload: KubeObject, view: ClusterReader): LabelSelector | undefined {
+  const inSpec = readSelector(valueAt(workload, ['spec', 'selector']));
+  const selectorPath = view.kind(kindOf(workload))?.definition?.scale?.selectorPath;
+  if (selectorPath === undefined || (inSpec && valueAt(workload, ['spec', 'template']) !== undefined)) return inSpec;
+  return readSelector(valueAt(workload, selectorPath)) ?? inSpec;
+}
+
+export function getOwner(view: ClusterReader, child: KubeObject, reference: OwnerReference): Lookup {
+  const ref = { kind: kindOf(reference), namespace: child.metadata.namespace, name: reference.name };
+  return getExpected(view, ref, reference.uid);
+}
+
+export interface ControllerChain {
+  /** Nearest first. */
+  readonly ancestors: readonly KubeObject[];
+  /** The reference that could not be followed, if the chain did not end by itself. */
+  readonly broken?: { readonly reference: OwnerReference; readonly lookup: Exclude<Lookup, { state: 'found' }> };
+}
+
+/** Real chains have three or four links; the bound is for cycles. */
+const MAX_CHAIN_LENGTH = 10;
+
+export function controllerChain(object: KubeObject, view: ClusterReader): ControllerChain {
+  const ancestors: KubeObject[] = [];
+  let reference = controllerOf(object);
+  while (reference !== undefined && ancestors.length < MAX_CHAIN_LENGTH) {
+    const lookup = getOwner(view, object, reference);
+    if (lookup.state !== 'found') return { ancestors, broken: { reference, lookup } };
+    ancestors.push(lookup.object);
+    reference = controllerOf(lookup.object);
+  }
+  return { ancestors };
+}

@@ -1,0 +1,44 @@
+/** A slot is one place in an object that holds one value. The ledger records our edits slot by slot. */
+import type { KindId } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+
+export interface Slot {
+  readonly at: 'label' | 'annotation' | 'template' | 'owner';
+  /** For an owner reference, the owner's UID. */
+  readonly key: string;
+  /** For a pod template's label, the dotted path of the labels. */
+  readonly path?: string | undefined;
+  /** How many maps at the end of `path` exist only for our labels. They are removed with the last of those. */
+  readonly made?: number;
+}
+
+/** One entry of a ledger. */
+export interface Edit extends Slot {
+  /** The value written. */
+  readonly set: string;
+  /** The user's value before it, if there was one. */
+  readonly was?: string | undefined;
+  /** The policy, or the annotation, that asked for it. */
+  readonly by: string;
+}
+
+/** Everything that differs between the kinds of slot. The ledger's format fixes their number at four. */
+export interface SlotKind {
+  /** The value points at another object by UID. It can grant rights and go stale, so no request is believed about it. */
+  readonly isReference?: true;
+  /** A change rolls the workload's pods. */
+  readonly isInPodTemplate?: true;
+  /** The value can be any text, such as a copy of a Secret's data. */
+  readonly isFreeText?: true;
+  read(object: KubeObject, slot: Slot): string | undefined;
+  /** Returns a copy. An undefined value removes the key. */
+  write(object: KubeObject, slot: Slot, value: string | undefined): KubeObject;
+  /** Whether an entry of a ledger on this kind of object is one that we could have written. */
+  validate(edit: Edit, kind: KindId): boolean;
+  /** A noun phrase: `label "team"`. A reference names its target if it is given a value. */
+  describe(slot: Slot, value?: string): string;
+  /** The path of the map or list that holds the slot. */
+  parentPath(slot: Slot): readonly string[];
+  /** The last step of the slot's path in managedFields. */
+  fieldName(slot: Slot): string;
+}

@@ -1,0 +1,87 @@
+/** The first steps of an UPDATE: parse its two ledgers, and sort out what the request's ledger claims. */
+import { sameJson, valueAt } from '../../model/json.js';
+import { kindOf } from '../../model/kinds.js';
+import { FIELD_MANAGER } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import type { Update, WriteRequest } from '../contract/subject.js';
+import { declaredIn, type Declared } from '../ledger/declared.js';
+import { isIntact, LEDGER_SLOT, ledgerText, readLedger, sameEdit } from '../ledger/ledger.js';
+import { manages } from '../ledger/managed-fields.js';
+import type { Edit, Slot } from '../ledger/slot-kind.js';
+import { hasSlot, readSlot, sameSlot, slotKind, writeSlot } from '../ledger/slot.js';
+
+export function readUpdate(
+  object: KubeObject,
+  oldObject: KubeObject,
+  stored: readonly Edit[],
+  request: WriteRequest,
+): Update {
+  const changesLedger = ledgerText(object) !== ledgerText(oldObject);
+  const template = ['spec', 'template'];
+  return {
+    request,
+    object,
+    oldObject,
+    stored,
+    sent: changesLedger ? readLedger(object).edits : stored,
+    changesLedger,
+    replaces: changesLedger && request.fieldManager !== FIELD_MANAGER,
+    mayRollBack:
+      changesLedger &&
+      kindOf(object) === 'Deployment' &&
+      !sameJson(valueAt(object, template), valueAt(oldObject, template)),
+  };
+}
+
+/** The request with the stored ledger in place of its own. It is the same object if the two agree. */
+export function withStoredLedger(object: KubeObject, oldObject: KubeObject): KubeObject {
+  const stored = ledgerText(oldObject);
+  return ledgerText(object) === stored ? object : writeSlot(object, LEDGER_SLOT, stored);
+}
+
+/** The entries that the request brings with it, with their values. References are judged by their behaviour. */
+function sentEdits({ object, sent, changesLedger }: Update): Edit[] {
+  return changesLedger ? sent.filter((edit) => !slotKind(edit).isReference && isIntact(object, edit)) : [];
+}
+
+/**
+ * Past edits of ours that a rollback or an old export brings back, with the ledger of their time. Undoing them changes
+ * only what this very request would have changed.
+ */
+export function revivedEdits(update: Update): Edit[] {
+  const { oldObject, stored, mayRollBack } = update;
+  const isOutdated = (edit: Edit): boolean => stored.some((entry) => sameSlot(entry, edit) && entry.by === edit.by);
+  return sentEdits(update).filter((edit) => !isIntact(oldObject, edit) && (mayRollBack || isOutdated(edit)));
+}
+
+/**
+ * Entries that only the request has. The API server calls us again after another webhook, so they may come from our
+ * own first pass. If a field manager holds the ledger, the writer sent them, and they count for nothing.
+ */
+export function claimedEdits(update: Update, revived: readonly Edit[]): Edit[] {
+  const claimed = sentEdits(update).filter(
+    (edit) => ![...update.stored, ...revived].some((old) => sameEdit(old, edit)),
+  );
+  return claimed.length > 0 && hasManager(update.object, LEDGER_SLOT) ? [] : claimed;
+}
+
+/** The API server gives a manager to whatever the requester changes, so a changed value with none came from admission. */
+export function addedByAdmission({ object, oldObject }: Update, edit: Edit): boolean {
+  return Boolean(object.metadata.managedFields?.length) && !isIntact(oldObject, edit) && !hasManager(object, edit);
+}
+
+function hasManager(object: KubeObject, slot: Slot): boolean {
+  return object.metadata.managedFields?.some((entry) => manages(entry, slot)) === true;
+}
+
+/**
+ * What the user declares in this write. `kubectl replace` leaves no record of its manifest, but the request is that
+ * manifest. The keys that its ledger lists are not declared: they come from an export, or from our own first pass.
+ */
+export function declaredByWrite({ object, sent, request }: Update): Declared {
+  const declared = declaredIn(object);
+  const isManifest = request.fieldManager === 'kubectl-replace' && ['none', 'read'].includes(readLedger(object).state);
+  if (!isManifest) return declared;
+  return (slot, value) =>
+    slotKind(slot).isReference || hasSlot(sent, slot) ? declared(slot, value) : readSlot(object, slot) === value;
+}

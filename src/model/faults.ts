@@ -1,0 +1,26 @@
+/** A fault is something wrong with one field of an object. */
+import { quote } from './syntax.js';
+
+export type FieldPath = readonly (string | number)[];
+
+export interface Fault {
+  readonly path: FieldPath;
+  readonly message: string;
+}
+
+/** As in `spec.ports[0].name` and `metadata.labels["example.com/team"]`. */
+function fieldName(path: FieldPath): string {
+  const steps = path.map((step) => {
+    if (typeof step === 'number') return `[${step}]`;
+    return /^\w{1,63}$/.test(step) ? `.${step}` : `[${quote(step)}]`;
+  });
+  return steps.join('').replace(/^\./, '');
+}
+
+export function formatFault({ path, message }: Fault): string {
+  return `${fieldName(path)}: ${message}`;
+}
+
+export function annotationFault(key: string, message: string): Fault {
+  return { path: ['metadata', 'annotations', key], message };
+}

@@ -1,0 +1,47 @@
+/** Each round follows one more link of a chain of owners, and every such chain has a lower bound of its own. */
+const MAX_ROUNDS = 32;
+
+/**
+ * A plan is synchronous, so a view cannot wait for the API server. It answers "unknown", notes the question, fetches
+ * the answer once the plan has returned, and runs the plan again.
+ */
+export abstract class FetchingView {
+  private readonly unanswered = new Map<string, () => Promise<unknown>>();
+
+  /** `deadlineMs` is for all the fetches of one run. What has not been answered by then stays unknown. */
+  constructor(private readonly deadlineMs?: number) {}
+
+  get now(): number {
+    return Date.now();
+  }
+
+  /** Runs `plan` until it asks for nothing new. `conclude` follows its last round with no event in between. */
+  async run<T>(plan: (view: this) => T, conclude?: (result: T) => void): Promise<T> {
+    let timer: NodeJS.Timeout | undefined;
+    let deadline: Promise<false> | undefined;
+    try {
+      for (let round = 1, inTime = true; ; round++) {
+        this.beginRound?.();
+        const result = plan(this);
+        if (this.unanswered.size === 0 || !inTime || round === MAX_ROUNDS) {
+          conclude?.(result);
+          return result;
+        }
+        const fetches = [...this.unanswered.values()];
+        this.unanswered.clear();
+        deadline ??= new Promise((resolve) => {
+          if (this.deadlineMs !== undefined) timer = setTimeout(resolve, this.deadlineMs, false);
+        });
+        inTime = (await Promise.race([Promise.all(fetches.map((fetch) => fetch())), deadline])) !== false;
+      }
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  protected beginRound?(): void;
+
+  protected fetchLater(question: string, fetch: () => Promise<unknown>): void {
+    this.unanswered.set(question, fetch);
+  }
+}
