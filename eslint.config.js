@@ -1,46 +1,76 @@
+import { builtinModules } from 'node:module';
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
-/** The folders of `src` that each one may import. `commands` does the wiring, and may import any. */
+/**
+ * The folders of `src` that each one may import. `commands` does the wiring, and may import any.
+ * Cycles between files are found by `npm run lint:cycles`, which runs dpdm because it also follows `import type`.
+ */
 const LAYERS = {
-  api: [],
-  engine: ['api'],
-  behaviours: ['api', 'engine'],
+  model: [],
+  engine: ['model'],
+  behaviours: ['model', 'engine'],
   terminal: [],
   metrics: [],
-  kube: ['api'],
-  files: ['api', 'engine', 'terminal'],
-  tls: ['api', 'kube', 'files'],
-  cluster: ['api', 'engine', 'kube'],
-  admission: ['api', 'engine', 'cluster', 'metrics'],
-  reconciler: ['api', 'engine', 'kube', 'cluster', 'metrics'],
+  kube: ['model'],
+  views: ['model', 'engine', 'kube'],
+  analysis: ['model', 'engine', 'views'],
+  files: ['model', 'engine', 'views', 'terminal'],
+  tls: ['model', 'kube', 'files'],
+  admission: ['model', 'engine', 'views', 'metrics'],
+  reconciler: ['model', 'engine', 'kube', 'views', 'metrics'],
 };
-const PURE_LAYERS = ['api', 'engine', 'behaviours'];
-const IMPURE_PACKAGES = { regex: '^(?!\\.|zod$|fast-json-patch$|node:crypto$)', message: 'This folder is pure.' };
-const IMPURE_GLOBALS = [
-  'Date',
-  'performance',
-  'process',
-  'fetch',
-  'console',
-  'setTimeout',
-  'setInterval',
-  'setImmediate',
-];
 
-function layerRules([layer, allowed]) {
-  const forbidden = [...Object.keys(LAYERS), 'commands'].filter((other) => other !== layer && !allowed.includes(other));
+/** The folders of `src/engine` that each one may import, besides what `engine` as a whole may. */
+const ENGINE_LAYERS = {
+  ledger: [],
+  schema: [],
+  contract: ['ledger', 'schema'],
+  policies: ['ledger', 'schema', 'contract'],
+  planning: ['ledger', 'schema', 'contract', 'policies'],
+  updates: ['ledger', 'schema', 'contract', 'policies', 'planning'],
+};
+
+const CLIENT_TYPES_ONLY = {
+  regex: '^@kubernetes/client-node',
+  allowTypeImports: true,
+  message: 'This folder does no I/O, so it may use only `import type` from the client.',
+};
+const IO_GLOBALS = ['process', 'fetch', 'console'];
+const PURE = {
+  imports: [
+    { regex: '^(?!\\.|zod$|fast-json-patch$|node:crypto$|@kubernetes/client-node$)', message: 'This folder is pure.' },
+    CLIENT_TYPES_ONLY,
+  ],
+  globals: [...IO_GLOBALS, 'Date', 'performance', 'setTimeout', 'setInterval', 'setImmediate'],
+};
+const NO_IO = {
+  imports: [
+    { regex: `^(node:(?!crypto$)|(${builtinModules.join('|')})$)`, message: 'This folder does no I/O of its own.' },
+    CLIENT_TYPES_ONLY,
+  ],
+  globals: IO_GLOBALS,
+};
+const RESTRICTIONS = { model: PURE, engine: PURE, behaviours: PURE, analysis: NO_IO };
+
+function forbiddenTo(layer, layers) {
+  return Object.keys(layers).filter((other) => other !== layer && !layers[layer].includes(other));
+}
+
+function layerRules(layer, engineLayer) {
+  const forbidden = [...forbiddenTo(layer, LAYERS), 'commands'];
+  if (engineLayer) forbidden.push(...forbiddenTo(engineLayer, ENGINE_LAYERS).map((other) => `(engine/)?${other}`));
   const outward = {
     regex: `^(\\.\\./)+(${forbidden.join('|')})/`,
     message: 'Imports point inward: see docs/architecture.md.',
   };
-  const pure = PURE_LAYERS.includes(layer);
+  const { imports = [], globals = [] } = RESTRICTIONS[layer] ?? {};
   return {
-    files: [`src/${layer}/**/*.ts`],
+    files: [`src/${engineLayer ? `${layer}/${engineLayer}` : layer}/**/*.ts`],
     rules: {
-      'no-restricted-imports': ['error', { patterns: pure ? [outward, IMPURE_PACKAGES] : [outward] }],
-      'no-restricted-globals': ['error', ...(pure ? IMPURE_GLOBALS : [])],
+      'no-restricted-imports': ['error', { patterns: [outward, ...imports] }],
+      'no-restricted-globals': ['error', ...globals],
     },
   };
 }
@@ -59,9 +89,12 @@ export default defineConfig(
       'max-lines': ['error', 300],
       eqeqeq: 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      // `import { type A }` still loads the module, and loading client-node takes half a second.
+      '@typescript-eslint/no-import-type-side-effects': 'error',
       '@typescript-eslint/no-non-null-assertion': 'error',
     },
   },
-  Object.entries(LAYERS).map(layerRules),
+  Object.keys(LAYERS).map((layer) => layerRules(layer)),
+  Object.keys(ENGINE_LAYERS).map((engineLayer) => layerRules('engine', engineLayer)),
   { files: ['test/**/*.ts'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
 );

@@ -45,7 +45,7 @@ function* manifestsIn(document: Document, value: unknown, at: FieldPath, faults:
     yield {
       object,
       locate,
-      // Finding a line inside JSON costs a second parse.
+      // Finding a line inside JSON costs a second parse, so it is done only when someone asks.
       get source() {
         return locate([]);
       },

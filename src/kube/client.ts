@@ -49,7 +49,7 @@ export interface WatchListener {
   onEvent(event: WatchEvent): void;
 }
 
-/** Small enough that a parsed page dies young, and that parsing it holds up no review for long. */
+/** Parsing a page blocks admission requests, and a large one survives into V8's old heap, so pages are small. */
 const PAGE_SIZE = 200;
 const MAX_LIST_ATTEMPTS = 3;
 const JSON_TYPE = 'application/json';
@@ -92,7 +92,7 @@ export class KubeClient {
     do {
       const list = await this.request<unknown>('GET', collectionPath(target), { ...options, accept, query });
       const items = valueAt(list, ['items']);
-      // Anything else, taken for an empty list, would say that every object is gone.
+      // A cache takes an empty list to mean that every object is gone, so a malformed answer must not pass for one.
       if (!Array.isArray(items) && items !== null) throw invalidResponse(target, 'a list');
       yield {
         items: ((items ?? []) as unknown[]).map((item) => toObject(item, target, options)),
@@ -183,13 +183,13 @@ function toCall(method: string, path: string, options: RequestOptions): Call {
     path: query === '' ? path : `${path}${path.includes('?') ? '&' : '?'}${query}`,
     accept: options.accept ?? acceptFor('PartialObjectMetadata', options),
     body: body === undefined ? undefined : { type: options.contentType ?? JSON_TYPE, text: JSON.stringify(body) },
-    repeatable: method === 'GET' || (method !== 'POST' && hasPrecondition(body)),
+    idempotent: method === 'GET' || (method !== 'POST' && hasPrecondition(body)),
     timeoutMs: options.timeoutMs,
     signal: options.signal,
   };
 }
 
-/** A second copy of such a write is refused if the first was applied. */
+/** A write with a precondition is safe to send twice: if the first was applied, the server refuses the second. */
 function hasPrecondition(body: unknown): boolean {
   return [
     ['metadata', 'resourceVersion'],
@@ -202,7 +202,7 @@ function acceptFor(partialKind: string, options: CallOptions): string {
   return options.metadataOnly ? `${JSON_TYPE};as=${partialKind};g=meta.k8s.io;v=v1,${JSON_TYPE}` : JSON_TYPE;
 }
 
-/** Takes from the body what the target leaves out. */
+/** Fills in the target's namespace and name from the body, where the target has none. */
 function locate(target: Target, body: object): Target {
   return {
     ...target,

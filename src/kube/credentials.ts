@@ -18,9 +18,9 @@ export type Credentials = Pick<
 };
 
 /** Returns a function that gives the credentials as they are now, reading their files again at each call. */
-export function credentialSource({ cluster, user: managed }: ResolvedContext): () => Promise<Credentials> {
-  // Credentials do not travel in the clear unless the kubeconfig has waived security.
-  const user = cluster.server.startsWith('https:') || cluster['insecure-skip-tls-verify'] ? managed : {};
+export function credentialSource({ cluster, user: configured }: ResolvedContext): () => Promise<Credentials> {
+  // Plain HTTP would expose the credentials, so they are sent over it only with `insecure-skip-tls-verify`.
+  const user = cluster.server.startsWith('https:') || cluster['insecure-skip-tls-verify'] ? configured : {};
   const needsLibrary = Boolean(user.exec ?? user['auth-provider'] ?? cluster['proxy-url']);
   // Kept between calls, because it remembers a plugin's token until that expires.
   let library: KubeConfig | undefined;

@@ -1,3 +1,4 @@
+import type { V1APIGroup, V1APIResourceList } from '@kubernetes/client-node';
 import type { ApiResource } from '../model/objects.js';
 import type { CallOptions, KubeClient } from './client.js';
 import { groupVersionPath } from './target.js';
@@ -11,7 +12,7 @@ export interface DiscoveredResource extends ApiResource {
 }
 
 export interface DiscoveryOptions extends Pick<CallOptions, 'signal' | 'timeoutMs'> {
-  /** Told of each group that could not be read. Its kinds may be missing from the result and still exist. */
+  /** Called for each group that could not be read. Its kinds may exist although the result lacks them. */
   readonly onUnavailable?: (group: string) => void;
 }
 
@@ -30,20 +31,11 @@ interface AggregatedGroup {
   readonly versions?: { version: string; freshness?: string; resources?: AggregatedResource[] }[];
 }
 
-interface LegacyResource {
-  readonly name: string;
-  readonly kind: string;
-  readonly namespaced: boolean;
-  readonly singularName?: string;
-  readonly shortNames?: string[];
-  readonly verbs?: string[];
-}
-
 /** The answer to `/api` or `/apis`: `items` if aggregated, else `versions` or `groups`. */
 interface Root {
   readonly items?: AggregatedGroup[];
   readonly versions?: string[];
-  readonly groups?: { name: string; versions: { version: string }[]; preferredVersion?: { version: string } }[];
+  readonly groups?: V1APIGroup[];
 }
 
 const ACCEPT = [
@@ -118,7 +110,7 @@ async function readGroupVersion(
   version: string,
   options: CallOptions,
 ): Promise<DiscoveredResource[]> {
-  const list = await client.request<{ resources?: LegacyResource[] }>('GET', groupVersionPath(group, version), options);
+  const list = await client.request<Partial<V1APIResourceList>>('GET', groupVersionPath(group, version), options);
   const entries = list.resources ?? [];
   return entries
     .filter(({ name }) => !name.includes('/'))

@@ -10,7 +10,7 @@ export class ApiError extends Error {
     /** Kubernetes' word for the failure, such as `AlreadyExists`. With no answer: `Unreachable`, `Timeout` or `Aborted`. */
     readonly reason: string,
     message: string,
-    /** How long the server asked us to stay away. */
+    /** The server's `Retry-After` header. */
     readonly retryAfterMs?: number,
   ) {
     super(oneLine(message));

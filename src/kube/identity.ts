@@ -10,7 +10,7 @@ export async function whoAmI(connection: Connection, client: KubeClient, timeout
   const { headers } = await connection.credentials();
   const account = headers['Impersonate-User'] ? undefined : serviceAccountIn(String(headers.Authorization));
   if (account !== undefined) {
-    // A read is enough then, and an audit log shows no write for a restart.
+    // The token names the user, so a read is enough to check it. A SelfSubjectReview would be audited as a write.
     await client.request('GET', '/api', { timeoutMs });
     return account;
   }

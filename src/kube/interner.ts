@@ -32,7 +32,7 @@ export class Interner {
     return this.values.share(JSON.stringify(value), () => this.withSharedTexts(value));
   }
 
-  /** Maps that differ still have much in common, such as a ledger. In place, since no reader can tell. */
+  /** Maps that differ often hold equal strings, such as a ledger. No reader can tell, so this works in place. */
   private withSharedTexts<T extends object>(value: T): T {
     for (const [key, each] of Object.entries(value) as [string, unknown][])
       if (typeof each === 'string') Reflect.set(value, key, this.text(each));

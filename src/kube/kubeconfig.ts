@@ -124,8 +124,8 @@ function selectContext(files: KubeconfigFile[], wanted: string | undefined, sour
   const { context } = named('context', name, contexts);
   const { cluster } = named('cluster', context.cluster ?? '', clusters);
   const user = context.user ? named('user', context.user, users).user : undefined;
-  const managed = cluster.server ?? '';
-  const server = (managed.includes('://') ? managed : `https://${managed}`).replace(/\/+$/, '');
+  const address = cluster.server ?? '';
+  const server = (address.includes('://') ? address : `https://${address}`).replace(/\/+$/, '');
   if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new InputError(`kubeconfig ${source}: the server of cluster ${JSON.stringify(context.cluster)} is not a URL`);
   }

@@ -1,7 +1,9 @@
 /**
  * Leader election on a Lease. Expiry is judged by how long this process has seen the Lease unchanged, so clocks
- * need not agree. It is no fence: a paused process can overlap its successor, so a leader's writes must be safe anyway.
+ * need not agree. It does not guarantee a single leader: a process that was paused can still write after its
+ * successor has started, so a leader's writes must be safe even then.
  */
+import type { V1LeaseSpec } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { messageOf } from '../model/errors.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
@@ -31,13 +33,8 @@ export interface ElectionOptions {
   readonly timings?: Partial<LeaseTimings>;
 }
 
-interface LeaseSpec {
-  readonly holderIdentity?: string;
-  readonly leaseDurationSeconds?: number;
-  readonly acquireTime?: string;
-  readonly renewTime?: string;
-  readonly leaseTransitions?: number;
-}
+/** The model has dates where raw JSON has strings. */
+type LeaseSpec = Omit<V1LeaseSpec, 'acquireTime' | 'renewTime'> & { acquireTime?: string; renewTime?: string };
 
 export const LEASES: ApiResource = {
   group: 'coordination.k8s.io',
@@ -63,9 +60,9 @@ class Candidate {
   private readonly target: Target;
   private readonly log: Logger;
   private observed = { record: '', at: 0 };
-  /** When the last successful claim was sent, which is before any rival can have seen it. */
+  /** When our last successful write was sent. Other candidates see it later, so our deadline comes before theirs. */
   private renewedAt = 0;
-  /** Set before a claim is sent, since one that gets no answer may still be applied. */
+  /** A write that gets no answer may still be applied, so this is set before the write is sent. */
   private mayHold = false;
   private lastFailure: string | undefined;
 
@@ -80,7 +77,7 @@ class Candidate {
     const { signal } = this.options;
     try {
       while (!signal.aborted) {
-        const outcome = await this.tryClaim(signal, performance.now() + this.timings.renewDeadlineMs);
+        const outcome = await this.tryAcquireOrRenew(signal, performance.now() + this.timings.renewDeadlineMs);
         if (outcome === 'held' && !signal.aborted) await this.lead();
         await sleep(this.timings.retryMs * (1 + Math.random() / 5), signal);
       }
@@ -91,7 +88,7 @@ class Candidate {
 
   private async lead(): Promise<void> {
     const { signal, onStarted, onStopped } = this.options;
-    // Renewal outlasts the abort, so that no rival starts while `onStopped` is still at work.
+    // No other candidate may start while `onStopped` is still at work, so renewal goes on after the abort.
     const stopped = new AbortController();
     const renewing = this.renewUntilLost(stopped.signal);
     try {
@@ -111,20 +108,20 @@ class Candidate {
       const deadline = this.renewedAt + this.timings.renewDeadlineMs;
       await sleep(Math.max(0, Math.min(this.timings.retryMs, deadline - performance.now())), signal);
       if (signal.aborted || performance.now() >= deadline) return;
-      if ((await this.tryClaim(signal, deadline)) === 'taken') return;
+      if ((await this.tryAcquireOrRenew(signal, deadline)) === 'taken') return;
     }
   }
 
-  private async tryClaim(signal: AbortSignal, deadline: number): Promise<'held' | 'taken' | 'unknown'> {
-    // One request that hangs must leave time for another.
+  private async tryAcquireOrRenew(signal: AbortSignal, deadline: number): Promise<'held' | 'taken' | 'unknown'> {
+    // A request can hang, so each gets at most half of the renew deadline, which leaves time for a retry.
     const callOptions = (): CallOptions => ({
       signal,
       timeoutMs: Math.max(1, Math.min(this.timings.renewDeadlineMs / 2, deadline - performance.now())),
     });
     try {
       const lease = await this.options.client.get(this.target, callOptions());
-      this.mayHold = lease === undefined || !this.heldByRival(specOf(lease));
-      if (this.mayHold) await this.claim(lease, callOptions());
+      this.mayHold = lease === undefined || !this.heldByOther(specOf(lease));
+      if (this.mayHold) await this.writeLease(lease, callOptions());
       this.lastFailure = undefined;
       return this.mayHold ? 'held' : 'taken';
     } catch (error) {
@@ -137,7 +134,7 @@ class Candidate {
     }
   }
 
-  private heldByRival({ holderIdentity, renewTime, leaseDurationSeconds }: LeaseSpec): boolean {
+  private heldByOther({ holderIdentity, renewTime, leaseDurationSeconds }: LeaseSpec): boolean {
     const record = `${holderIdentity} ${renewTime}`;
     if (record !== this.observed.record) this.observed = { record, at: performance.now() };
     if (!holderIdentity || holderIdentity === this.options.identity) return false;
@@ -145,8 +142,8 @@ class Candidate {
     return performance.now() < this.observed.at + durationMs;
   }
 
-  /** Of two rivals that read the same Lease, the second gets a conflict. */
-  private async claim(lease: KubeObject | undefined, callOptions: CallOptions): Promise<void> {
+  /** The write carries the resourceVersion, so of two candidates that read the same Lease only the first succeeds. */
+  private async writeLease(lease: KubeObject | undefined, callOptions: CallOptions): Promise<void> {
     const { client, namespace, name, identity } = this.options;
     const sentAt = performance.now();
     const previous = specOf(lease);

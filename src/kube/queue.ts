@@ -3,12 +3,13 @@
  * once more if it is added while running. A key whose handler throws comes back, later each time.
  */
 import { Fifo } from './fifo.js';
+import { backoff } from './waiting.js';
 
 /** `live` is for what somebody has just changed, `backfill` for bulk work that nobody is waiting on. */
 export type Lane = 'live' | 'backfill';
 
 export interface QueueOptions {
-  /** For each lane, so that a live key never waits for a worker that a backfill holds. */
+  /** Each lane has this many workers of its own, so that a live key never waits for a backfill. */
   readonly workers: number;
   readonly handle: (key: string, lane: Lane) => Promise<void>;
   /** Must not throw. */
@@ -17,7 +18,7 @@ export interface QueueOptions {
 
 const MIN_BACKOFF_MS = 5;
 const MAX_BACKOFF_MS = 60_000;
-/** Node fires a longer timer at once. */
+/** Node fires a timer at once if its delay does not fit in 32 bits. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export class WorkQueue {
@@ -45,7 +46,7 @@ export class WorkQueue {
     }
   }
 
-  /** A key has one timer, the earliest. */
+  /** Adds the key after a delay. If the key already has a timer, only the earlier of the two is kept. */
   addAfter(key: string, ms: number, lane: Lane = 'backfill'): void {
     if (this.phase === 'stopped') return;
     const dueAt = performance.now() + ms;
@@ -66,7 +67,7 @@ export class WorkQueue {
     this.scheduleDispatch();
   }
 
-  /** Final. Waits for the running keys; the others never run. */
+  /** Waits for the keys that are being processed and drops the rest. The queue cannot be started again. */
   async stop(): Promise<void> {
     this.phase = 'stopped';
     for (const { timer } of this.delayed.values()) clearTimeout(timer);
@@ -84,7 +85,7 @@ export class WorkQueue {
     return this.processing.size + this.depth('live') + this.depth('backfill') === 0;
   }
 
-  /** Through the event loop: handlers that do no I/O would otherwise shut out all else until the queue is empty. */
+  /** Handlers that do no I/O would block the process until the queue is empty, so each round yields first. */
   private scheduleDispatch(): void {
     if (this.dispatchScheduled || this.phase !== 'started') return;
     this.dispatchScheduled = true;
@@ -114,7 +115,7 @@ export class WorkQueue {
     } catch (error) {
       const failures = this.failures.get(key) ?? 0;
       this.failures.set(key, failures + 1);
-      this.addAfter(key, Math.min(MIN_BACKOFF_MS * 2 ** failures, MAX_BACKOFF_MS), lane);
+      this.addAfter(key, backoff(failures, MIN_BACKOFF_MS, MAX_BACKOFF_MS), lane);
       this.options.onError(key, error);
     } finally {
       this.busy[lane]--;

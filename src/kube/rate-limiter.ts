@@ -1,13 +1,13 @@
 /**
- * A token bucket that holds two seconds' worth, kept for the live lane. A backfill only skims the top of a nearly
- * full bucket: alone it gets the full rate, and under a flood of live work about a tenth.
+ * A token bucket that holds two seconds' worth of tokens. The burst is reserved for the live lane, so a backfill takes
+ * a token only when the bucket is nearly full. Alone it gets the full rate, and beside live work about a tenth.
  */
 import { Fifo } from './fifo.js';
 import type { Lane } from './queue.js';
 import { unlessAborted } from './waiting.js';
 
 const BURST_SECONDS = 2;
-/** Short of the brim, so that the tokens that arrive while a timer is late are not spilt. */
+/** Timers fire late, and a full bucket loses the tokens that arrive meanwhile, so the reserve stops short of full. */
 const RESERVED_SHARE = 0.9;
 /** A backfill that has waited while this many tokens arrived gets the next. */
 const STARVATION_TOKENS = 10;

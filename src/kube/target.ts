@@ -20,7 +20,7 @@ export function collectionPath({ resource, namespace }: Target): string {
   return `${groupVersionPath(resource.group, resource.version)}${scope}/${segment('resource', resource.plural)}`;
 }
 
-/** Never the path of a collection: a DELETE that had lost its name would empty it. */
+/** A DELETE on a collection's path deletes all of its objects, so this throws if the target has no name. */
 export function objectPath(target: Target): string {
   const { resource, namespace = '', name = '', subresource } = target;
   const path = `${collectionPath({ resource, namespace })}/${segment(`${resource.kind} name`, name)}`;

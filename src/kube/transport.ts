@@ -18,7 +18,7 @@ export interface Call {
   readonly accept: string;
   readonly body?: { readonly type: string; readonly text: string };
   /** Whether sending it twice does no harm. */
-  readonly repeatable: boolean;
+  readonly idempotent: boolean;
   /** Covers every attempt and the waits between them. */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
@@ -61,7 +61,7 @@ export class Transport {
     });
   }
 
-  /** Hands a successful answer to `consume`. The deadline ends when the headers arrive; the signal lasts. */
+  /** Hands a successful answer to `consume`. The timeout covers only the headers; the signal covers the body too. */
   stream(call: Call, consume: (response: IncomingMessage) => Promise<void>): Promise<void> {
     return this.exchange(call, (response, deadline) => {
       clearTimeout(deadline);
@@ -75,7 +75,7 @@ export class Transport {
     this.agent.destroy();
   }
 
-  /** They share the route of the one that went silent, and each would cost another call its whole deadline. */
+  /** When a call times out, the idle sockets probably share its dead route, and each would time out another call. */
   private dropIdleSockets(): void {
     for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
   }
@@ -96,7 +96,7 @@ export class Transport {
     const cancel = (): void => ending.abort(new ApiError(0, 'Aborted', `${describe(call)} was cancelled`));
     const listeners = [onAbort(call.signal, cancel), onAbort(this.closed.signal, cancel)];
     try {
-      // Raced, because a credential plugin or a proxy's handshake does not heed the signal.
+      // A credential plugin or a proxy's handshake ignores the signal, so the answer is raced against it.
       const answer = this.sendUntilAccepted(call, ending.signal, performance.now() + timeoutMs);
       return await consume(await unlessAborted(answer, ending.signal), deadline);
     } catch (error) {
@@ -116,15 +116,15 @@ export class Transport {
       const credentials = await this.connection.credentials();
       signal.throwIfAborted();
       const response = await this.send(call, credentials, signal).catch((error: unknown) => {
-        // Each such failure uses up a pooled socket, so this ends.
-        if (error instanceof StaleSocketError && call.repeatable) return undefined;
+        // Each stale socket leaves the pool when it fails, so these retries need no limit.
+        if (error instanceof StaleSocketError && call.idempotent) return undefined;
         throw error;
       });
       if (response === undefined) continue;
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
 
-      const error = await this.refusal(call, status, response);
+      const error = await this.errorFromResponse(call, status, response);
       if (status === 401 && !reauthenticated) {
         reauthenticated = true;
         this.connection.forgetCredentials();
@@ -132,7 +132,7 @@ export class Transport {
       }
       const wait = error.retryAfterMs;
       // A 429 is sent before any work is done. After a 5xx, a write may have been applied.
-      const safe = status === 429 || (status >= 500 && call.repeatable);
+      const safe = status === 429 || (status >= 500 && call.idempotent);
       if (!safe || wait === undefined || performance.now() + wait >= endsAt) throw error;
       if (++throttled > MAX_THROTTLED_RETRIES) throw error;
       await sleep(wait, signal);
@@ -169,7 +169,7 @@ export class Transport {
     });
   }
 
-  private async refusal(call: Call, status: number, response: IncomingMessage): Promise<ApiError> {
+  private async errorFromResponse(call: Call, status: number, response: IncomingMessage): Promise<ApiError> {
     const { server } = this.connection;
     const body = await readJson(response);
     if (status === 401) return new ApiError(401, 'Unauthorized', `the cluster at ${server} rejected the credentials`);

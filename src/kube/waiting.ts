@@ -1,5 +1,10 @@
 import { setMaxListeners } from 'node:events';
 
+/** Exponential backoff: `firstMs` when no earlier attempt has failed, doubled for each one that has, up to `maxMs`. */
+export function backoff(failures: number, firstMs: number, maxMs: number): number {
+  return Math.min(firstMs * 2 ** failures, maxMs);
+}
+
 /** Calls `listener` when the signal aborts, or now if it has. Returns the function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal === undefined) return () => {};

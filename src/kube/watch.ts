@@ -1,12 +1,12 @@
 /**
  * Follows one collection: lists it, watches from there, and lists again when the watch cannot be resumed.
- * It never gives up and never spins. It may skip states of an object, but always arrives at the latest.
+ * It retries forever, with backoff. It may skip states of an object, but always arrives at the latest.
  */
 import { messageOf } from '../model/errors.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
 import type { CallOptions, KubeClient, WatchEvent } from './client.js';
 import { ApiError, isExpired } from './errors.js';
-import { onAbort, sleep } from './waiting.js';
+import { backoff, onAbort, sleep } from './waiting.js';
 
 export interface WatchTimings {
   readonly minBackoffMs: number;
@@ -22,14 +22,14 @@ export interface WatchTimings {
 const DEFAULT_TIMINGS: WatchTimings = {
   minBackoffMs: 800,
   maxBackoffMs: 30_000,
-  // HTTP/1.1 has no ping, but a bookmark comes every minute. A false alarm costs one request.
+  // HTTP/1.1 has no ping, but the server sends a bookmark every minute, so a longer silence suggests a dead link.
   idleMs: 75_000,
   requestTimeoutMs: 60_000,
   minWatchSeconds: 300,
 };
 
-/** Stale credentials, or a proxy with no server behind it. A list would be refused too, and costs far more. */
-const REFUSED_AT_THE_DOOR = new Set([401, 502, 503]);
+/** These mean stale credentials or a proxy with no server. A relist would fail too and costs more, so we resume. */
+const RESUMABLE_STATUSES = new Set([401, 502, 503]);
 
 export interface WatchOptions {
   readonly client: KubeClient;
@@ -57,11 +57,11 @@ export class Watcher {
   private readonly timings: WatchTimings;
   /** Where the next watch starts. Undefined when a list must come first. */
   private resourceVersion: string | undefined;
-  /** Attempts since a watch last did some good. */
-  private fruitless = 0;
-  /** Whether one of those attempts met expired history. */
+  /** A watch makes progress when it delivers a new resourceVersion, or stays open for a while. */
+  private attemptsWithoutProgress = 0;
+  /** Whether one of those attempts got 410 Gone, which means that its resourceVersion was too old. */
   private expired = false;
-  /** Outlives a successful list, which does not show that watching is allowed. */
+  /** RBAC can allow `list` and deny `watch`, so a successful list does not clear this. */
   private watchError: ApiError | undefined;
   /** Whether the server accepted this attempt's watch. */
   private opened = false;
@@ -90,7 +90,7 @@ export class Watcher {
     this.wake.abort();
   }
 
-  /** Returns how long to wait before the next. */
+  /** Lists if need be, then watches once. Returns the milliseconds to wait before the next attempt. */
   private async attempt(signal: AbortSignal): Promise<number> {
     this.opened = false;
     try {
@@ -108,24 +108,24 @@ export class Watcher {
       }
       this.watchError = watching ? error : undefined;
       this.sink.report(error);
-      return Math.max(this.backoff(this.fruitless++), error.retryAfterMs ?? 0);
+      return Math.max(this.jitteredBackoff(this.attemptsWithoutProgress++), error.retryAfterMs ?? 0);
     }
-    return this.fruitless++ === 0 ? 0 : this.backoff(this.fruitless - 2);
+    return this.attemptsWithoutProgress++ === 0 ? 0 : this.jitteredBackoff(this.attemptsWithoutProgress - 2);
   }
 
   /** Only an outage, throttling or a refusal to open the watch is sure to leave our place in the history valid. */
   private canResumeAfter({ status }: ApiError): boolean {
-    return status === 0 || status === 429 || (!this.opened && REFUSED_AT_THE_DOOR.has(status));
+    return status === 0 || status === 429 || (!this.opened && RESUMABLE_STATUSES.has(status));
   }
 
   private noteProgress(): void {
-    this.fruitless = 0;
+    this.attemptsWithoutProgress = 0;
     this.expired = false;
   }
 
-  private backoff(failures: number): number {
-    const ceiling = Math.min(this.timings.minBackoffMs * 2 ** (failures + 1), this.timings.maxBackoffMs);
-    return (ceiling / 2) * (1 + Math.random());
+  /** All watches fail together when the server restarts, so a random part keeps them from returning together. */
+  private jitteredBackoff(failures: number): number {
+    return backoff(failures, this.timings.minBackoffMs, this.timings.maxBackoffMs / 2) * (1 + Math.random());
   }
 
   private async list(signal: AbortSignal): Promise<void> {
@@ -174,7 +174,7 @@ export class Watcher {
     } finally {
       clearTimeout(idle);
       stopListening();
-      // A watch that lasted did good even if nothing happened, and reopening it at once is no spin.
+      // A quiet collection sends no events, so a watch that stayed open counts as progress and is reopened at once.
       if (performance.now() - openedAt >= this.timings.minBackoffMs * 10) this.noteProgress();
     }
   }

@@ -1,3 +1,4 @@
+import { backoff } from '../kube/waiting.js';
 import type { ObjectKey } from '../model/keys.js';
 
 /** A person undoes an edit once or twice. More repeats than this suggest that another controller is doing it. */
@@ -32,7 +33,7 @@ export class Fights {
     const last = this.lastWrites.get(key);
     const repeats = last?.write === write && now < last.resumeAt + MEMORY_MS ? last.repeats + 1 : 0;
     const pause =
-      repeats < TOLERATED_REPEATS ? 0 : Math.min(FIRST_PAUSE_MS * 2 ** (repeats - TOLERATED_REPEATS), LONGEST_PAUSE_MS);
+      repeats < TOLERATED_REPEATS ? 0 : backoff(repeats - TOLERATED_REPEATS, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
     this.lastWrites.set(key, { write, repeats, resumeAt: now + pause });
   }
 

@@ -7,7 +7,7 @@ import { standingEdits } from '../engine/planning/subject.js';
 import { mismatchOf } from '../engine/policies/match.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
-import { sleep } from '../kube/waiting.js';
+import { backoff, sleep } from '../kube/waiting.js';
 import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
@@ -239,7 +239,7 @@ export class Reconciler {
     if (retry === undefined) return void this.retries.delete(key);
     const count = this.retries.get(key) ?? 0;
     this.retries.set(key, count + 1);
-    this.queue.addAfter(key, retry === 'backoff' ? Math.min(FIRST_RETRY_MS * 2 ** count, LAST_RETRY_MS) : retry);
+    this.queue.addAfter(key, retry === 'backoff' ? backoff(count, FIRST_RETRY_MS, LAST_RETRY_MS) : retry);
   }
 
   private async withLock<T>(name: string, work: () => Promise<T>): Promise<T> {

@@ -4,6 +4,7 @@ import { policyKindNamed } from '../engine/policies/registry.js';
 import { readyCondition, storedStatus, type PolicyStatus } from '../engine/schema/status.js';
 import { isConflict, isNotFound, isTransient } from '../kube/errors.js';
 import { WorkQueue } from '../kube/queue.js';
+import { backoff } from '../kube/waiting.js';
 import { sameJson } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView } from '../views/cached-view.js';
@@ -44,7 +45,7 @@ export class StatusWriter {
   private readonly sweepBeganAt = new Map<PolicyId, number>();
 
   /** The backoff of each policy whose status write failed. The periodic resync would bypass the queue's own backoff. */
-  private readonly failing = new Map<PolicyId, { readonly pause: number; readonly until: number }>();
+  private readonly failing = new Map<PolicyId, { readonly count: number; readonly until: number }>();
 
   private dirtyAt = performance.now();
   private resyncedAt = -Infinity;
@@ -54,8 +55,9 @@ export class StatusWriter {
       workers: WORKERS,
       handle: (id) => this.update(id),
       onError: (id, error) => {
-        const pause = Math.min(2 * (this.failing.get(id)?.pause ?? FIRST_PAUSE_MS / 2), LONGEST_PAUSE_MS);
-        this.failing.set(id, { pause, until: performance.now() + pause });
+        const count = this.failing.get(id)?.count ?? 0;
+        const until = performance.now() + backoff(count, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+        this.failing.set(id, { count: count + 1, until });
         context.failed('cannot write a status', id, error);
       },
     });

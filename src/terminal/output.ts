@@ -10,7 +10,7 @@ export interface Output {
   line(text?: string, style?: Style): void;
   /** Rows in aligned columns, the first row being the heading. */
   table(rows: readonly (readonly string[])[]): void;
-  /** As it is: for JSON and YAML, which do their own escaping, and for progress. */
+  /** Writes the text with no escaping. It is for the output of `serialize`, and for the progress bar. */
   raw(text: string): void;
 }
 

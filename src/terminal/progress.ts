@@ -20,7 +20,7 @@ export function progressOn(stream: NodeJS.WriteStream, env: NodeJS.ProcessEnv = 
       if (!output.isTerminal || (drawnAt !== undefined && now - drawnAt < REDRAW_MS)) return;
       drawnAt = now;
       const bar = '#'.repeat(Math.floor((BAR_WIDTH * done) / Math.max(total, 1))).padEnd(BAR_WIDTH, '-');
-      // A line that wraps cannot be erased.
+      // A line that wraps cannot be erased, so it is cut to the terminal's width.
       output.raw(ERASE_LINE + `${title} ${done}/${total} [${bar}]`.slice(0, (stream.columns || 80) - 1));
     },
     clear() {

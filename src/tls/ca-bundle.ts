@@ -1,14 +1,9 @@
 /** The `caBundle` fields of a Mutating- or ValidatingWebhookConfiguration. */
 
+import type { Operation } from 'fast-json-patch';
 import { valueAt } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { decodeBundle } from './secret-format.js';
-
-interface PatchOperation {
-  readonly op: 'add' | 'replace';
-  readonly path: string;
-  readonly value: unknown;
-}
 
 function bundlesOf({ webhooks }: KubeObject): unknown[] {
   return Array.isArray(webhooks) ? webhooks.map((webhook) => valueAt(webhook, ['clientConfig', 'caBundle'])) : [];
@@ -18,9 +13,12 @@ export function authoritiesTrustedBy(configuration: KubeObject): string[] {
   return [...new Set(bundlesOf(configuration))].flatMap(decodeBundle);
 }
 
-/** A JSONPatch that gives every webhook the bundle, or meets a conflict if the object has changed. Empty if all have it. */
-export function bundlePatch(configuration: KubeObject, bundle: string): PatchOperation[] {
-  const edits = bundlesOf(configuration).flatMap((current, index): PatchOperation[] =>
+/**
+ * A JSONPatch that gives every webhook the bundle, or no operations if all have it. The patch carries the
+ * resourceVersion, so it fails with a conflict if the object has changed since it was read.
+ */
+export function bundlePatch(configuration: KubeObject, bundle: string): Operation[] {
+  const edits = bundlesOf(configuration).flatMap((current, index): Operation[] =>
     current === bundle ? [] : [{ op: 'add', path: `/webhooks/${index}/clientConfig/caBundle`, value: bundle }],
   );
   if (edits.length === 0) return [];

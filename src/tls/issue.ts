@@ -55,7 +55,7 @@ export async function issuePair(hosts: readonly string[], now: Date): Promise<Is
   return { ca: toPem(ca), cert: toPem(leaf), key: keys.privateKey, notAfter: leaf.validity.notAfter };
 }
 
-/** node:crypto does this off the event loop. */
+/** node-forge would block the event loop while it generates a key, so node:crypto does it. */
 function generateKeys(): Promise<{ publicKey: string; privateKey: string }> {
   return promisify(generateKeyPair)('rsa', {
     modulusLength: 2048,

@@ -4,7 +4,7 @@ import type { KeyPair } from './source.js';
 /** A third of the lifetime is left in which to notice that renewal fails. */
 const RENEW_AFTER = 2 / 3;
 
-/** Bounds the bundle when something keeps spoiling the Secret. */
+/** Each reissue adds a CA, so the bundle would grow without limit if something kept corrupting the Secret. */
 const MAX_AUTHORITIES = 8;
 
 /** Why the pair must be replaced, or undefined. */

@@ -29,8 +29,8 @@ export interface RotationOptions {
 
 export class Rotation {
   private presented: IssuedPair | undefined;
-  /** The content of the Secret that every webhook was last seen to agree with, and since when. */
-  private agreed: { readonly content: SecretContent; readonly since: number } | undefined;
+  /** The content of the Secret whose CAs every webhook was last seen to trust, and since when. */
+  private injected: { readonly content: SecretContent; readonly since: number } | undefined;
   /** Issued but not stored. Kept so that retrying a failed write makes no more keys. */
   private unstored: IssuedPair | undefined;
 
@@ -39,14 +39,15 @@ export class Rotation {
   /** Does whatever is due. Returns the milliseconds until the next wait ends, or Infinity. */
   async step(): Promise<number> {
     const { store, settleMs, overlapMs } = this.options;
-    // In this order, a bundle from an outdated Secret can never replace a newer one: the patch would conflict.
+    // The configurations are read first. If another replica injects a newer bundle after we read the Secret, our
+    // patch then conflicts, and does not put the older bundle back.
     const configurations = await store.readConfigurations();
     const secret = await store.readSecret();
 
     const content = await this.ensureSecret(secret, configurations);
     await this.ensureBundles(configurations, content);
 
-    const waited = this.agreedFor(content);
+    const waited = this.msSinceInjected(content);
     if (!this.presents(content.pair)) {
       if (this.presented && waited < settleMs) return settleMs - waited;
       this.present(content.pair);
@@ -76,7 +77,7 @@ export class Rotation {
   /** Drops old CAs after the overlap. Until then ours stays in, even if someone has replaced the whole Secret. */
   private async ensureAuthorities(secret: KubeObject | undefined, stored: SecretContent): Promise<SecretContent> {
     const { store, log, overlapMs } = this.options;
-    const overlapIsOver = this.presents(stored.pair) && this.agreedFor(stored) >= overlapMs;
+    const overlapIsOver = this.presents(stored.pair) && this.msSinceInjected(stored) >= overlapMs;
     const authorities = overlapIsOver
       ? [stored.pair.ca]
       : [...new Set([...stored.authorities, ...this.ownAuthority()])];
@@ -94,7 +95,7 @@ export class Rotation {
     for (const configuration of configurations) {
       const patch = bundlePatch(configuration, bundle);
       if (patch.length === 0) continue;
-      this.agreed = undefined;
+      this.injected = undefined;
       try {
         await store.patchConfiguration(configuration, patch);
         log.info({ kind: configuration.kind, name: configuration.metadata.name }, 'caBundle injected');
@@ -103,15 +104,15 @@ export class Rotation {
       }
     }
     if (failures.length > 0) throw failures[0];
-    if (!this.isAgreed(content)) this.agreed = { content, since: now().getTime() };
+    if (!this.isInjected(content)) this.injected = { content, since: now().getTime() };
   }
 
-  private isAgreed({ pair, authorities }: SecretContent): boolean {
-    return this.agreed?.content.pair.cert === pair.cert && sameJson(this.agreed.content.authorities, authorities);
+  private isInjected({ pair, authorities }: SecretContent): boolean {
+    return this.injected?.content.pair.cert === pair.cert && sameJson(this.injected.content.authorities, authorities);
   }
 
-  private agreedFor(content: SecretContent): number {
-    return this.agreed && this.isAgreed(content) ? this.options.now().getTime() - this.agreed.since : 0;
+  private msSinceInjected(content: SecretContent): number {
+    return this.injected && this.isInjected(content) ? this.options.now().getTime() - this.injected.since : 0;
   }
 
   private ownAuthority(): string[] {

@@ -1,20 +1,20 @@
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.js';
 import { isConflict, isTransient } from '../kube/errors.js';
-import { sleep } from '../kube/waiting.js';
+import { backoff, sleep } from '../kube/waiting.js';
 import { messageOf } from '../model/errors.js';
 import { Rotation } from './rotation.js';
 import type { CertificateSource, KeyPair } from './source.js';
 import { TrustStore } from './trust-store.js';
 
 export interface SecretTimings {
-  /** For every API server to notice a new `caBundle`. It takes them milliseconds. */
+  /** The wait for every API server to notice a new `caBundle`. It takes them milliseconds. */
   readonly settleMs: number;
-  /** For every replica to change to a new pair, even one that is cut off for a while. */
+  /** The wait for every replica to change to a new pair, even one that is cut off for a while. */
   readonly overlapMs: number;
-  /** Between checks when nothing changes. This finds a certificate that is due, and what a watch missed. */
+  /** The time between checks when nothing changes. They find a certificate due for renewal, and what a watch missed. */
   readonly resyncMs: number;
-  /** How long `start` puts up with failures that may pass. */
+  /** How long `start` retries after conflicts and transient errors. */
   readonly startMs: number;
 }
 
@@ -45,7 +45,7 @@ class SecretSource implements CertificateSource {
   private readonly timings: SecretTimings;
   /** Aborted when there is a reason for another step. */
   private idle = new AbortController();
-  private backoffMs = MIN_BACKOFF_MS;
+  private recentBackoffs = 0;
   private lastBackoffAt = -Infinity;
 
   constructor(private readonly options: SecretSourceOptions) {
@@ -109,10 +109,9 @@ class SecretSource implements CertificateSource {
   }
 
   private backOff(): Promise<void> {
-    const quiet = performance.now() - this.lastBackoffAt > BACKOFF_RESET_MS;
-    this.backoffMs = quiet ? MIN_BACKOFF_MS : Math.min(2 * this.backoffMs, MAX_BACKOFF_MS);
+    if (performance.now() - this.lastBackoffAt > BACKOFF_RESET_MS) this.recentBackoffs = 0;
     this.lastBackoffAt = performance.now();
-    return sleep(this.backoffMs, this.stopping.signal);
+    return sleep(backoff(this.recentBackoffs++, MIN_BACKOFF_MS, MAX_BACKOFF_MS), this.stopping.signal);
   }
 
   private report(error: unknown): void {

@@ -57,7 +57,7 @@ export class TrustStore {
     return this.read(this.secret);
   }
 
-  /** Those that exist. */
+  /** The webhook configurations that exist. */
   async readConfigurations(): Promise<KubeObject[]> {
     const configurations = await Promise.all(this.configurations.map((target) => this.read(target)));
     return configurations.filter((configuration) => configuration !== undefined);
@@ -88,7 +88,7 @@ export class TrustStore {
 function failedTo(verb: 'read' | 'create' | 'update', { resource, namespace, name }: NamedTarget) {
   return (error: unknown): never => {
     if (!(error instanceof ApiError)) throw error;
-    // An object that vanished since it was read is one more lost race.
+    // A 404 on an update means that the object was deleted after we read it, so it is retried like a conflict.
     const status = verb === 'update' && isNotFound(error) ? 409 : error.status;
     const object = `${resource.kind} ${namespace === undefined ? name : `${namespace}/${name}`}`;
     throw new ApiError(status, error.reason, `cannot ${verb} the ${object}: ${error.message}`, error.retryAfterMs);

@@ -5,6 +5,7 @@ import { kindId, resourceName } from '../../model/kinds.js';
 import { GROUP } from '../../model/names.js';
 import { quote } from '../../model/syntax.js';
 import { outputTo } from '../../terminal/output.js';
+import { serialize } from '../../terminal/serialize.js';
 import { builtInCatalog, loadCatalog } from '../../views/catalog.js';
 import { RemoteView } from '../../views/remote-view.js';
 import {
@@ -72,6 +73,6 @@ export async function explain(first: string, second: string | undefined, options
   const out = outputTo(process.stdout);
   const { sections, ...common } = explanation;
   const data = { ...common, ...Object.fromEntries(sections.map(({ field, data }) => [field, data])) };
-  if (options.output === 'json') out.raw(`${JSON.stringify(data, null, 2)}\n`);
+  if (options.output === 'json') out.raw(serialize(data, 'json'));
   else printExplanation(explanation, out);
 }

@@ -1,8 +1,8 @@
-import { stringify } from 'yaml';
 import type { KubeClient } from '../../kube/client.js';
 import { InputError, messageOf } from '../../model/errors.js';
 import { quote } from '../../model/syntax.js';
 import { outputTo } from '../../terminal/output.js';
+import { serialize } from '../../terminal/serialize.js';
 import { installedSettings, withSession, type ClusterFlags, type InstallFlags } from '../session.js';
 import { changePool } from './change.js';
 import { countNodes, modeOf, poolsIn, readInventory, reportOf, setsOf, type Inventory } from './inventory.js';
@@ -108,10 +108,5 @@ function warn(message: string): void {
 }
 
 function printData(value: unknown, { output }: PoolsOptions): void {
-  // Version 1.1 quotes the strings, such as "yes", that kubectl's parser would read as something else.
-  const text =
-    output === 'yaml'
-      ? stringify(value, { version: '1.1', aliasDuplicateObjects: false })
-      : `${JSON.stringify(value, null, 2)}\n`;
-  outputTo(process.stdout).raw(text);
+  outputTo(process.stdout).raw(serialize(value, output === 'yaml' ? 'yaml' : 'json'));
 }

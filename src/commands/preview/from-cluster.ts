@@ -14,7 +14,7 @@ import { InputError } from '../../model/errors.js';
 import { DEFAULT_KINDS, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { listPolicies, openView, policySetOf, withSession } from '../session.js';
-import type { PreviewOptions } from './options.js';
+import type { PreviewOptions } from './flags.js';
 
 export async function previewCluster(read: readonly Manifest[], options: PreviewOptions): Promise<Report> {
   const policies = read.filter(({ object }) => isPolicy(object));

@@ -18,7 +18,7 @@ import { DEFAULT_KINDS, kindOf, resourceName } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { settingsFrom } from '../../model/settings.js';
 import { StaticView } from '../../views/static-view.js';
-import type { PreviewOptions } from './options.js';
+import type { PreviewOptions } from './flags.js';
 
 interface Input extends Manifest {
   readonly created: KubeObject;

@@ -3,9 +3,9 @@ import { readManifests } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
 import { outputTo } from '../../terminal/output.js';
 import { printDiff } from './diff.js';
+import type { PreviewOptions } from './flags.js';
 import { previewFiles } from './from-files.js';
 import { printList } from './list.js';
-import type { PreviewOptions } from './options.js';
 
 export async function preview(options: PreviewOptions): Promise<void> {
   if (options.filename.length === 0) throw new InputError('give the policies and objects with -f PATH');

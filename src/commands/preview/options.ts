@@ -1,15 +1,6 @@
 import { Option, type Command } from 'commander';
 import { dnsLabel, notEmpty, repeatable, withClusterFlags, withExamples, withInstallFlags } from '../flags.js';
-import type { ClusterFlags, InstallFlags } from '../session.js';
-
-export interface PreviewOptions extends ClusterFlags, InstallFlags {
-  readonly filename: readonly string[];
-  readonly recursive?: boolean;
-  readonly namespace?: string;
-  readonly output: 'diff' | 'yaml' | 'json';
-  readonly check?: boolean;
-  readonly cluster?: boolean;
-}
+import type { PreviewOptions } from './flags.js';
 
 export function addPreview(program: Command): void {
   const command = program

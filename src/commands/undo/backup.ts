@@ -1,11 +1,11 @@
 /** The file that brings the policies back. */
 import { open, rm, type FileHandle } from 'node:fs/promises';
 import { dirname, extname } from 'node:path';
-import { stringify } from 'yaml';
 import { InputError, messageOf } from '../../model/errors.js';
 import { isEmpty, withKey } from '../../model/json.js';
 import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
+import { serialize } from '../../terminal/serialize.js';
 
 /** A policy without what the server added, so that any cluster takes it. */
 export function asManifest({ apiVersion, kind, metadata, spec }: KubeObject): KubeObject {
@@ -21,8 +21,7 @@ export function asManifest({ apiVersion, kind, metadata, spec }: KubeObject): Ku
 
 /** Writes the policies to a new file, and resolves with its path once it is synced to disk. */
 export async function saveBackup(wanted: string, policies: readonly KubeObject[]): Promise<string> {
-  // kubectl reads YAML 1.1, where a bare `on` or `no` is not a string.
-  const documents = policies.map((policy) => stringify(asManifest(policy), { compat: 'yaml-1.1', lineWidth: 0 }));
+  const documents = policies.map((policy) => serialize(asManifest(policy), 'yaml'));
   try {
     const { path, file } = await createUnused(wanted);
     try {

@@ -117,3 +117,9 @@ it('locates a fault inside a JSON List', async () => {
     expect.stringContaining('<stdin>:11: items[0].metadata.labels.constructor: must be a string'),
   ]);
 });
+
+it('reports quoted replicas once', async () => {
+  expect(await faultsOf('apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec: {replicas: "3"}')).toEqual([
+    '<stdin>:4: spec.replicas: must be a whole number, 0 or more, with no quotes',
+  ]);
+});

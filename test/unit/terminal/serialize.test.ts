@@ -1,0 +1,10 @@
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { serialize } from '../../../src/terminal/serialize.js';
+
+it.each(['yaml', 'json'] as const)('writes %s that YAML 1.1 reads back, with no control characters', (format) => {
+  const value = { on: ['yes', '1:30', '0o7', '010', 'a\x1b[31m', 'a\x9b31m', 'two\nlines\x7f'] };
+  const text = serialize(value, format);
+  expect(parse(text, { version: '1.1' })).toEqual(value);
+  expect(text.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
+});
