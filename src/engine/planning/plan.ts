@@ -76,8 +76,8 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   if (exemption !== undefined) return leftAlone(object, skip('chaperone', note('Exempt', exemption)), view, options);
 
   const mark = companionOf(view.policies.behaviours, object);
-  if (mark !== undefined) return untouched(object, options.request ? [] : planStray(object, mark, view));
-  if (view.kind(kind)?.managed === false && options.request === undefined) return untouched(object, []);
+  if (mark !== undefined) return planOf(object, options.request ? [] : planStray(object, mark, view));
+  if (view.kind(kind)?.managed === false && options.request === undefined) return planOf(object, []);
 
   const ledger = options.ledger ?? readLedger(object);
   if (ledger.state === 'unreadable') {
@@ -109,17 +109,12 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
     ...findings.filter((finding) => finding.type === 'want'),
   ];
   const settled = settleWithinLimit(subject, wants, declared, view, ledger.state === 'foreign');
-  const plan = untouched(
+  const plan = planOf(
     settled.object,
     findings,
     reaching.filter((policy) => !inForce(policy)),
   );
-  return {
-    ...plan,
-    edits: settled.edits,
-    changes: settled.changes,
-    skips: [...plan.skips, ...settled.skips],
-  };
+  return { ...plan, edits: settled.edits, changes: settled.changes, skips: [...plan.skips, ...settled.skips] };
 }
 
 export function hasWork(plan: Plan, object: KubeObject): boolean {
@@ -137,15 +132,15 @@ function planStray(companion: KubeObject, { of, by }: CompanionMark, view: Clust
 
 function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { request }: PlanOptions): Plan {
   if (request !== undefined || view.settings.excludedNamespaces.has(namespaceOf(object) ?? ''))
-    return untouched(object, [why]);
+    return planOf(object, [why]);
   const subject = { kind: kindOf(object), object, written: object, edits: [], isKept: () => true, creating: false };
-  return untouched(object, [
+  return planOf(object, [
     why,
     ...view.policies.behaviours.flatMap((behaviour) => behaviour.planCompanions?.(subject, view) ?? []),
   ]);
 }
 
-function untouched(object: KubeObject, findings: readonly Finding[], idle: readonly Policy[] = []): Plan {
+function planOf(object: KubeObject, findings: readonly Finding[], idle: readonly Policy[] = []): Plan {
   const companions: Companion[] = [];
   const skips: Skip[] = [];
   const matched: PolicyId[] = [];
