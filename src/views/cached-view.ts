@@ -97,10 +97,8 @@ export class CachedView extends FetchingView implements ClusterView {
     const cache = this.state.cache(query.kind);
     if (cache?.synced !== true || cache.error !== undefined) return unlisted(query.kind);
     this.queries.push(query);
-    const result: KubeObject[] = [];
-    for (const object of candidatesFor(query, cache, this.state.behaviours))
-      if (answers(query, object)) result.push(object);
-    return { state: 'found', objects: this.withRecentWrites(query, result) };
+    const cached = [...candidatesFor(query, cache, this.state.behaviours)].filter((object) => answers(query, object));
+    return { state: 'found', objects: this.withRecentWrites(query, cached) };
   }
 
   private withRecentWrites(query: Query, cached: KubeObject[]): KubeObject[] {
@@ -124,11 +122,9 @@ export class CachedView extends FetchingView implements ClusterView {
   }
 
   private notInstalled(ref: ObjectRef): Lookup {
-    const { kind } = ref;
     this.reads.add(keyOf(ref));
-    return this.state.knowsKinds
-      ? unknown(`${kind} is not installed`, true)
-      : unknown('the API could not be discovered yet');
+    if (!this.state.knowsKinds) return unknown('the API could not be discovered yet');
+    return unknown(`${ref.kind} is not installed`, true);
   }
 
   private note(ref: ObjectRef, info: KindInfo): ObjectKey {
@@ -159,11 +155,8 @@ export class CachedView extends FetchingView implements ClusterView {
 }
 
 /** The smallest set that an index can offer for the query's selector. */
-function candidatesFor(
-  { kind, namespace, selector, index }: Query,
-  cache: ObjectCache,
-  behaviours: readonly Behaviour[],
-): Iterable<KubeObject> {
+function candidatesFor(query: Query, cache: ObjectCache, behaviours: readonly Behaviour[]): Iterable<KubeObject> {
+  const { kind, namespace, selector, index } = query;
   const declared =
     index && watchesOf(behaviours, kind).find(({ indexes }) => indexes?.[index.name])?.indexes?.[index.name];
   if (declared) return new Set(index.values.flatMap((value) => [...cache.indexed(namespace, declared, value)]));

@@ -92,11 +92,9 @@ export class RemoteView extends FetchingView implements ClusterView {
       this.fetchLater(`list ${collection}`, () => this.list(kind, namespace, info));
     const keys = this.collections.get(collection);
     if (keys === undefined) return unlisted(kind);
-    const objects = [...keys].flatMap((key) => {
-      const lookup = this.objects.get(key);
-      return lookup?.state === 'found' && answers(query, lookup.object) ? [lookup.object] : [];
-    });
-    return { state: 'found', objects };
+    const lookups = [...keys].flatMap((key) => this.objects.get(key) ?? []);
+    const objects = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));
+    return { state: 'found', objects: objects.filter((object) => answers(query, object)) };
   }
 
   permits(): boolean {
@@ -105,12 +103,8 @@ export class RemoteView extends FetchingView implements ClusterView {
 
   private async read({ kind, namespace, name }: ObjectRef, resource: KindInfo): Promise<Lookup> {
     try {
-      return found(
-        await this.options.client.get(
-          { resource, namespace, name },
-          { metadataOnly: needsOnlyMetadata(this.policies.behaviours, kind) },
-        ),
-      );
+      const metadataOnly = needsOnlyMetadata(this.policies.behaviours, kind);
+      return found(await this.options.client.get({ resource, namespace, name }, { metadataOnly }));
     } catch (error) {
       // No object can have that name.
       if (error instanceof InputError) return ABSENT;
@@ -122,10 +116,8 @@ export class RemoteView extends FetchingView implements ClusterView {
   private async list(kind: KindId, namespace: string, resource: KindInfo): Promise<void> {
     const collection = collectionOf(kind, namespace);
     try {
-      const listed = await this.options.client.list(
-        { resource, namespace },
-        { metadataOnly: needsOnlyMetadata(this.policies.behaviours, kind) },
-      );
+      const metadataOnly = needsOnlyMetadata(this.policies.behaviours, kind);
+      const listed = await this.options.client.list({ resource, namespace }, { metadataOnly });
       const keys = new Set([...this.extra].filter((key) => key.startsWith(collection)));
       for (const object of listed) {
         const key = keyOf(refOf(object));

@@ -5,7 +5,7 @@ import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
 import { kindDefinedBy } from '../model/custom-kinds.js';
-import type { ObjectRef } from '../model/keys.js';
+import { refOf, type ObjectRef } from '../model/keys.js';
 import { BUILT_IN_RESOURCES, kindId, kindOf, pluralOf, type KindId, type KindInfo } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
@@ -21,9 +21,8 @@ export class StaticView implements ClusterView {
     objects: readonly KubeObject[],
     behaviours: readonly Behaviour[],
     readonly settings: Settings,
-    kinds: ReadonlyMap<KindId, KindInfo> = kindsAmong(objects, behaviours),
   ) {
-    this.kinds = kinds;
+    this.kinds = kindsAmong(objects, behaviours);
     const policies = new Map(objects.filter(isPolicy).map((policy) => [policyIdOf(policy), policy]));
     this.policies = new PolicySet(
       behaviours,
@@ -33,23 +32,19 @@ export class StaticView implements ClusterView {
   }
 
   put(object: KubeObject): void {
-    const key = this.collectionKey(kindOf(object), object.metadata.namespace);
-    const collection = this.collections.get(key) ?? new Map<string, KubeObject>();
-    this.collections.set(key, collection.set(object.metadata.name ?? '', object));
+    this.collection(refOf(object)).set(object.metadata.name ?? '', object);
   }
 
   remove(object: KubeObject): void {
-    this.collections
-      .get(this.collectionKey(kindOf(object), object.metadata.namespace))
-      ?.delete(object.metadata.name ?? '');
+    this.collection(refOf(object)).delete(object.metadata.name ?? '');
   }
 
   kind(kind: KindId): KindInfo | undefined {
     return this.kinds.get(kind);
   }
 
-  get({ kind, namespace, name }: ObjectRef): Lookup {
-    return found(this.collections.get(this.collectionKey(kind, namespace))?.get(name));
+  get(ref: ObjectRef): Lookup {
+    return found(this.collection(ref).get(ref.name));
   }
 
   getLive(ref: ObjectRef): Lookup {
@@ -57,16 +52,18 @@ export class StaticView implements ClusterView {
   }
 
   find(query: Query): Listing {
-    const all = this.collections.get(this.collectionKey(query.kind, query.namespace))?.values() ?? [];
-    return { state: 'found', objects: [...all].filter((object) => answers(query, object)) };
+    return { state: 'found', objects: [...this.collection(query).values()].filter((object) => answers(query, object)) };
   }
 
   permits(): boolean {
     return true;
   }
 
-  private collectionKey(kind: KindId, namespace: string | undefined): string {
-    return this.kinds.get(kind)?.namespaced === false ? kind : `${kind}/${namespace ?? ''}`;
+  private collection({ kind, namespace = '' }: Omit<ObjectRef, 'name'>): Map<string, KubeObject> {
+    const key = this.kinds.get(kind)?.namespaced === false ? kind : `${kind}/${namespace}`;
+    const collection = this.collections.get(key) ?? new Map<string, KubeObject>();
+    this.collections.set(key, collection);
+    return collection;
   }
 }
 

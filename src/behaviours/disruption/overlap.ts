@@ -3,6 +3,7 @@ import type { V1Deployment } from '@kubernetes/client-node';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { unknownReason, type Reason } from '../../engine/contract/findings.js';
 import { controllerChain } from '../../engine/contract/lookups.js';
+import type { Subject } from '../../engine/contract/subject.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
 import { compareText } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
@@ -14,25 +15,25 @@ import { budgetSelectorOf } from './companion.js';
 import { BUILT_IN_WORKLOADS, lacksScale, replicasOf } from './scale.js';
 
 export interface Coverage {
-  readonly workload: KubeObject;
+  readonly subject: Subject;
   readonly selector: LabelSelector;
   /** The name that its budget has or would have. */
   readonly name: string;
   readonly exists: boolean;
-  /** Only the leader caches pods. For a warning, the templates are enough. */
-  readonly advisory: boolean;
 }
 
 /** Why the workload must do without its budget, if that is so. */
 export function overlapOf(coverage: Coverage, view: ClusterView): Reason | undefined {
-  const { workload, selector } = coverage;
+  const { subject, selector } = coverage;
+  const workload = subject.object;
   const namespace = workload.metadata.namespace ?? '';
   const pods = view.find({ kind: 'Pod', namespace, selector });
-  if (pods.state === 'unknown' && !coverage.advisory) return unknownReason('pods could not be listed');
+  // Only the leader caches pods. Admission only warns, and for that the templates are enough.
+  if (pods.state === 'unknown' && !subject.request) return unknownReason('pods could not be listed');
   const known = pods.state === 'found' ? pods.objects : [];
   return (
     otherBudget(coverage, known, view) ??
-    otherWorkload(coverage, view) ??
+    otherWorkload(workload, selector, view) ??
     otherPods(workload, known, view) ??
     onlyBarePods(workload, known, view)
   );
@@ -54,7 +55,7 @@ function firstByName(objects: readonly KubeObject[]): KubeObject | undefined {
 }
 
 function otherBudget(
-  { workload, selector, name, exists }: Coverage,
+  { subject: { object: workload }, selector, name, exists }: Coverage,
   pods: readonly KubeObject[],
   view: ClusterView,
 ): Reason | undefined {
@@ -81,7 +82,7 @@ function selectsOthers(other: string): Reason {
 }
 
 /** Looks at templates, so that the overlap is known before the other workload's first pod exists. */
-function otherWorkload({ workload, selector }: Coverage, view: ClusterView): Reason | undefined {
+function otherWorkload(workload: KubeObject, selector: LabelSelector, view: ClusterView): Reason | undefined {
   const self = nameOf(workload);
   const where = (other: KubeObject): boolean => {
     if (!selects(selector, templateLabelsOf(other))) return false;

@@ -129,12 +129,7 @@ function keepHarmless(governor: string, { subject, view, name, existing }: Situa
   if (existing === undefined) return { desired: undefined, reasons: [] };
   // Drift is not repaired here, so what counts is what the budget selects, not what the workload does.
   const selector = budgetSelectorOf(existing);
-  const overlap =
-    selector &&
-    overlapOf(
-      { workload: subject.object, selector, name, exists: true, advisory: subject.request !== undefined },
-      view,
-    );
+  const overlap = selector && overlapOf({ subject, selector, name, exists: true }, view);
   if (overlap?.severity === 'conflict') return { desired: undefined, reasons: [overlap] };
 
   const stored = view.policies.get(governor);
@@ -166,12 +161,7 @@ function decide(policy: Policy<DisruptionSpec>, { subject, view, name, existing,
     const cause = 'it has no selector, in spec.selector or on its scale subresource';
     return withheld(noBudget('NoSelector', cause, subject.creating ? 'note' : 'conflict'));
   }
-  const obstacle =
-    nameProblem ??
-    overlapOf(
-      { workload, selector, name, exists: existing !== undefined, advisory: subject.request !== undefined },
-      view,
-    );
+  const obstacle = nameProblem ?? overlapOf({ subject, selector, name, exists: existing !== undefined }, view);
   if (obstacle !== undefined) return withheld(obstacle);
 
   const { annotations } = workload.metadata;
@@ -199,10 +189,8 @@ function tooFewReplicas({ request }: Subject, replicas: number, minReplicas: num
 
 function loosened(budget: Budget, replicas: number): Reason {
   const blocking = `${describeBudget(budget)} would allow no eviction at ${countReplicas(replicas)}`;
-  return conflict(
-    'BudgetLoosened',
-    `its PodDisruptionBudget is loosened to ${describeBudget(LOOSENED_BUDGET)}: ${blocking}`,
-  );
+  const message = `its PodDisruptionBudget is loosened to ${describeBudget(LOOSENED_BUDGET)}: ${blocking}`;
+  return conflict('BudgetLoosened', message);
 }
 
 function countReplicas(count: number): string {

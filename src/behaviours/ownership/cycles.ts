@@ -23,11 +23,8 @@ export function cycleBetween(child: KubeObject, parent: KubeObject, view: Cluste
     const next: KubeObject[] = [];
     for (const ref of generation.flatMap((object) => ownersOf(object, view))) {
       const name = `${ref.kind}/${ref.name}`;
-      if (name === childName)
-        return conflict(
-          'OwnershipCycle',
-          `${nameOf(parent)} is itself owned by ${childName}, which would make a cycle`,
-        );
+      const message = `${nameOf(parent)} is itself owned by ${childName}, which would make a cycle`;
+      if (name === childName) return conflict('OwnershipCycle', message);
       if (seen.has(name)) continue;
       seen.add(name);
       const lookup = view.getLive(ref);

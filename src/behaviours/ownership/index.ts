@@ -106,11 +106,6 @@ function parentObstacles(claim: Policy<ClaimSpec>, view: ClusterView): Obstacle[
   const path = ['spec', 'parent'];
   if (view.kind(parent.kind) === undefined) return [notInstalled(parent.kind, path)];
   if (view.get(parent).state !== 'absent') return [];
-  return [
-    {
-      path,
-      reason: 'OwnerNotFound',
-      message: `${parent.kind}/${parent.name} does not exist; it adopts its children when it appears`,
-    },
-  ];
+  const message = `${parent.kind}/${parent.name} does not exist; it adopts its children when it appears`;
+  return [{ path, reason: 'OwnerNotFound', message }];
 }

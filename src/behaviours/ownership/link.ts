@@ -84,9 +84,6 @@ export function argoWarning({ metadata }: KubeObject): Reason | undefined {
   const tracked =
     own(metadata.annotations, 'argocd.argoproj.io/tracking-id') ?? own(metadata.labels, 'argocd.argoproj.io/instance');
   if (tracked === undefined) return undefined;
-  return {
-    severity: 'warning',
-    reason: 'TrackedByArgoCD',
-    message: 'Argo CD tracks this object, and stops pruning it once it has an owner',
-  };
+  const message = 'Argo CD tracks this object, and stops pruning it once it has an owner';
+  return { severity: 'warning', reason: 'TrackedByArgoCD', message };
 }

@@ -13,12 +13,11 @@ import {
   want,
   type Companion,
   type Finding,
-  type Skip,
   type Want,
 } from '../contract/findings.js';
 import { getExpected } from '../contract/lookups.js';
 import { firstSource, type Policy, type PolicyId } from '../contract/policy.js';
-import type { Change, Subject, WriteRequest } from '../contract/subject.js';
+import type { Subject, WriteRequest } from '../contract/subject.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
 import {
   formatLedger,
@@ -37,14 +36,8 @@ import { editToShed, exceedsAnnotationLimit, shedSkip } from './annotation-limit
 import { settle, type Settlement } from './settle.js';
 import { exemptionOf, standingEdits } from './subject.js';
 
-export interface Plan {
-  /** The object as it should be. It is the very object that was planned when that is already right. */
-  readonly object: KubeObject;
-  /** The ledger of `object`. */
-  readonly edits: readonly Edit[];
-  readonly changes: readonly Change[];
+export interface Plan extends Settlement {
   readonly companions: readonly Companion[];
-  readonly skips: readonly Skip[];
   readonly matched: readonly PolicyId[];
   /** Policies that do not apply. Complete only with `exhaustive`. */
   readonly mismatches: readonly { readonly by: PolicyId; readonly why: string }[];
@@ -104,17 +97,12 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
     findings.push(...behaviour.plan(subject, policies, view));
   }
 
-  const wants = [
-    ...heldWants(subject, findings, view, options),
-    ...findings.filter((finding) => finding.type === 'want'),
-  ];
+  const wanted = findings.filter((finding) => finding.type === 'want');
+  const wants = [...heldWants(subject, findings, view, options.keep), ...wanted];
   const settled = settleWithinLimit(subject, wants, declared, view, ledger.state === 'foreign');
-  const plan = planOf(
-    settled.object,
-    findings,
-    reaching.filter((policy) => !inForce(policy)),
-  );
-  return { ...plan, edits: settled.edits, changes: settled.changes, skips: [...plan.skips, ...settled.skips] };
+  const idle = reaching.filter((policy) => !inForce(policy));
+  const plan = planOf(object, findings, idle);
+  return { ...plan, ...settled, skips: [...plan.skips, ...settled.skips] };
 }
 
 export function hasWork(plan: Plan, object: KubeObject): boolean {
@@ -134,47 +122,31 @@ function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { reques
   if (request !== undefined || view.settings.excludedNamespaces.has(namespaceOf(object) ?? ''))
     return planOf(object, [why]);
   const subject = { kind: kindOf(object), object, written: object, edits: [], isKept: () => true, creating: false };
-  return planOf(object, [
-    why,
-    ...view.policies.behaviours.flatMap((behaviour) => behaviour.planCompanions?.(subject, view) ?? []),
-  ]);
+  const companions = view.policies.behaviours.flatMap((behaviour) => behaviour.planCompanions?.(subject, view) ?? []);
+  return planOf(object, [why, ...companions]);
 }
 
 function planOf(object: KubeObject, findings: readonly Finding[], idle: readonly Policy[] = []): Plan {
-  const companions: Companion[] = [];
-  const skips: Skip[] = [];
-  const matched: PolicyId[] = [];
-  const mismatches: { by: PolicyId; why: string }[] = [];
-  let requeueAt = Infinity;
-  for (const finding of findings) {
-    if (finding.type === 'companion') companions.push(finding);
-    else if (finding.type === 'skip') skips.push(finding);
-    else if (finding.type === 'match') matched.push(finding.by);
-    else if (finding.type === 'mismatch') mismatches.push(finding);
-    else if (finding.type === 'requeue') requeueAt = Math.min(requeueAt, finding.at);
-  }
+  const ofType = <Type extends Finding['type']>(type: Type): Extract<Finding, { type: Type }>[] =>
+    findings.filter((finding): finding is Extract<Finding, { type: Type }> => finding.type === type);
+  const [companions, skips, mismatches] = [ofType('companion'), ofType('skip'), ofType('mismatch')];
+  const matched = ofType('match').map(({ by }) => by);
+  const requeueAt = ofType('requeue').reduce((first, { at }) => Math.min(first, at), Infinity);
   return { object, edits: [], changes: [], companions, skips, matched, mismatches, idle, requeueAt };
 }
 
 function policiesReaching({ kind, written }: Subject, view: ClusterView, exhaustive: boolean): readonly Policy[] {
   const { policies } = view;
-  if (exhaustive) {
-    return policies.behaviours.flatMap((behaviour) =>
-      policies.of(behaviour).filter(({ reach }) => reach.kinds.includes(kind)),
-    );
-  }
+  if (exhaustive)
+    return policies.behaviours.flatMap((each) => policies.of(each)).filter(({ reach }) => reach.kinds.includes(kind));
   return policies.candidates(kind, written, () => namespaceLabelsOf(written, view));
 }
 
 /** An edit that is held competes as if its policy still wanted it, so that only a higher policy can replace it. */
-function heldWants(
-  { edits, isKept }: Subject,
-  findings: readonly Finding[],
-  view: ClusterView,
-  options: PlanOptions,
-): Want[] {
+function heldWants(subject: Subject, findings: Finding[], view: ClusterView, keep: PlanOptions['keep']): Want[] {
+  const { edits, isKept } = subject;
   return edits.flatMap((edit) => {
-    if (options.keep?.(edit)) return [want(firstSource(edit.by), edit, edit.set, true)];
+    if (keep?.(edit)) return [want(firstSource(edit.by), edit, edit.set, true)];
     const held =
       isKept(edit) ||
       findings.some((hold) => hold.type === 'hold' && hold.by === edit.by && sameSlot(hold.slot ?? edit, edit));

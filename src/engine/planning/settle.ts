@@ -14,8 +14,9 @@ import { bySlot, describeSlot, readSlot, slotId, slotKind, writeSlot } from '../
 import { firstAnswer } from '../policies/registry.js';
 
 export interface Settlement {
-  /** With the edits made, and its ledger not yet rewritten. */
+  /** The object as it should be. It is the very object that was planned when that is already right. */
   readonly object: KubeObject;
+  /** The entries that its ledger should have. */
   readonly edits: readonly Edit[];
   readonly changes: readonly Change[];
   readonly skips: readonly Skip[];
@@ -34,6 +35,7 @@ interface Resolution {
   readonly change: Change | undefined;
 }
 
+/** Makes the edits, and leaves rewriting the ledger to the caller. */
 export function settle(subject: Subject, wants: readonly Want[], declared: Declared, view: ClusterView): Settlement {
   let object = subject.object;
   const edits: Edit[] = [];

@@ -15,12 +15,8 @@ export function compilePolicy(object: KubeObject, behaviours: readonly Behaviour
   const behaviour = behaviourOf(behaviours, object.kind);
   const kind = policyKindNamed(behaviours, object.kind);
   if (behaviour === undefined || kind === undefined) {
-    return {
-      valid: false,
-      id,
-      object,
-      faults: [{ path: ['kind'], message: `${quote(object.kind)} is not a kind of policy` }],
-    };
+    const message = `${quote(object.kind)} is not a kind of policy`;
+    return { valid: false, id, object, faults: [{ path: ['kind'], message }] };
   }
 
   const name = object.metadata.name ?? '';

@@ -22,10 +22,8 @@ export class PolicySet implements Policies {
       this.indexes.set(kind, new PolicyIndex(valid.filter(({ reach }) => reach.kinds.includes(kind))));
     }
     for (const behaviour of behaviours) {
-      this.byBehaviour.set(
-        behaviour,
-        valid.filter((policy) => behaviour.policyKinds.includes(policy.kind)),
-      );
+      const policies = valid.filter((policy) => behaviour.policyKinds.includes(policy.kind));
+      this.byBehaviour.set(behaviour, policies);
     }
   }
 

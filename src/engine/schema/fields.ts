@@ -98,7 +98,7 @@ export const commonFields = {
 
 const conflictRule = z.enum(['KeepExisting', 'Overwrite']);
 
-export function onConflict(fallback: ConflictRule): z.ZodDefault<typeof conflictRule> {
+export function onConflict(fallback: z.output<typeof conflictRule>): z.ZodDefault<typeof conflictRule> {
   return conflictRule
     .default(fallback)
     .describe(
@@ -109,7 +109,7 @@ export function onConflict(fallback: ConflictRule): z.ZodDefault<typeof conflict
 
 export type Match = z.output<typeof clusterMatch>;
 export type Mode = z.output<typeof commonFields.mode>;
-export type ConflictRule = z.output<typeof conflictRule>;
+
 export interface CommonSpec {
   readonly mode: Mode;
   readonly priority: number;
