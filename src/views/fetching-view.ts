@@ -6,14 +6,13 @@ const MAX_ROUNDS = 32;
  * the answer once the plan has returned, and runs the plan again.
  */
 export abstract class FetchingView {
-  private readonly unanswered = new Map<string, () => Promise<unknown>>();
+  now = Date.now();
+private readonly unanswered = new Map<string, () => Promise<unknown>>();
 
   /** `deadlineMs` is for all the fetches of one run. What has not been answered by then stays unknown. */
   constructor(private readonly deadlineMs?: number) {}
 
-  get now(): number {
-    return Date.now();
-  }
+  
 
   /** Runs `plan` until it asks for nothing new. `conclude` follows its last round with no event in between. */
   async run<T>(plan: (view: this) => T, conclude?: (result: T) => void): Promise<T> {
@@ -21,7 +20,8 @@ export abstract class FetchingView {
     let deadline: Promise<false> | undefined;
     try {
       for (let round = 1, inTime = true; ; round++) {
-        this.beginRound?.();
+        this.now = Date.now();
+this.beginRound?.();
         const result = plan(this);
         if (this.unanswered.size === 0 || !inTime || round === MAX_ROUNDS) {
           conclude?.(result);

@@ -73,8 +73,7 @@ export function looksTheSame(before: DigestedObject, after: DigestedObject): boo
     sameJson(a.labels, b.labels) &&
     sameJson(a.annotations, b.annotations) &&
     sameJson(a.ownerReferences, b.ownerReferences) &&
-    sameJson(before.spec, after.spec) &&
-    sameJson(before.status, after.status) &&
+    Object.keys({ ...before, ...after }).every((field) => field === 'metadata' || sameJson(before[field], after[field])) &&
     sameJson(before[DIGEST], after[DIGEST])
   );
 }

@@ -106,7 +106,7 @@ function problemsOf(object: KubeObject, foreseen: readonly Skip[], view: Cluster
   return view.policies.all.flatMap(({ id, object: policy }) =>
     (storedStatus(policy)?.problems ?? [])
       .filter((problem) => problem.object === key && problem.reason !== 'WouldChange')
-      .filter((problem) => !foreseen.some(({ by, reason }) => by === id && reason === problem.reason))
+      .filter((problem) => !foreseen.some((skip) => skip.by === id && isSameProblem(skip, problem)))
       .map(({ reason, message }) => ({ by: id, reason, message })),
   );
 }

@@ -85,3 +85,8 @@ export function unknownReason(message: string): Reason {
 export function holdWhileUnknown(by: string, why: string): Finding[] {
   return [{ type: 'hold', by }, skip(by, unknownReason(why))];
 }
+
+/** One reason code can have several problems, such as one for each key. The message only tells those apart. */
+export function isSameProblem(a: Pick<Reason, 'reason' | 'message'>, b: typeof a): boolean {
+return a.reason === b.reason && a.message === b.message;
+}

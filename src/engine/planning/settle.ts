@@ -55,7 +55,7 @@ export function settle(subject: Subject, wants: readonly Want[], declared: Decla
           firstAnswer(view.policies.behaviours, (behaviour) => behaviour.guard?.(change, subject, object, view)) ??
           recordingProblem(entry, subject);
         if (veto !== undefined) {
-          vetoed.set(resolution, { ...veto, by: change.by, slot: change });
+          vetoed.set(resolution, { ...veto, by: change.by, slot: { at: change.at, key: change.key } });
           continue;
         }
         changes.push(change);
