@@ -1,6 +1,6 @@
 /** Reads a JSON body. It replaces `express.json()`, which is several times slower and has no limit on depth. */
 import type { IncomingMessage } from 'node:http';
-import { nestsDeeperThan } from '../model/json.js';
+import { nestsDeeperThan, parseJson } from '../model/json.js';
 
 /** A review holds two objects of up to 3 MB each. */
 const MAX_BODY_BYTES = 7 * 1024 * 1024;
@@ -29,19 +29,12 @@ export async function readJson(request: IncomingMessage, nextBatch: () => Promis
   if (bytes.length === 0) throw new BadRequest(400, 'the body is empty');
   // Parsing megabytes of brackets is slow, so a large body is scanned first. For a small one, a walk afterwards is quicker.
   const isLarge = bytes.length > SMALL_BODY_BYTES;
-  const body = isLarge && opensTooDeep(bytes) ? TOO_DEEP : parse(bytes);
+  const body = isLarge && opensTooDeep(bytes) ? TOO_DEEP : parseJson(bytes.toString());
+  if (body === undefined) throw new BadRequest(400, 'the body is not JSON');
   if (body === TOO_DEEP || (!isLarge && nestsDeeperThan(body, MAX_DEPTH))) {
     throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} levels deep`);
   }
   return body;
-}
-
-function parse(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    throw new BadRequest(400, 'the body is not JSON');
-  }
 }
 
 function readBytes(request: IncomingMessage): Promise<Buffer> {

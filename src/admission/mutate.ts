@@ -24,22 +24,14 @@ export async function mutate(
     // The reconciler has already planned this write, so it is not planned again. Only `managedFields` changes: if we
     // owned the fields, the user's next server-side apply would conflict with us.
     if (companionOf(context.behaviours, object)) return { patch: [] };
-    return {
-      patch: jsonPatch(
-        object,
-        releaseFields(withStandIns(edited(object), request.oldObject && edited(request.oldObject)), []),
-      ),
-    };
+    const handedBack = withStandIns(edited(object), request.oldObject && edited(request.oldObject));
+    return { patch: jsonPatch(object, releaseFields(handedBack, [])) };
   }
   if (subresource !== '') {
     const { oldObject } = request;
     if (subresource !== 'status' || oldObject === undefined) return {};
-    return {
-      patch: jsonPatch(
-        object,
-        await context.withView(request, (view) => guardLedger(object, oldObject, view.settings)),
-      ),
-    };
+    const guarded = await context.withView(request, (view) => guardLedger(object, oldObject, view.settings));
+    return { patch: jsonPatch(object, guarded) };
   }
 
   const plan = await context.withView(request, (view) => planWrite(object, request, view));

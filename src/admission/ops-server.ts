@@ -7,21 +7,16 @@ import type { Metrics } from '../metrics/metrics.js';
  */
 export function createOpsServer(metrics: Metrics, whyUnready: () => string | undefined): Server {
   const app = express().disable('x-powered-by').disable('etag');
-  app.get('/healthz', (_request, response) => void response.type('text').send('ok\n'));
+  app.get('/healthz', (_request, response) => sendLine(response, 200, 'ok'));
   app.get('/readyz', (_request, response) => {
     const why = whyUnready();
-    response
-      .status(why === undefined ? 200 : 503)
-      .type('text')
-      .send(`${why ?? 'ok'}\n`);
+    sendLine(response, why === undefined ? 200 : 503, why ?? 'ok');
   });
-  app.get(
-    '/metrics',
-    async (_request, response) => void response.type(metrics.contentType).send(await metrics.render()),
-  );
-  app.use(
-    (_request, response) =>
-      void response.status(404).type('text').send('the routes are /healthz, /readyz and /metrics\n'),
-  );
+  app.get('/metrics', async (_request, response) => response.type(metrics.contentType).send(await metrics.render()));
+  app.use((_request, response) => sendLine(response, 404, 'the routes are /healthz, /readyz and /metrics'));
   return createServer({ headersTimeout: 10_000, requestTimeout: 10_000, connectionsCheckingInterval: 1000 }, app);
+}
+
+function sendLine(response: express.Response, status: number, line: string): void {
+  response.status(status).type('text').send(`${line}\n`);
 }

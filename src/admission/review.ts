@@ -82,14 +82,8 @@ function objectIn(request: AdmissionRequest, field: 'object' | 'oldObject'): Kub
   return (needsNamespace ? { ...object, metadata: { ...object.metadata, namespace } } : object) as KubeObject;
 }
 
-function malformedField({
-  name,
-  namespace,
-  labels,
-  annotations,
-  ownerReferences,
-  managedFields,
-}: JsonMap): string | undefined {
+function malformedField(metadata: JsonMap): string | undefined {
+  const { name, namespace, labels, annotations, ownerReferences, managedFields } = metadata;
   if (typeof (name ?? '') !== 'string') return 'name';
   if (typeof (namespace ?? '') !== 'string') return 'namespace';
   if (!isStringMap(labels ?? {})) return 'labels';

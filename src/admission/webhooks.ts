@@ -25,10 +25,8 @@ export function createWebhooks(context: AdmissionContext, log: Logger): Admit {
       log.error({ webhook, uid: request.uid, err: error }, 'admission failed');
       const cause = messageOf(error);
       if (webhook === 'validate' && valueAt(request, ['object', 'apiVersion']) === API_VERSION) {
-        return {
-          failed: true,
-          refusal: { code: 500, reason: 'InternalError', message: `the policy could not be checked: ${cause}` },
-        };
+        const message = `the policy could not be checked: ${cause}`;
+        return { failed: true, refusal: { code: 500, reason: 'InternalError', message } };
       }
       return { failed: true, warnings: [`admitted as it is, after an internal error: ${cause}`] };
     }

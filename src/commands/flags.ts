@@ -37,6 +37,11 @@ function labelKey(text: string): string {
   return text;
 }
 
+/** The first format is the default. */
+export function outputOption(...formats: string[]): Option {
+  return new Option('-o, --output <format>', 'the output format').choices(formats).default(formats[0]);
+}
+
 export function withClusterFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig to use, in place of KUBECONFIG or ~/.kube/config')
@@ -59,11 +64,12 @@ export function withSettingFlags(command: Command): Command {
 
 /** For commands that plan as the installed server does. */
 export function withInstallFlags(command: Command): Command {
-  return withSettingFlags(command)
+  withSettingFlags(command)
     .option('--chaperone-namespace <name>', 'the namespace that Chaperone is installed in', dnsLabel, DEFAULT_NAMESPACE)
     .addOption(
       repeatable('--resource <name>', 'another resource that Chaperone is given, such as widgets.example.com'),
     );
+  return withClusterFlags(command);
 }
 
 export function withExamples(command: Command, ...examples: string[]): Command {

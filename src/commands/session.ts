@@ -3,9 +3,9 @@ import { BEHAVIOURS } from '../behaviours/index.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
-import { createClient, type KubeClient } from '../kube/client.js';
+import { KubeClient } from '../kube/client.js';
 import { connect } from '../kube/connection.js';
-import { isForbidden, isNotFound } from '../kube/errors.js';
+import { ignoring, isForbidden, isNotFound } from '../kube/errors.js';
 import { valueAt } from '../model/json.js';
 import { resourceOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
@@ -19,7 +19,7 @@ export interface ClusterFlags {
 }
 
 /** Flags that describe the installation. They are combined with those read from the installed Deployment. */
-export interface InstallFlags extends Omit<SettingFlags, 'namespace'> {
+export interface InstallFlags extends ClusterFlags, Omit<SettingFlags, 'namespace'> {
   readonly chaperoneNamespace: string;
   readonly resource: readonly string[];
 }
@@ -37,7 +37,7 @@ export async function withSession<T>(flags: ClusterFlags, work: (session: Sessio
   const { origin, pathname } = new URL(connection.server);
   const context = connection.contextName === undefined ? '' : ` (context ${connection.contextName})`;
   const cluster = origin + pathname.replace(/\/$/, '') + context;
-  const client = createClient(connection);
+  const client = new KubeClient(connection);
   try {
     return await work({ client, cluster, namespace: connection.namespace ?? 'default' });
   } finally {
@@ -45,9 +45,13 @@ export async function withSession<T>(flags: ClusterFlags, work: (session: Sessio
   }
 }
 
-export interface Installed {
+/** What a plan needs to know of the installation. */
+export interface Setup {
   readonly settings: Settings;
   readonly managed: ReadonlySet<string>;
+}
+
+export interface Installed extends Setup {
   /** False when the Deployment is absent or forbidden, so that these are only the defaults and the command's flags. */
   readonly wasRead: boolean;
 }
@@ -55,9 +59,7 @@ export interface Installed {
 /** Reads the server's flags from its Deployment, so that a command plans as the server does. */
 export async function installedSettings(client: KubeClient, flags: InstallFlags): Promise<Installed> {
   const target = { resource: resourceOf('Deployment'), namespace: flags.chaperoneNamespace, name: 'chaperone' };
-  const deployment = await client.get(target).catch((error: unknown) => {
-    if (!isForbidden(error)) throw error;
-  });
+  const deployment = await client.get(target).catch(ignoring(isForbidden));
   const args = valueAt(deployment, ['spec', 'template', 'spec', 'containers']);
   const words = (Array.isArray(args) ? args : [])
     .flatMap((container) => valueAt(container, ['args']) ?? [])
@@ -98,16 +100,13 @@ export async function listPolicies(client: KubeClient, namespace?: string): Prom
 }
 
 export function policySetOf({ objects, unknownKinds }: StoredPolicies, settings: Settings): PolicySet {
-  return new PolicySet(
-    BEHAVIOURS,
-    objects.map((object) => compilePolicy(object, BEHAVIOURS, settings)),
-    unknownKinds,
-  );
+  const policies = objects.map((object) => compilePolicy(object, BEHAVIOURS, settings));
+  return new PolicySet(BEHAVIOURS, policies, unknownKinds);
 }
 
 /** Returns a view of the cluster. Replace its `policies` to plan under other policies than the stored ones. */
-export async function openView(client: KubeClient, flags: InstallFlags, policies: StoredPolicies): Promise<RemoteView> {
-  const { settings, managed } = await installedSettings(client, flags);
+export async function openView(client: KubeClient, setup: Setup, policies: StoredPolicies): Promise<RemoteView> {
+  const { settings, managed } = setup;
   const catalog = await loadCatalog(client, managed, builtInCatalog(managed));
   return new RemoteView({ client, catalog, settings, policies: policySetOf(policies, settings) });
 }

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { isPolicy } from '../engine/contract/policy.js';
+import type { Fault } from '../model/faults.js';
 import { isMap, valueAt, withValueAt, type JsonMap } from '../model/json.js';
 import { BUILT_IN_RESOURCES, DEFAULT_KINDS, kindOf } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
 import { isDnsLabel, isDnsSubdomain, objectNameFault, quote } from '../model/syntax.js';
-import type { FieldFault } from './faults.js';
 import { LABELS, METADATA, normalizeMetadata, normalizeStringMap, REQUIRED_STRING, validate } from './metadata.js';
 
 /** A field that a plan reads. `schema` is for the whole object, so it also checks the maps that lead to the field. */
@@ -47,7 +47,7 @@ const FIELDS = new Map<string, readonly Field[]>([
 ]);
 
 /** The object with its metadata as the API server would decode it. It is valid only if no fault was added. */
-export function decodeObject(value: JsonMap, faults: FieldFault[]): KubeObject {
+export function decodeObject(value: JsonMap, faults: Fault[]): KubeObject {
   const report = (name: string, message: string | undefined): void => {
     if (message !== undefined) faults.push({ path: name.split('.'), message });
   };

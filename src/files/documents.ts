@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
-import { fileErrorReason, ParseFault, refuseFaults, type FieldPath } from './faults.js';
+import type { FieldPath } from '../model/faults.js';
+import { fileErrorReason, ParseFault, refuseFaults } from './faults.js';
 import { filesAt, readText, STDIN } from './inputs.js';
 import { parseStream } from './stream.js';
 

@@ -1,8 +1,6 @@
 import { InputError } from '../model/errors.js';
 import { printable } from '../terminal/output.js';
 
-export type { Fault as FieldFault, FieldPath } from '../model/faults.js';
-
 /** Text that cannot be parsed. The caller knows which file it came from. */
 export class ParseFault extends Error {
   override readonly name = 'ParseFault';

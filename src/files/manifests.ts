@@ -1,9 +1,9 @@
-import { formatFault } from '../model/faults.js';
+import { formatFault, type Fault, type FieldPath } from '../model/faults.js';
 import { isMap, type JsonMap } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { decodeObject } from './decode-object.js';
 import { eachDocument, type Document, type Located, type ReadOptions } from './documents.js';
-import { refuseFaults, type FieldFault, type FieldPath } from './faults.js';
+import { refuseFaults } from './faults.js';
 import { wrongType } from './metadata.js';
 
 export interface Manifest extends Located {
@@ -26,7 +26,7 @@ export async function readManifests(paths: readonly string[], options: ReadOptio
 
 function* manifestsIn(document: Document, value: unknown, at: FieldPath, faults: string[]): Generator<Manifest> {
   const locate = (path: FieldPath): string => document.locate([...at, ...path]);
-  const report = ({ path, message }: FieldFault): void => {
+  const report = ({ path, message }: Fault): void => {
     faults.push(`${locate(path)}: ${formatFault({ path: [...at, ...path], message })}`);
   };
 
@@ -39,7 +39,7 @@ function* manifestsIn(document: Document, value: unknown, at: FieldPath, faults:
       yield* manifestsIn(document, withTypeOfList(item, value), [...at, 'items', index], faults);
     }
   } else {
-    const fieldFaults: FieldFault[] = [];
+    const fieldFaults: Fault[] = [];
     const object = decodeObject(value, fieldFaults);
     fieldFaults.forEach(report);
     yield {

@@ -3,9 +3,9 @@
  * fields, and `preview` prints them in the order in which the user wrote them.
  */
 import { z } from 'zod';
+import type { Fault, FieldPath } from '../model/faults.js';
 import { isMap, type JsonMap } from '../model/json.js';
 import { annotationKeyFault, labelKeyFault, labelValueFault, MAX_ANNOTATION_BYTES } from '../model/syntax.js';
-import type { FieldFault, FieldPath } from './faults.js';
 
 const STRING_FIELDS = ['name', 'generateName', 'namespace', 'uid', 'resourceVersion', 'deletionTimestamp'];
 const TYPE_NAMES: Record<string, string> = { string: 'a string', boolean: 'a boolean', array: 'a list' };
@@ -20,7 +20,7 @@ export function wrongType(value: unknown, wanted: string): string {
 }
 
 /** Adds to `faults` everything that is wrong with the value at `at`, so that all of it can be shown at once. */
-export function validate(schema: z.ZodType, value: unknown, at: FieldPath, faults: FieldFault[]): void {
+export function validate(schema: z.ZodType, value: unknown, at: FieldPath, faults: Fault[]): void {
   const error: z.core.$ZodErrorMap = (issue) =>
     issue.code === 'invalid_type' ? wrongType(issue.input, TYPE_NAMES[issue.expected] ?? 'a map') : undefined;
   for (const { path, message } of schema.safeParse(value, { error }).error?.issues ?? []) {
@@ -78,7 +78,7 @@ export function normalizeStringMap(map: unknown): unknown {
 }
 
 /** The labels as the API server would decode them. They are valid only if no fault was added. */
-export function decodeLabels(value: unknown, path: FieldPath, faults: FieldFault[]): JsonMap {
+export function decodeLabels(value: unknown, path: FieldPath, faults: Fault[]): JsonMap {
   const labels = normalizeStringMap(value);
   validate(LABELS, labels, path, faults);
   return isMap(labels) ? labels : {};

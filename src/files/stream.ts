@@ -1,6 +1,7 @@
 /** From the text of a file to its documents: YAML between `---` lines, or JSON objects one after another. */
 
-import { ParseFault, type FieldPath } from './faults.js';
+import type { FieldPath } from '../model/faults.js';
+import { ParseFault } from './faults.js';
 import { MAX_ALIAS_BYTES, MAX_DEPTH, MAX_YAML_DOCUMENTS, TOO_DEEP } from './limits.js';
 import { countLines } from './yaml-syntax.js';
 import { lineIn, parseYaml, type AliasBudget, type Place } from './yaml-values.js';

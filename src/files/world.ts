@@ -4,6 +4,7 @@ import { reviewPolicy } from '../engine/planning/review.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { formatFault } from '../model/faults.js';
 import { API_VERSION } from '../model/names.js';
+import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { kindsAmong, placed, StaticView } from '../views/static-view.js';
 import { refuseFaults } from './faults.js';
@@ -22,13 +23,11 @@ export async function loadWorld(
   { behaviours, settings, namespace }: WorldOptions,
 ): Promise<{ view: StaticView; warnings: string[] }> {
   const manifests = placeManifests(await readManifests(paths), namespace, behaviours);
-  const view = new StaticView(
-    manifests.map(({ object }) => object),
-    behaviours,
-    settings,
-  );
+  const view = new StaticView(manifests.map(objectOf), behaviours, settings);
   return { view, warnings: checkPolicies(manifests, view) };
 }
+
+const objectOf = ({ object }: Manifest): KubeObject => object;
 
 /** Gives each object the namespace that kubectl would. */
 export function placeManifests(
@@ -36,10 +35,7 @@ export function placeManifests(
   namespace: string,
   behaviours: readonly Behaviour[],
 ): Manifest[] {
-  const kinds = kindsAmong(
-    manifests.map(({ object }) => object),
-    behaviours,
-  );
+  const kinds = kindsAmong(manifests.map(objectOf), behaviours);
   return manifests.map(({ object, source, locate }) => ({ object: placed(object, kinds, namespace), source, locate }));
 }
 

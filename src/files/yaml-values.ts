@@ -1,9 +1,10 @@
 /** From one YAML document to the JSON value that kubectl would send, and the line of each part. */
 
 import { isAlias, isScalar, isSeq, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import type { FieldPath } from '../model/faults.js';
 import { isMap, nestsDeeperThan } from '../model/json.js';
 import { quote } from '../model/syntax.js';
-import { ParseFault, type FieldPath } from './faults.js';
+import { ParseFault } from './faults.js';
 import { inMebibytes, MAX_ALIAS_BYTES, MAX_DEPTH, TOO_DEEP } from './limits.js';
 import { keyText, resolvePlain, resolveTagged, type ScalarValue } from './scalars.js';
 import { parseSyntax, type SyntaxTree } from './yaml-syntax.js';

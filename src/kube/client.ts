@@ -2,16 +2,14 @@
  * The Kubernetes API as raw JSON, so that unknown fields survive. Calls fail with an `ApiError`, or with an
  * `InputError` for a name that cannot be part of a path.
  */
-import { isMap, valueAt } from '../model/json.js';
+import { isMap, parseJson, valueAt } from '../model/json.js';
 import { FIELD_MANAGER } from '../model/names.js';
 import { apiVersionOf, type KubeObject } from '../model/objects.js';
 import type { Connection } from './connection.js';
-import { ApiError, errorFromStatus, isExpired, isNotFound } from './errors.js';
+import { ApiError, errorFromStatus, ignoring, isExpired, isNotFound } from './errors.js';
 import { LineSplitter } from './lines.js';
 import { collectionPath, describeResource, objectPath, type Target } from './target.js';
 import { Transport, type Call } from './transport.js';
-
-export type { Target };
 
 export interface CallOptions {
   /** Asks for `apiVersion`, `kind` and `metadata` alone. */
@@ -56,20 +54,15 @@ const JSON_TYPE = 'application/json';
 const PATCH_TYPES = { merge: 'application/merge-patch+json', json: 'application/json-patch+json' };
 const EVENT_TYPES: readonly unknown[] = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'];
 
-export function createClient(connection: Connection): KubeClient {
-  return new KubeClient(new Transport(connection));
-}
-
 export class KubeClient {
-  constructor(private readonly transport: Transport) {}
+  private readonly transport: Transport;
+
+  constructor(connection: Connection) {
+    this.transport = new Transport(connection);
+  }
 
   async get(target: Target, options: CallOptions = {}): Promise<KubeObject | undefined> {
-    try {
-      return await this.requestObject('GET', objectPath(target), target, options);
-    } catch (error) {
-      if (isNotFound(error)) return undefined;
-      throw error;
-    }
+    return this.requestObject('GET', objectPath(target), target, options).catch(ignoring(isNotFound));
   }
 
   /** One consistent snapshot. It starts again if the snapshot expires between two pages. */
@@ -136,22 +129,11 @@ export class KubeClient {
   /** False if the object was not there. */
   async delete(target: Target, options: DeleteOptions = {}): Promise<boolean> {
     // With a body, the server ignores the options in the query, and a dry run would delete.
-    const { dryRun, propagationPolicy, gracePeriodSeconds } = options.query ?? {};
-    const body = {
-      apiVersion: 'v1',
-      kind: 'DeleteOptions',
-      preconditions: options.preconditions,
-      dryRun: dryRun === undefined ? undefined : [dryRun],
-      propagationPolicy,
-      gracePeriodSeconds: gracePeriodSeconds === undefined ? undefined : Number(gracePeriodSeconds),
-    };
-    try {
-      await this.request('DELETE', objectPath(target), { ...options, body });
-      return true;
-    } catch (error) {
-      if (isNotFound(error)) return false;
-      throw error;
-    }
+    const { preconditions, query } = options;
+    const dryRun = query?.dryRun === undefined ? undefined : [query.dryRun];
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, dryRun };
+    const answer = await this.request('DELETE', objectPath(target), { ...options, body }).catch(ignoring(isNotFound));
+    return answer !== undefined;
   }
 
   /** Any other call. `path` is sent as it is, so the caller escapes it. */
@@ -227,12 +209,7 @@ function toObject(value: unknown, target: Target, options: CallOptions): KubeObj
 }
 
 function toEvent(line: string, target: Target, options: CallOptions): WatchEvent {
-  let event: unknown;
-  try {
-    event = JSON.parse(line);
-  } catch {
-    throw invalidResponse(target, 'a watch event');
-  }
+  const event = parseJson(line);
   const type = valueAt(event, ['type']);
   const object = valueAt(event, ['object']);
   if (type === 'ERROR') {

@@ -11,7 +11,7 @@ export interface DiscoveredResource extends ApiResource {
   readonly verbs: readonly string[];
 }
 
-export interface DiscoveryOptions extends Pick<CallOptions, 'signal' | 'timeoutMs'> {
+export interface DiscoveryOptions {
   /** Called for each group that could not be read. Its kinds may exist although the result lacks them. */
   readonly onUnavailable?: (group: string) => void;
 }
@@ -51,7 +51,7 @@ const GROUP_TIMEOUT_MS = 5000;
 export async function discover(client: KubeClient, options: DiscoveryOptions = {}): Promise<DiscoveredResource[]> {
   const roots = await Promise.all(
     ['/api', '/apis'].map(async (path) => {
-      const root = await client.request<Root>('GET', path, { ...options, accept: ACCEPT });
+      const root = await client.request<Root>('GET', path, { accept: ACCEPT });
       return root.items?.flatMap((group) => fromAggregated(group, options)) ?? fromLegacy(client, root, options);
     }),
   );
@@ -87,14 +87,13 @@ function fromAggregated({ metadata, versions = [] }: AggregatedGroup, options: D
 }
 
 async function fromLegacy(client: KubeClient, root: Root, options: DiscoveryOptions): Promise<DiscoveredResource[]> {
-  const reads = (root.versions ?? []).map((version) => readGroupVersion(client, '', version, options));
+  const reads = (root.versions ?? []).map((version) => readGroupVersion(client, '', version, {}));
   for (const { name, versions, preferredVersion } of root.groups ?? []) {
     const ordered = preferredVersion === undefined ? versions : [preferredVersion, ...versions];
     for (const version of new Set(ordered.map((entry) => entry.version))) {
-      const read = readGroupVersion(client, name, version, { timeoutMs: GROUP_TIMEOUT_MS, ...options });
+      const read = readGroupVersion(client, name, version, { timeoutMs: GROUP_TIMEOUT_MS });
       reads.push(
-        read.catch((error: unknown) => {
-          if (options.signal?.aborted) throw error;
+        read.catch(() => {
           options.onUnavailable?.(name);
           return [];
         }),

@@ -58,6 +58,13 @@ export function isExpired(error: unknown): boolean {
   return hasStatus(error, 410);
 }
 
+/** Returns a `catch` handler that turns the errors that pass the test into undefined, and throws the others again. */
+export function ignoring(isExpected: (error: unknown) => boolean): (error: unknown) => undefined {
+  return (error) => {
+    if (!isExpected(error)) throw error;
+  };
+}
+
 /** The same request may succeed later. */
 export function isTransient(error: unknown): boolean {
   return error instanceof ApiError && (error.status === 0 || error.status === 429 || error.status >= 500);

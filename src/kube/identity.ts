@@ -1,4 +1,4 @@
-import { valueAt } from '../model/json.js';
+import { parseJson, valueAt } from '../model/json.js';
 import type { KubeClient } from './client.js';
 import type { Connection } from './connection.js';
 
@@ -23,12 +23,8 @@ export async function whoAmI(connection: Connection, client: KubeClient, timeout
 
 /** A ServiceAccount's token is a JWT whose subject is its user name. */
 function serviceAccountIn(authorization: string): string | undefined {
-  try {
-    const claims: unknown = JSON.parse(Buffer.from(authorization.split('.')[1] ?? '', 'base64url').toString());
-    const subject = valueAt(claims, ['sub']);
-    const isBound = valueAt(claims, ['kubernetes.io']) !== undefined;
-    return isBound && typeof subject === 'string' && subject.startsWith('system:serviceaccount:') ? subject : undefined;
-  } catch {
-    return undefined;
-  }
+  const claims = parseJson(Buffer.from(authorization.split('.')[1] ?? '', 'base64url').toString());
+  const subject = valueAt(claims, ['sub']);
+  const isBound = valueAt(claims, ['kubernetes.io']) !== undefined;
+  return isBound && typeof subject === 'string' && subject.startsWith('system:serviceaccount:') ? subject : undefined;
 }

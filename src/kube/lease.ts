@@ -6,9 +6,11 @@
 import type { V1LeaseSpec } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { messageOf } from '../model/errors.js';
-import type { ApiResource, KubeObject } from '../model/objects.js';
-import type { CallOptions, KubeClient, Target } from './client.js';
+import { resourceOf } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
+import type { CallOptions, KubeClient } from './client.js';
 import { isConflict } from './errors.js';
+import type { Target } from './target.js';
 import { sleep, unlessAborted } from './waiting.js';
 
 export interface LeaseTimings {
@@ -36,13 +38,7 @@ export interface ElectionOptions {
 /** The model has dates where raw JSON has strings. */
 type LeaseSpec = Omit<V1LeaseSpec, 'acquireTime' | 'renewTime'> & { acquireTime?: string; renewTime?: string };
 
-export const LEASES: ApiResource = {
-  group: 'coordination.k8s.io',
-  version: 'v1',
-  kind: 'Lease',
-  plural: 'leases',
-  namespaced: true,
-};
+export const LEASES = resourceOf('Lease');
 
 /** The values of Kubernetes' own controllers. */
 const DEFAULT_TIMINGS: LeaseTimings = { durationMs: 15_000, renewDeadlineMs: 10_000, retryMs: 2000 };
@@ -158,12 +154,9 @@ class Candidate {
         leaseTransitions: lease === undefined ? 0 : (previous.leaseTransitions ?? 0) + 1,
       }),
     };
-    if (lease === undefined) {
-      const body = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { namespace, name }, spec };
-      await client.create(this.target, body, callOptions);
-    } else {
-      await client.update(this.target, { ...lease, spec }, callOptions);
-    }
+    const fresh = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { namespace, name } };
+    if (lease === undefined) await client.create(this.target, { ...fresh, spec }, callOptions);
+    else await client.update(this.target, { ...lease, spec }, callOptions);
     this.renewedAt = sentAt;
   }
 

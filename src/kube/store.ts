@@ -14,10 +14,9 @@ export class ObjectStore {
   private readonly namespaces = new Map<string, Map<string, KubeObject>>();
   private readonly indexes = new Map<IndexFunction, Index>();
   private readonly labelIndexes = new Map<string, IndexFunction>();
-  private count = 0;
 
   get size(): number {
-    return this.count;
+    return [...this.namespaces.values()].reduce((sum, objects) => sum + objects.size, 0);
   }
 
   get(namespace: string | undefined, name: string): KubeObject | undefined {
@@ -30,13 +29,8 @@ export class ObjectStore {
   }
 
   withLabel(namespace: string | undefined, key: string, value: string): ReadonlySet<KubeObject> {
-    const byLabel = entryOf(
-      this.labelIndexes,
-      key,
-      () =>
-        ({ metadata }) =>
-          [own(metadata.labels, key) ?? []].flat(),
-    );
+    const valuesOf: IndexFunction = ({ metadata }) => [own(metadata.labels, key) ?? []].flat();
+    const byLabel = entryOf(this.labelIndexes, key, () => valuesOf);
     return this.indexed(namespace, byLabel, value);
   }
 
@@ -55,7 +49,7 @@ export class ObjectStore {
     const { namespace = '', name = '' } = object.metadata;
     const objects = entryOf(this.namespaces, namespace, () => new Map<string, KubeObject>());
     const previous = objects.get(name);
-    if (previous === undefined) this.count++;
+
     objects.set(name, object);
     for (const [valuesOf, index] of this.indexes) {
       if (previous !== undefined) removeFromIndex(index, valuesOf, previous);
@@ -68,7 +62,7 @@ export class ObjectStore {
     const objects = this.namespaces.get(namespace ?? '');
     const stored = objects?.get(name);
     if (objects === undefined || stored === undefined) return undefined;
-    this.count--;
+
     objects.delete(name);
     if (objects.size === 0) this.namespaces.delete(namespace ?? '');
     for (const [valuesOf, index] of this.indexes) removeFromIndex(index, valuesOf, stored);

@@ -1,5 +1,5 @@
 import { InputError } from '../model/errors.js';
-import { apiVersionOf, type ApiResource } from '../model/objects.js';
+import { apiVersionOf, type ApiResource, type KubeObject } from '../model/objects.js';
 
 /** An object or, without a name, a collection. The namespace is ignored for a cluster-scoped resource. */
 export interface Target {
@@ -7,6 +7,10 @@ export interface Target {
   readonly namespace?: string;
   readonly name?: string;
   readonly subresource?: string;
+}
+
+export function targetOf({ metadata }: KubeObject, resource: ApiResource): Target {
+  return { resource, namespace: metadata.namespace, name: metadata.name };
 }
 
 export function groupVersionPath(group: string, version: string): string {

@@ -4,8 +4,10 @@
  */
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { text } from 'node:stream/consumers';
 import { urlToHttpOptions } from 'node:url';
 import { messageOf } from '../model/errors.js';
+import { parseJson } from '../model/json.js';
 import type { Connection } from './connection.js';
 import type { Credentials } from './credentials.js';
 import { ApiError, errorFromStatus } from './errors.js';
@@ -50,14 +52,11 @@ export class Transport {
 
   /** The parsed body of a successful answer. */
   json(call: Call): Promise<unknown> {
+    const { server } = this.connection;
     return this.exchange(call, async (response) => {
       const body = await readJson(response);
       if (body !== undefined) return body;
-      throw new ApiError(
-        502,
-        'InvalidResponse',
-        `${this.connection.server} did not answer ${describe(call)} with JSON`,
-      );
+      throw new ApiError(502, 'InvalidResponse', `${server} did not answer ${describe(call)} with JSON`);
     });
   }
 
@@ -181,13 +180,7 @@ export class Transport {
 
 /** Undefined when the body is not JSON, as with the error page of a load balancer. */
 async function readJson(response: IncomingMessage): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk as Buffer);
-  try {
-    return JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    return undefined;
-  }
+  return parseJson(await text(response));
 }
 
 function describe(call: Call): string {

@@ -7,8 +7,8 @@ export function backoff(failures: number, firstMs: number, maxMs: number): numbe
 
 /** Calls `listener` when the signal aborts, or now if it has. Returns the function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
-  if (signal === undefined) return () => {};
-  if (signal.aborted) listener();
+  if (signal?.aborted) listener();
+  if (signal === undefined || signal.aborted) return () => {};
   // One shutdown signal serves any number of calls at once, which Node would report as a leak.
   setMaxListeners(0, signal);
   signal.addEventListener('abort', listener, { once: true });
@@ -23,14 +23,9 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
 }
 
 /** Settles as `work` does, or rejects with the signal's reason if that comes first. */
-export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  let stopListening = (): void => {};
-  try {
-    return await new Promise<T>((resolve, reject) => {
-      stopListening = onAbort(signal, () => reject(signal?.reason as Error));
-      work.then(resolve, reject);
-    });
-  } finally {
-    stopListening();
-  }
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stopListening = onAbort(signal, () => reject(signal?.reason as Error));
+    void work.then(resolve, reject).finally(stopListening);
+  });
 }

@@ -36,7 +36,7 @@ export interface WatchOptions {
   readonly resource: ApiResource;
   readonly namespace?: string;
   readonly fieldSelector?: string;
-  readonly labelSelector?: string;
+
   readonly metadataOnly: boolean;
   readonly timings?: Partial<WatchTimings>;
 }
@@ -190,12 +190,12 @@ export class Watcher {
   }
 
   private callOptions(signal: AbortSignal, query: Record<string, string> = {}): CallOptions {
-    const { metadataOnly, fieldSelector, labelSelector } = this.options;
+    const { metadataOnly, fieldSelector } = this.options;
     return {
       metadataOnly,
       signal,
       timeoutMs: this.timings.requestTimeoutMs,
-      query: { ...(fieldSelector && { fieldSelector }), ...(labelSelector && { labelSelector }), ...query },
+      query: { ...(fieldSelector && { fieldSelector }), ...query },
     };
   }
 }

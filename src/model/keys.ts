@@ -13,6 +13,10 @@ export function refOf(object: KubeObject): ObjectRef {
   return { kind: kindOf(object), namespace: object.metadata.namespace, name: object.metadata.name ?? '' };
 }
 
+export function keyOfObject(object: KubeObject): ObjectKey {
+  return keyOf(refOf(object));
+}
+
 export function parseKey(key: ObjectKey): ObjectRef {
   const [kind = '', first = '', second] = key.split('/');
   return second === undefined ? { kind, name: first } : { kind, namespace: first, name: second };

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.js';
-import { isConflict } from '../kube/errors.js';
+import { ignoring, isConflict } from '../kube/errors.js';
 import { RateLimiter } from '../kube/rate-limiter.js';
 import { messageOf } from '../model/errors.js';
 import { valueAt } from '../model/json.js';
@@ -38,11 +38,8 @@ export class EventRecorder {
   /** Lists the Events that earlier leaders recorded, so that a restart does not record them again. */
   async loadExisting(): Promise<void> {
     try {
-      const query = { fieldSelector: `source=${COMPONENT}` };
-      for (const event of await this.client.list(
-        { resource: EVENTS },
-        { query, signal: this.signal, timeoutMs: 10_000 },
-      )) {
+      const options = { query: { fieldSelector: `source=${COMPONENT}` }, signal: this.signal, timeoutMs: 10_000 };
+      for (const event of await this.client.list({ resource: EVENTS }, options)) {
         this.sent.set(event.metadata.name ?? '', { count: Number(valueAt(event, ['count']) ?? 1) });
       }
     } catch (error) {
@@ -72,13 +69,9 @@ export class EventRecorder {
       .finally(() => this.backlog--);
   }
 
-  private async send(
-    name: string,
-    count: number,
-    { apiVersion, kind, metadata }: KubeObject,
-    notice: Notice,
-  ): Promise<void> {
-    const { signal } = this;
+  private async send(name: string, count: number, object: KubeObject, notice: Notice): Promise<void> {
+    const { apiVersion, kind, metadata } = object;
+    const { client, signal } = this;
     await this.limiter.take('live', signal);
     const namespace = metadata.namespace ?? 'default';
     const now = new Date().toISOString();
@@ -95,17 +88,9 @@ export class EventRecorder {
       lastTimestamp: now,
       count: 1,
     };
-    try {
-      await this.client.create({ resource: EVENTS, namespace }, event, { signal });
-    } catch (error) {
-      if (!isConflict(error)) throw error;
-      await this.client.patch(
-        { resource: EVENTS, namespace, name },
-        'merge',
-        { count, lastTimestamp: now },
-        { signal },
-      );
-    }
+    const target = { resource: EVENTS, namespace, name };
+    const created = await client.create(target, event, { signal }).catch(ignoring(isConflict));
+    if (created === undefined) await client.patch(target, 'merge', { count, lastTimestamp: now }, { signal });
   }
 }
 

@@ -1,5 +1,5 @@
 /** Sets of values by key. Most keys have one value, which is kept bare: the smallest `Set` takes 200 bytes. */
-export class Multimap<Key, Value extends object> {
+export class Multimap<Key, Value extends object | string> {
   private readonly entries = new Map<Key, Value | Set<Value>>();
 
   has(key: Key): boolean {

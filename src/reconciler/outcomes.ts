@@ -55,7 +55,7 @@ export class Outcomes {
   private readonly mentions = new Multimap<string, Group>();
   private readonly queries = new Map<ObjectKey, readonly Query[]>();
   /** The objects that have queries, by the namespace that they search. */
-  private readonly queriersByNamespace = new Map<string, Set<ObjectKey>>();
+  private readonly queriersByNamespace = new Multimap<string, ObjectKey>();
   private readonly tallies = new Map<PolicyId, Tally>();
 
   get(key: ObjectKey): Outcome | undefined {
@@ -72,18 +72,11 @@ export class Outcomes {
   }
 
   setQueries(key: ObjectKey, queries: readonly Query[]): void {
-    for (const { namespace } of this.queries.get(key) ?? []) {
-      this.queriersByNamespace.get(namespace)?.delete(key);
-      if (this.queriersByNamespace.get(namespace)?.size === 0) this.queriersByNamespace.delete(namespace);
-    }
+    for (const { namespace } of this.queries.get(key) ?? []) this.queriersByNamespace.delete(namespace, key);
     // An array that was built by appending has spare capacity. A copy has none, so it takes less memory.
     if (queries.length > 0) this.queries.set(key, queries.slice());
     else this.queries.delete(key);
-    for (const { namespace } of queries)
-      this.queriersByNamespace.set(
-        namespace,
-        (this.queriersByNamespace.get(namespace) ?? new Set<ObjectKey>()).add(key),
-      );
+    for (const { namespace } of queries) this.queriersByNamespace.add(namespace, key);
   }
 
   /** The objects whose outcome mentions this policy, or read this object. */
@@ -93,14 +86,11 @@ export class Outcomes {
 
   /** The objects whose plan searched for one of these versions of an object. */
   searchingFor(kind: KindId, namespace: string | undefined, versions: readonly KubeObject[]): ObjectKey[] {
-    const result: ObjectKey[] = [];
     const isAnswered = (query: Query): boolean =>
       query.kind === kind &&
       query.namespace === (namespace ?? '') &&
       versions.some((version) => answers(query, version));
-    for (const key of this.queriersByNamespace.get(namespace ?? '') ?? [])
-      if (this.queries.get(key)?.some(isAnswered)) result.push(key);
-    return result;
+    return this.queriersByNamespace.get(namespace ?? '').filter((key) => this.queries.get(key)?.some(isAnswered));
   }
 
   where(test: (outcome: Outcome) => boolean): ObjectKey[] {

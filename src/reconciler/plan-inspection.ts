@@ -33,13 +33,8 @@ export function isIrreversible({ to, undoes, by }: Change): boolean {
  */
 export function undoneBy(plan: Plan): string[] {
   const replaced = companionsToWrite(plan).flatMap(({ existing }) => (existing && companionMarkOf(existing)?.by) ?? []);
-  return [
-    ...new Set([
-      ...plan.changes.flatMap(({ undoes }) => undoes ?? []),
-      ...plan.changes.filter(isIrreversible).map(({ by }) => by),
-      ...replaced,
-    ]),
-  ];
+  const irreversible = plan.changes.filter(isIrreversible).map(({ by }) => by);
+  return [...new Set([...plan.changes.flatMap(({ undoes }) => undoes ?? []), ...irreversible, ...replaced])];
 }
 
 /** Returns the policies that change the object itself. If only its ledger changes, returns those in the ledger. */

@@ -9,6 +9,7 @@ import { exemptionOf } from '../engine/planning/subject.js';
 import { companionOf } from '../engine/policies/registry.js';
 import { ApiError } from '../kube/errors.js';
 import type { Lane } from '../kube/queue.js';
+import { targetOf } from '../kube/target.js';
 import { messageOf } from '../model/errors.js';
 import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
 import { kindOf, type KindInfo } from '../model/kinds.js';
@@ -71,12 +72,8 @@ export class Reconcile {
     try {
       if (object !== undefined && info !== undefined) retry = await this.converge(object, info);
     } catch (error) {
-      this.failed(
-        error,
-        this.plan
-          ? writersOf(this.plan)
-          : [...new Set([...context.sweeps.holding(job.key), ...(this.before?.failures ?? []).map(({ by }) => by)])],
-      );
+      const earlier = [...context.sweeps.holding(job.key), ...(this.before?.failures ?? []).map(({ by }) => by)];
+      this.failed(error, this.plan ? writersOf(this.plan) : [...new Set(earlier)]);
       retry = 'backoff';
     }
     if (context.signal.aborted) return undefined;
@@ -203,11 +200,8 @@ export class Reconcile {
   private async confirmCurrent(object: KubeObject, info: KindInfo): Promise<void> {
     const live = await this.context.live.read(refOf(object), info, performance.now());
     if (live.state === 'unknown') throw new ApiError(0, 'Unconfirmed', live.why);
-    if (
-      live.state === 'absent' ||
-      live.object.metadata.uid !== object.metadata.uid ||
-      !looksTheSame(live.object, object)
-    )
+    const isSameObject = live.state === 'found' && live.object.metadata.uid === object.metadata.uid;
+    if (!isSameObject || !looksTheSame(live.object, object))
       throw new ApiError(409, 'Conflict', `${this.job.key} has changed since it was planned`);
   }
 
@@ -266,8 +260,7 @@ export class Reconcile {
     if (!object[DIGEST]?.hasOurManager || companionOf(state.behaviours, object)) return;
     if (exemptionOf(object, kindOf(object), state.settings) !== undefined) return;
     await limiter.take(this.job.lane, signal);
-    const { namespace, name } = object.metadata;
-    const stored = await client.get({ resource, namespace, name }, { metadataOnly: true, signal });
+    const stored = await client.get(targetOf(object, resource), { metadataOnly: true, signal });
     if (stored !== undefined) await dropOurManager(this.context, resource, stored);
   }
 

@@ -8,7 +8,7 @@ import { mismatchOf } from '../engine/policies/match.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
 import { backoff, sleep } from '../kube/waiting.js';
-import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
+import { keyOf, keyOfObject, parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView } from '../views/cached-view.js';
@@ -166,7 +166,7 @@ export class Reconciler {
     const prefix = `${kind}/`;
     const known = outcomes.where(() => true).filter((key) => key.startsWith(prefix));
     const readers = outcomes.where(({ reads }) => reads.some((key) => key.startsWith(prefix)));
-    const keys = [...known, ...readers, ...[...(cache?.list() ?? [])].map((object) => keyOf(refOf(object)))];
+    const keys = [...known, ...readers, ...[...(cache?.list() ?? [])].map(keyOfObject)];
     sweeps.begin(FULL_SWEEP, keys);
     this.enqueue(keys, 'backfill');
     if (keys.length === 0) return;
@@ -204,7 +204,7 @@ export class Reconciler {
       for (const object of state.cache(kind)?.list(policy.namespace) ?? []) {
         // `asWritten` does the same but caches its result, which here would keep a copy of every pod.
         const written = undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view));
-        if (mismatchOf(reach, written, view) === undefined) keys.push(keyOf(refOf(object)));
+        if (mismatchOf(reach, written, view) === undefined) keys.push(keyOfObject(object));
         if (++scanned % SCAN_BATCH === 0) await yieldToEventLoop();
       }
     }

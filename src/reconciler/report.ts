@@ -53,11 +53,10 @@ export function recordProblemEvents(
   for (const skip of skips) {
     const { by, severity, reason, message } = skip;
     if (!isProblem(skip) || severity === 'unknown') continue;
-    if (
-      before?.problems.some((known) => known.by === by && known.message === message && known.severity === severity) &&
-      !before.audited.includes(by)
-    )
-      continue;
+    const isKnown = before?.problems.some(
+      (old) => old.by === by && old.message === message && old.severity === severity,
+    );
+    if (isKnown && !before?.audited.includes(by)) continue;
     const notice: Notice = { type: 'Warning', reason, message: `${by}: ${message}` };
     const inStatus = (): boolean =>
       storedStatus(context.state.policies.stored(by))?.problems?.some(

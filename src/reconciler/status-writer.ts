@@ -2,8 +2,9 @@ import type { PolicyId, StoredPolicy } from '../engine/contract/policy.js';
 import { obstaclesOf } from '../engine/planning/review.js';
 import { policyKindNamed } from '../engine/policies/registry.js';
 import { readyCondition, storedStatus, type PolicyStatus } from '../engine/schema/status.js';
-import { isConflict, isNotFound, isTransient } from '../kube/errors.js';
+import { ignoring, isTransient } from '../kube/errors.js';
 import { WorkQueue } from '../kube/queue.js';
+import { targetOf } from '../kube/target.js';
 import { backoff } from '../kube/waiting.js';
 import { sameJson } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
@@ -13,6 +14,7 @@ import type { Notice } from './events.js';
 import type { LeaderContext } from './leader-context.js';
 import { statusOf, type Progress } from './policy-status.js';
 import { FULL_SWEEP } from './sweeps.js';
+import { isStale } from './write-errors.js';
 
 /** Under churn, a policy's status is written no more often than this. A new generation does not wait. */
 const THROTTLE_MS = 2000;
@@ -34,10 +36,7 @@ export function hasBeenSwept(policy: KubeObject | undefined): boolean {
 export class StatusWriter {
   private readonly queue: WorkQueue;
   /** The last write of each policy, and the version that it replaced. */
-  private readonly written = new Map<
-    PolicyId,
-    { readonly at: number; readonly over: KubeObject; readonly result: KubeObject }
-  >();
+  private readonly written = new Map<PolicyId, Readonly<{ at: number; over: KubeObject; result: KubeObject }>>();
   /**
    * When this leader began each policy's own sweep, or Infinity if it is about to. The counts of a policy with no entry
    * are complete only after the full sweep.
@@ -143,20 +142,13 @@ export class StatusWriter {
   }
 
   /** Returns the updated policy, or undefined if it was changed or deleted meanwhile. The next resync tries again. */
-  private async write({ kind, metadata }: KubeObject, status: PolicyStatus): Promise<KubeObject | undefined> {
-    const { client, signal } = this.context;
-    const { namespace, name, resourceVersion } = metadata;
-    const resource = policyKindNamed(this.context.behaviours, kind);
-    try {
-      const body = { metadata: { resourceVersion }, status };
-      return (
-        resource &&
-        (await client.patch({ resource, namespace, name, subresource: 'status' }, 'merge', body, { signal }))
-      );
-    } catch (error) {
-      if (isConflict(error) || isNotFound(error)) return undefined;
-      throw error;
-    }
+  private async write(policy: KubeObject, status: PolicyStatus): Promise<KubeObject | undefined> {
+    const { client, behaviours, signal } = this.context;
+    const resource = policyKindNamed(behaviours, policy.kind);
+    if (resource === undefined) return undefined;
+    const target = { ...targetOf(policy, resource), subresource: 'status' };
+    const body = { metadata: { resourceVersion: policy.metadata.resourceVersion }, status };
+    return client.patch(target, 'merge', body, { signal }).catch(ignoring(isStale));
   }
 
   /**

@@ -4,7 +4,8 @@ import type { Companion } from '../engine/contract/findings.js';
 import { hasOurManager, releaseFields } from '../engine/ledger/managed-fields.js';
 import { mergePatch } from '../engine/planning/patch.js';
 import { needsOnlyMetadata } from '../engine/policies/registry.js';
-import type { KubeClient, Target } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
+import { targetOf } from '../kube/target.js';
 import { kindOf, resourceOf } from '../model/kinds.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
 
@@ -12,10 +13,6 @@ export interface Writer {
   readonly client: KubeClient;
   readonly behaviours: readonly Behaviour[];
   readonly signal?: AbortSignal;
-}
-
-function targetOf({ metadata }: KubeObject, resource: ApiResource): Target {
-  return { resource, namespace: metadata.namespace, name: metadata.name };
 }
 
 /** Rejects with a conflict if the object has changed since `before`. */
@@ -49,8 +46,7 @@ export async function writeCompanion(
   const object = desired ?? existing;
   if (object === undefined) return undefined;
   const resource = resourceOf(kindOf(object));
-  if (existing === undefined)
-    return client.create({ resource, namespace: object.metadata.namespace }, object, { signal });
+  if (existing === undefined) return client.create({ resource }, object, { signal });
   if (desired !== undefined) return patchObject(writer, resource, existing, desired);
   const { uid, resourceVersion } = existing.metadata;
   await client.delete(targetOf(existing, resource), { preconditions: { uid, resourceVersion }, signal });

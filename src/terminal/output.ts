@@ -51,3 +51,7 @@ export function printable(text: string): string {
     return code > 0xff ? `\\u${code.toString(16).padStart(4, '0')}` : `\\x${code.toString(16).padStart(2, '0')}`;
   });
 }
+
+export function warn(message: string): void {
+  outputTo(process.stderr).line(`warning: ${message}`, 'yellow');
+}

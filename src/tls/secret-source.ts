@@ -35,11 +35,7 @@ export interface SecretSourceOptions {
 }
 
 /** Self-managed certificates: issued into a Secret, injected as `caBundle`, and rotated. Every replica runs one. */
-export function secretSource(options: SecretSourceOptions): CertificateSource {
-  return new SecretSource(options);
-}
-
-class SecretSource implements CertificateSource {
+export class SecretSource implements CertificateSource {
   private readonly stopping = new AbortController();
   private readonly store: TrustStore;
   private readonly timings: SecretTimings;
@@ -54,14 +50,11 @@ class SecretSource implements CertificateSource {
   }
 
   async start(onPair: (pair: KeyPair) => void): Promise<void> {
-    const { namespace, name, log, now = () => new Date() } = this.options;
     const rotation = new Rotation({
+      ...this.options,
       ...this.timings,
       store: this.store,
-      namespace,
-      name,
-      log,
-      now,
+      now: this.options.now ?? (() => new Date()),
       onPair: (pair) => {
         this.stopping.signal.throwIfAborted();
         onPair(pair);

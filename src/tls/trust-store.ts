@@ -1,11 +1,12 @@
 import type { Logger } from 'pino';
 import { ObjectCache } from '../kube/cache.js';
-import type { KubeClient, Target } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound } from '../kube/errors.js';
+import type { Target } from '../kube/target.js';
+import { onAbort } from '../kube/waiting.js';
+import { resourceOf } from '../model/kinds.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
 import { emptySecret, withContent, type SecretContent } from './secret-format.js';
-
-const SECRETS: ApiResource = { group: '', version: 'v1', kind: 'Secret', plural: 'secrets', namespaced: true };
 
 function configurationResource(kind: string): ApiResource {
   const plural = `${kind.toLowerCase()}s`;
@@ -34,7 +35,7 @@ export class TrustStore {
 
   constructor(private readonly options: TrustStoreOptions) {
     const { namespace, name } = options;
-    this.secret = { resource: SECRETS, namespace, name: `${name}-tls` };
+    this.secret = { resource: resourceOf('Secret'), namespace, name: `${name}-tls` };
     this.configurations = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'].map((kind) => ({
       resource: configurationResource(kind),
       name,
@@ -48,7 +49,7 @@ export class TrustStore {
     for (const { resource, namespace, name } of [this.secret, ...this.configurations]) {
       const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
       const cache = new ObjectCache({ client, resource, namespace, fieldSelector, metadataOnly: true, log, onChange });
-      signal.addEventListener('abort', () => cache.stop(), { once: true });
+      onAbort(signal, () => cache.stop());
       cache.start();
     }
   }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { createClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
 import { issuePair, servingHosts } from '../../src/tls/issue.js';
 import { Rotation } from '../../src/tls/rotation.js';
@@ -188,7 +188,7 @@ describeCluster('self-managed certificates', { chaperone: false }, (cluster) => 
   });
 
   describe('a start that cannot succeed', () => {
-    const clientFor = async (kubeconfig: string) => createClient(await connect({ kubeconfig }));
+    const clientFor = async (kubeconfig: string) => new KubeClient(await connect({ kubeconfig }));
 
     it('names the missing right', async () => {
       const { startReplica } = await tlsInstallation(cluster);

@@ -1,6 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
 import { resolveType } from '../../src/commands/explain/resource-names.js';
-import { createClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
 import { kindId } from '../../src/model/kinds.js';
 import {
@@ -99,7 +99,7 @@ describeCluster('explain', { prepare, extraResources: ['widgets.example.com'] },
       Pod: ['po', 'pods.v1.'],
       'Widget.example.com': ['widget', 'widgets.example.com', 'widgets.v1.example.com'],
     };
-    const client = createClient(await connect({ kubeconfig: cluster.plane.kubeconfig }));
+    const client = new KubeClient(await connect({ kubeconfig: cluster.plane.kubeconfig }));
     try {
       for (const [kind, types] of Object.entries(spellings)) {
         for (const type of types) {

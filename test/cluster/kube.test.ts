@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { pino } from 'pino';
 import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { ObjectCache, type CacheOptions } from '../../src/kube/cache.js';
-import { createClient, type KubeClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
 import { discover } from '../../src/kube/discovery.js';
 import { LEASES, runElection, type ElectionOptions } from '../../src/kube/lease.js';
@@ -28,7 +28,7 @@ describeCluster('the Kubernetes layer', { chaperone: false, controllers: false }
   let direct: KubeClient;
   let namespace: string;
 
-  const clientFor = async (kubeconfig: string) => createClient(await connect({ kubeconfig }));
+  const clientFor = async (kubeconfig: string) => new KubeClient(await connect({ kubeconfig }));
   const target = (name?: string) => ({ resource: CONFIG_MAPS, namespace, name });
 
   beforeAll(async () => {

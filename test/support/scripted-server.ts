@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { onTestFinished } from 'vitest';
-import { createClient, type KubeClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client.js';
 import type { ApiResource } from '../../src/model/objects.js';
 import { describeRequest, type SeenRequest } from './fault-proxy.js';
 
@@ -39,7 +39,7 @@ export async function scriptedServer(
 
 export function anonymousClient(server: string): KubeClient {
   const credentials = async () => ({ headers: {} });
-  const client = createClient({ server, namespace: undefined, credentials, forgetCredentials() {} });
+  const client = new KubeClient({ server, namespace: undefined, credentials, forgetCredentials() {} });
   onTestFinished(() => client.close());
   return client;
 }

@@ -5,10 +5,10 @@ import { json } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import { createClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
 import { parseCertificates } from '../../src/tls/pem.js';
-import { secretSource, type SecretSourceOptions } from '../../src/tls/secret-source.js';
+import { SecretSource, type SecretSourceOptions } from '../../src/tls/secret-source.js';
 import type { KeyPair } from '../../src/tls/source.js';
 import { eventually, outputOf, type Cluster } from './cluster.js';
 
@@ -27,7 +27,7 @@ export async function tlsInstallation(cluster: Cluster) {
   const user = `system:serviceaccount:${namespace}:default`;
   await grantRights(cluster, name);
   const token = outputOf(await cluster.kubectl(['create', 'token', 'default', '-n', namespace])).trim();
-  const client = createClient(await connect({ kubeconfig: await cluster.plane.writeKubeconfig({ token }) }));
+  const client = new KubeClient(await connect({ kubeconfig: await cluster.plane.writeKubeconfig({ token }) }));
   onTestFinished(() => client.close());
 
   const replicas: KeyPair[][] = [];
@@ -58,7 +58,7 @@ export async function tlsInstallation(cluster: Cluster) {
     },
     async startReplica(overrides: Partial<SecretSourceOptions> = {}) {
       const pairs: KeyPair[] = [];
-      const source = secretSource({ ...options, ...overrides });
+      const source = new SecretSource({ ...options, ...overrides });
       onTestFinished(() => source.stop());
       await source.start((pair) => pairs.push(pair));
       replicas.push(pairs);

@@ -14,7 +14,7 @@ import { standingEdits } from '../../engine/planning/subject.js';
 import { notManagedMessage } from '../../engine/policies/kind-checks.js';
 import { behaviourOf, companionOf } from '../../engine/policies/registry.js';
 import { storedStatus } from '../../engine/schema/status.js';
-import { keyOf, parseKey, refOf } from '../../model/keys.js';
+import { keyOfObject, parseKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { invalidPolicySkips, policyReportsOf, type PolicyReport } from './policies.js';
@@ -63,7 +63,7 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
   const foreseen = [...whole.skips, ...audits.flatMap((audit) => audit.skips)];
 
   return {
-    object: keyOf(refOf(object)),
+    object: keyOfObject(object),
     companionOf: mark ? { object: mark.of, by: mark.by } : null,
     edits: edits.map(reportOf),
     pending: [
@@ -102,7 +102,7 @@ function reportOf(edit: Edit): EditReport {
 }
 
 function problemsOf(object: KubeObject, foreseen: readonly Skip[], view: ClusterView): Explanation['problems'] {
-  const key = keyOf(refOf(object));
+  const key = keyOfObject(object);
   return view.policies.all.flatMap(({ id, object: policy }) =>
     (storedStatus(policy)?.problems ?? [])
       .filter((problem) => problem.object === key && problem.reason !== 'WouldChange')

@@ -6,10 +6,10 @@ import { createHash } from 'node:crypto';
 import { readLedger, withLedger } from '../../engine/ledger/ledger.js';
 import { slotKind } from '../../engine/ledger/slot.js';
 import { isEmpty, own, valueAt, withKey } from '../../model/json.js';
+import { keyOfObject } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { withMetadata, withOwnerReferences, type KubeObject } from '../../model/objects.js';
 import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
-import { keyOfObject } from './simulation.js';
 
 const UID_PREFIX = 'preview-';
 const NAME_LABEL = 'kubernetes.io/metadata.name';

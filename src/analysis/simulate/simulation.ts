@@ -5,7 +5,7 @@ import type { WriteRequest } from '../../engine/contract/subject.js';
 import { auditsOf } from '../../engine/planning/audit.js';
 import { hasWork, planObject } from '../../engine/planning/plan.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
-import { keyOf, refOf, type ObjectKey } from '../../model/keys.js';
+import { keyOfObject, type ObjectKey } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
 import { noEffect, type Effect } from './report.js';
 
@@ -20,10 +20,6 @@ export const CREATE: WriteRequest = { username: 'preview', groups: [] };
 
 /** One policy's edits never trigger another policy, so three rounds are usual. This limit only guards against a bug. */
 const MAX_ROUNDS = 20;
-
-export function keyOfObject(object: KubeObject): ObjectKey {
-  return keyOf(refOf(object));
-}
 
 export class Simulation {
   /** The objects in the order given, then the companions. */

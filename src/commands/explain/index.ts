@@ -4,29 +4,19 @@ import { needsOnlyMetadata, policyKindNamed } from '../../engine/policies/regist
 import { kindId, resourceName } from '../../model/kinds.js';
 import { GROUP } from '../../model/names.js';
 import { quote } from '../../model/syntax.js';
-import { outputTo } from '../../terminal/output.js';
+import { outputTo, warn } from '../../terminal/output.js';
 import { serialize } from '../../terminal/serialize.js';
-import { builtInCatalog, loadCatalog } from '../../views/catalog.js';
-import { RemoteView } from '../../views/remote-view.js';
-import {
-  installedSettings,
-  listPolicies,
-  policySetOf,
-  withSession,
-  type ClusterFlags,
-  type InstallFlags,
-} from '../session.js';
+import { installedSettings, listPolicies, openView, withSession, type InstallFlags } from '../session.js';
 import { resolveType, splitArguments } from './resource-names.js';
 import { printExplanation } from './text.js';
 
-export interface ExplainOptions extends ClusterFlags, InstallFlags {
+export interface ExplainOptions extends InstallFlags {
   readonly namespace?: string;
   readonly output: 'text' | 'json';
 }
 
 export async function explain(first: string, second: string | undefined, options: ExplainOptions): Promise<void> {
   const { type, name } = splitArguments(first, second);
-  const warn = (message: string): void => outputTo(process.stderr).line(`warning: ${message}`, 'yellow');
 
   const explanation = await withSession(options, async ({ client, namespace: fromContext }) => {
     const { resource, rivals } = await resolveType(client, type);
@@ -34,10 +24,8 @@ export async function explain(first: string, second: string | undefined, options
       warn(`${quote(type)} is taken as ${resourceName(resource)}, not ${rivals.map(resourceName).join(' or ')}`);
     const kind = kindId(resource.group, resource.kind);
     const namespace = resource.namespaced ? (options.namespace ?? fromContext) : undefined;
-    const object = await client.get(
-      { resource, namespace, name },
-      { metadataOnly: needsOnlyMetadata(BEHAVIOURS, kind) },
-    );
+    const metadataOnly = needsOnlyMetadata(BEHAVIOURS, kind);
+    const object = await client.get({ resource, namespace, name }, { metadataOnly });
     if (object === undefined)
       throw new Error(`${kind}/${name} not found${namespace ? ` in namespace ${namespace}` : ''}`);
 
@@ -60,13 +48,7 @@ export async function explain(first: string, second: string | undefined, options
       // Without the Deployment we cannot tell whether this kind is managed, so assume that it is.
       if (resource.group !== GROUP) managed.add(resourceName(resource));
     }
-    const catalog = await loadCatalog(client, managed, builtInCatalog(managed));
-    const view = new RemoteView({
-      client,
-      catalog,
-      settings,
-      policies: policySetOf({ objects, unknownKinds }, settings),
-    });
+    const view = await openView(client, { settings, managed }, { objects, unknownKinds });
     return view.run(() => explanationOf(object, view));
   });
 

@@ -1,5 +1,5 @@
-import { Option, type Command } from 'commander';
-import { dnsLabel, withClusterFlags, withExamples, withInstallFlags } from '../flags.js';
+import type { Command } from 'commander';
+import { dnsLabel, outputOption, withExamples, withInstallFlags } from '../flags.js';
 import type { ExplainOptions } from './index.js';
 
 export function addExplain(program: Command): void {
@@ -9,9 +9,9 @@ export function addExplain(program: Command): void {
     .argument('<kind>', 'KIND/NAME, or a kind, in any spelling that kubectl takes')
     .argument('[name]', "the object's name, if the first argument has none")
     .option('-n, --namespace <name>', "the object's namespace (default: the context's)", dnsLabel)
-    .addOption(new Option('-o, --output <format>', 'the output format').choices(['text', 'json']).default('text'));
+    .addOption(outputOption('text', 'json'));
   withExamples(
-    withClusterFlags(withInstallFlags(command)),
+    withInstallFlags(command),
     'chaperone explain deploy/web -n shop',
     'chaperone explain node worker-1',
     'chaperone explain widgets.example.com/blue -o json',

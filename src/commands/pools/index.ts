@@ -1,15 +1,15 @@
 import type { KubeClient } from '../../kube/client.js';
 import { InputError, messageOf } from '../../model/errors.js';
 import { quote } from '../../model/syntax.js';
-import { outputTo } from '../../terminal/output.js';
+import { outputTo, warn } from '../../terminal/output.js';
 import { serialize } from '../../terminal/serialize.js';
-import { installedSettings, withSession, type ClusterFlags, type InstallFlags } from '../session.js';
+import { installedSettings, withSession, type InstallFlags } from '../session.js';
 import { changePool } from './change.js';
 import { countNodes, modeOf, poolsIn, readInventory, reportOf, setsOf, type Inventory } from './inventory.js';
 import { checkPoolNames, requestFromArguments, requestsFromFiles, type PoolRequest } from './requests.js';
 import { poolRows, resultLine, type Result } from './text.js';
 
-export interface PoolsOptions extends ClusterFlags, InstallFlags {
+export interface PoolsOptions extends InstallFlags {
   readonly output: 'text' | 'json' | 'yaml';
 }
 
@@ -101,10 +101,6 @@ function withInventory<T>(
     if (inventory.nodes === undefined) warn('you may not list nodes, so they are not counted');
     return work(inventory, client);
   });
-}
-
-function warn(message: string): void {
-  outputTo(process.stderr).line(`warning: ${message}`, 'yellow');
 }
 
 function printData(value: unknown, { output }: PoolsOptions): void {

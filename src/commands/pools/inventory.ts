@@ -3,7 +3,7 @@ import { poolOf } from '../../behaviours/node-pools/index.js';
 import { NODE_POOL_LABEL_SET } from '../../behaviours/node-pools/policy.js';
 import { readyCondition, storedStatus } from '../../engine/schema/status.js';
 import type { KubeClient } from '../../kube/client.js';
-import { isForbidden, isNotFound } from '../../kube/errors.js';
+import { ignoring, isForbidden, isNotFound } from '../../kube/errors.js';
 import { isMap, valueAt, type JsonMap } from '../../model/json.js';
 import { resourceOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -27,10 +27,7 @@ export async function readInventory(client: KubeClient, settings: Settings): Pro
     client.list({ resource: NODE_POOL_LABEL_SET }).catch((error: unknown) => {
       throw isNotFound(error) ? new Error('the cluster has no NodePoolLabelSet kind; install Chaperone first') : error;
     }),
-    nodesByPool(client, settings).catch((error: unknown) => {
-      if (!isForbidden(error)) throw error;
-      return undefined;
-    }),
+    nodesByPool(client, settings).catch(ignoring(isForbidden)),
   ]);
   return { settings, sets, nodes };
 }

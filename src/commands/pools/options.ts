@@ -1,5 +1,5 @@
-import { Option, type Command } from 'commander';
-import { repeatable, withClusterFlags, withExamples, withInstallFlags } from '../flags.js';
+import type { Command } from 'commander';
+import { outputOption, repeatable, withExamples, withInstallFlags } from '../flags.js';
 import type { PoolsOptions, WriteOptions } from './index.js';
 
 export function addPools(program: Command): void {
@@ -7,12 +7,11 @@ export function addPools(program: Command): void {
   withExamples(pools, 'chaperone pools list', 'chaperone pools set gpu team=ml', 'chaperone pools sync -f pools.yaml');
   const load = (): Promise<typeof import('./index.js')> => import('./index.js');
   const reading = (usage: string, description: string, ...examples: string[]): Command => {
-    const output = new Option('-o, --output <format>', 'the output format').choices(['text', 'json', 'yaml']);
-    const command = pools.command(usage).description(description).addOption(output.default('text'));
-    return withExamples(
-      withClusterFlags(withInstallFlags(command)),
-      ...examples.map((rest) => `chaperone pools ${rest}`),
-    );
+    const command = pools
+      .command(usage)
+      .description(description)
+      .addOption(outputOption('text', 'json', 'yaml'));
+    return withExamples(withInstallFlags(command), ...examples.map((rest) => `chaperone pools ${rest}`));
   };
   const writing: typeof reading = (...args) =>
     reading(...args).option('--dry-run', 'have the server check each change, and store nothing');

@@ -1,6 +1,6 @@
-import type { ClusterFlags, InstallFlags } from '../session.js';
+import type { InstallFlags } from '../session.js';
 
-export interface PreviewOptions extends ClusterFlags, InstallFlags {
+export interface PreviewOptions extends InstallFlags {
   readonly filename: readonly string[];
   readonly recursive?: boolean;
   readonly namespace?: string;

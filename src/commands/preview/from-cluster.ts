@@ -13,7 +13,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { InputError } from '../../model/errors.js';
 import { DEFAULT_KINDS, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { listPolicies, openView, policySetOf, withSession } from '../session.js';
+import { installedSettings, listPolicies, openView, policySetOf, withSession } from '../session.js';
 import type { PreviewOptions } from './flags.js';
 
 export async function previewCluster(read: readonly Manifest[], options: PreviewOptions): Promise<Report> {
@@ -29,7 +29,7 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
         `you may not list ${[...stored.unknownKinds].join(', ')}, so stored policies of these kinds are left out`,
       );
     }
-    const view = await openView(client, options, stored);
+    const view = await openView(client, await installedSettings(client, options), stored);
     warnings.push(...(await view.run((each) => checkPolicies(manifests, each))));
 
     const ids = new Set(manifests.map(({ object }) => policyIdOf(object)));
@@ -46,12 +46,8 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
     view.policies = proposed;
     const trial = new Simulation(view, objects);
     await trial.settle();
-    return {
-      effects: compare(baseline, trial, ids).map(withoutSecretData),
-      refusals: [],
-      warnings,
-      examined: objects.length,
-    };
+    const effects = compare(baseline, trial, ids).map(withoutSecretData);
+    return { effects, refusals: [], warnings, examined: objects.length };
   });
 }
 
@@ -67,12 +63,10 @@ async function listReached(
   const scopes = new Map<KindId, Set<string | undefined>>();
   for (const policy of policies) {
     // An invalid policy keeps its edits but no longer says where they are, so every default kind is searched.
+    const { namespace } = policy.object.metadata;
     const { kinds, namespaces = [undefined] } = policy.valid
       ? policy.reach
-      : {
-          kinds: DEFAULT_KINDS,
-          namespaces: policy.object.metadata.namespace === undefined ? undefined : [policy.object.metadata.namespace],
-        };
+      : { kinds: DEFAULT_KINDS, namespaces: [namespace] };
     for (const kind of kinds) scopes.set(kind, new Set([...(scopes.get(kind) ?? []), ...namespaces]));
   }
   const lists: KubeObject[][] = [];

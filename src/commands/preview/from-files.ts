@@ -2,7 +2,7 @@
 import { SimulatedChildren } from '../../analysis/simulate/children.js';
 import { asCreated, withoutPlaceholders } from '../../analysis/simulate/placeholders.js';
 import { differs, titleOf, type Effect, type Report } from '../../analysis/simulate/report.js';
-import { CREATE, keyOfObject, Simulation } from '../../analysis/simulate/simulation.js';
+import { CREATE, Simulation } from '../../analysis/simulate/simulation.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { isPolicy } from '../../engine/contract/policy.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
@@ -13,7 +13,7 @@ import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies, placeManifests } from '../../files/world.js';
 import { formatFault } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
-import type { ObjectKey } from '../../model/keys.js';
+import { keyOfObject, type ObjectKey } from '../../model/keys.js';
 import { DEFAULT_KINDS, kindOf, resourceName } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { settingsFrom } from '../../model/settings.js';
@@ -29,11 +29,8 @@ export async function previewFiles(read: readonly Manifest[], options: PreviewOp
   const manifests = placeManifests(read, options.namespace ?? 'default', BEHAVIOURS);
   const inputs = lastOfEach(manifests, warnings);
   const settings = settingsFrom({ ...options, namespace: options.chaperoneNamespace });
-  const view = new StaticView(
-    [...inputs.values()].map(({ created }) => created),
-    BEHAVIOURS,
-    settings,
-  );
+  const stored = [...inputs.values()].map(({ created }) => created);
+  const view = new StaticView(stored, BEHAVIOURS, settings);
   warnings.push(...checkPolicies(manifests, view));
 
   const objects = [...inputs.values()].filter(({ object }) => !isPolicy(object));
@@ -100,10 +97,8 @@ function review(input: Input, view: StaticView, warnings: string[]): string[] {
 }
 
 async function simulate(inputs: readonly Input[], view: StaticView): Promise<Map<ObjectKey, Effect>> {
-  const simulation = new Simulation(
-    view,
-    inputs.map(({ created }) => created),
-  );
+  const objects = inputs.map(({ created }) => created);
+  const simulation = new Simulation(view, objects);
   for (const { object, created } of inputs) if (object.metadata.uid === undefined) simulation.admit(created);
 
   const children = new SimulatedChildren(view);

@@ -1,7 +1,7 @@
 import { wouldChange } from '../../analysis/simulate/report.js';
 import { readManifests } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
-import { outputTo } from '../../terminal/output.js';
+import { outputTo, warn } from '../../terminal/output.js';
 import { printDiff } from './diff.js';
 import type { PreviewOptions } from './flags.js';
 import { previewFiles } from './from-files.js';
@@ -19,7 +19,7 @@ export async function preview(options: PreviewOptions): Promise<void> {
     : await previewFiles(manifests, options);
 
   const [stdout, stderr] = [outputTo(process.stdout), outputTo(process.stderr)];
-  for (const warning of report.warnings) stderr.line(`warning: ${warning}`, 'yellow');
+  for (const warning of report.warnings) warn(warning);
   if (options.output === 'diff') printDiff(report, stdout);
   else printList(report, options.output, stdout, stderr);
   for (const fault of report.refusals.flat()) stderr.line(`refused: ${fault}`, 'red');

@@ -1,5 +1,5 @@
-import { Option, type Command } from 'commander';
-import { dnsLabel, notEmpty, repeatable, withClusterFlags, withExamples, withInstallFlags } from '../flags.js';
+import type { Command } from 'commander';
+import { dnsLabel, notEmpty, outputOption, repeatable, withExamples, withInstallFlags } from '../flags.js';
 import type { PreviewOptions } from './flags.js';
 
 export function addPreview(program: Command): void {
@@ -14,13 +14,11 @@ export function addPreview(program: Command): void {
       "for objects that name none (default: default, or with --cluster the context's)",
       dnsLabel,
     )
-    .addOption(
-      new Option('-o, --output <format>', 'the output format').choices(['diff', 'yaml', 'json']).default('diff'),
-    )
+    .addOption(outputOption('diff', 'yaml', 'json'))
     .option('--check', 'exit with 1 if anything would change')
     .option('--cluster', "show the effect on the cluster's objects, in place of those in the files");
   withExamples(
-    withClusterFlags(withInstallFlags(command)),
+    withInstallFlags(command),
     'chaperone preview -f policies/ -f deployment.yaml',
     'helm template shop ./chart | chaperone preview -f - -f policies/ -n shop',
     'chaperone preview -f policies/ --cluster --check',

@@ -2,8 +2,9 @@ import type { AdmissionContext } from '../../admission/context.js';
 import type { Gauges, Metrics } from '../../metrics/metrics.js';
 import type { SettingFlags } from '../../model/settings.js';
 import type { CertificateSource } from '../../tls/source.js';
+import type { ClusterFlags } from '../session.js';
 
-export interface ServeOptions extends SettingFlags {
+export interface ServeOptions extends ClusterFlags, SettingFlags {
   readonly host?: string;
   readonly port: number;
   readonly opsPort: number;
@@ -15,8 +16,6 @@ export interface ServeOptions extends SettingFlags {
   readonly writeRate: number;
   readonly shutdownDelay: number;
   readonly logLevel: string;
-  readonly kubeconfig?: string;
-  readonly context?: string;
 }
 
 /** Where the policies and objects come from: a cluster, or files. */

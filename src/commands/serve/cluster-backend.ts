@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { policyKindNamed } from '../../engine/policies/registry.js';
-import { createClient } from '../../kube/client.js';
+import { KubeClient } from '../../kube/client.js';
 import { connect } from '../../kube/connection.js';
 import { isTransient } from '../../kube/errors.js';
 import { whoAmI } from '../../kube/identity.js';
@@ -13,7 +13,7 @@ import { messageOf } from '../../model/errors.js';
 import { resourceName } from '../../model/kinds.js';
 import { settingsFrom } from '../../model/settings.js';
 import { Reconciler } from '../../reconciler/reconciler.js';
-import { secretSource } from '../../tls/secret-source.js';
+import { SecretSource } from '../../tls/secret-source.js';
 import { CachedView } from '../../views/cached-view.js';
 import { managedResources } from '../../views/catalog.js';
 import { LiveReader } from '../../views/live-reader.js';
@@ -36,7 +36,7 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
   const { namespace, name, writeRate } = options;
   const managed = managedResources(options.resource);
   const connection = await connect(options);
-  const client = createClient(connection);
+  const client = new KubeClient(connection);
   const retryForMs = isInPod(options) ? POD_CONNECT_RETRY_FOR_MS : 0;
   const self = await retryTransient(() => whoAmI(connection, client, CONNECT_TIMEOUT_MS), retryForMs, log);
   const state = new ClusterState({ client, behaviours: BEHAVIOURS, settings: settingsFrom(options), managed, log });
@@ -56,7 +56,7 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
       queueDepth: (lane) => reconciler?.queueDepth(lane) ?? 0,
       staleness: () => stalenessOf(state),
     },
-    certificates: () => secretSource({ client, namespace, name, log }),
+    certificates: () => new SecretSource({ client, namespace, name, log }),
     isReady: () => state.ready,
     async run(metrics, stopping) {
       limitHeapGrowth();

@@ -11,7 +11,6 @@ import {
   listPolicies,
   policySetOf,
   withSession,
-  type ClusterFlags,
   type InstallFlags,
   type StoredPolicies,
 } from '../session.js';
@@ -21,7 +20,7 @@ import { obstaclesIn, section, showPlan } from './report.js';
 import { Reverter, type Item, type Survey } from './reverter.js';
 import type { Run } from './run.js';
 
-export interface UndoOptions extends ClusterFlags, InstallFlags {
+export interface UndoOptions extends InstallFlags {
   readonly backup: string;
   readonly dryRun?: boolean;
   readonly yes?: boolean;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { notEmpty, withClusterFlags, withExamples, withInstallFlags } from '../flags.js';
+import { notEmpty, withExamples, withInstallFlags } from '../flags.js';
 import type { UndoOptions } from './index.js';
 
 export function addUndo(program: Command): void {
@@ -10,7 +10,7 @@ export function addUndo(program: Command): void {
     .option('--dry-run', 'show the plan with every edit, and change nothing')
     .option('-y, --yes', 'go ahead without asking');
   withExamples(
-    withClusterFlags(withInstallFlags(command)),
+    withInstallFlags(command),
     'chaperone undo --dry-run',
     'chaperone undo',
     'chaperone undo --yes --context staging --backup staging-policies.yaml',

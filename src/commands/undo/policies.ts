@@ -4,6 +4,7 @@ import { byPrecedence, type PolicyId } from '../../engine/contract/policy.js';
 import type { PolicySet } from '../../engine/policies/policy-set.js';
 import { policyKindNamed } from '../../engine/policies/registry.js';
 import type { KubeClient } from '../../kube/client.js';
+import { targetOf } from '../../kube/target.js';
 import { messageOf } from '../../model/errors.js';
 import { sameJson } from '../../model/json.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -14,13 +15,8 @@ import { retryingConflicts, type Run } from './run.js';
 export async function deletePolicies(run: Run, { all }: PolicySet): Promise<Map<PolicyId, string>> {
   // When a policy is deleted, a running server lets the next in precedence take over, which can restart pods. So the
   // lowest precedence goes first.
-  const ordered = [
-    ...all
-      .filter((policy) => policy.valid)
-      .sort(byPrecedence)
-      .reverse(),
-    ...all.filter((policy) => !policy.valid),
-  ];
+  const valid = all.filter((policy) => policy.valid).sort(byPrecedence);
+  const ordered = [...valid.reverse(), ...all.filter((policy) => !policy.valid)];
   const failures = new Map<PolicyId, string>();
   for (const [index, { id, object }] of ordered.entries()) {
     run.signal.throwIfAborted();
@@ -36,7 +32,7 @@ export async function deletePolicies(run: Run, { all }: PolicySet): Promise<Map<
 async function deleteAsSaved(client: KubeClient, saved: KubeObject): Promise<void> {
   const resource = policyKindNamed(BEHAVIOURS, saved.kind);
   if (resource === undefined) throw new Error(`${saved.kind} is not a kind of policy`);
-  const target = { resource, namespace: saved.metadata.namespace, name: saved.metadata.name };
+  const target = targetOf(saved, resource);
   const stored = await client.get(target);
   if (stored === undefined) return;
   if (!sameJson(asManifest(stored), asManifest(saved))) throw new Error('it has changed since the plan was shown');

@@ -5,17 +5,20 @@ import { BEHAVIOURS } from '../../behaviours/index.js';
 import { policyIdOf } from '../../engine/contract/policy.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
 import { slotKind } from '../../engine/ledger/slot.js';
+import { PolicySet } from '../../engine/policies/policy-set.js';
 import { companionOf, needsOnlyMetadata } from '../../engine/policies/registry.js';
 import { edited, withStandIns } from '../../engine/updates/stand-ins.js';
 import { isNotFound } from '../../kube/errors.js';
+import { targetOf } from '../../kube/target.js';
 import { messageOf } from '../../model/errors.js';
-import { keyOf, parseKey, refOf, type ObjectKey } from '../../model/keys.js';
+import { compareText } from '../../model/json.js';
+import { keyOfObject, parseKey, type ObjectKey } from '../../model/keys.js';
 import { kindOf, resourceName } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { patchObject, writeCompanion } from '../../reconciler/writes.js';
 import { builtInCatalog, loadCatalog, type Catalog } from '../../views/catalog.js';
 import { RemoteView } from '../../views/remote-view.js';
-import { policySetOf, type StoredPolicies } from '../session.js';
+import type { StoredPolicies } from '../session.js';
 import { forEach, retryingConflicts, type Run } from './run.js';
 import { scan, type Found, type Scan } from './scan.js';
 
@@ -59,7 +62,7 @@ export class Reverter {
 
     const items: Item[] = [];
     await forEach(this.run, 'Planning', found, async (entry) => {
-      const key = keyOf(refOf(entry.object));
+      const key = keyOfObject(entry.object);
       try {
         const object = needsOnlyMetadata(BEHAVIOURS, kindOf(entry.object)) ? entry.object : await this.read(entry);
         if (object === undefined) return;
@@ -70,7 +73,7 @@ export class Reverter {
         items.push({ ...entry, key, action: 'none', changes: [], left: [messageOf(error)] });
       }
     });
-    return { items: items.sort((a, b) => (a.key < b.key ? -1 : 1)), unlisted };
+    return { items: items.sort((a, b) => compareText(a.key, b.key)), unlisted };
   }
 
   async takeBack(items: readonly Item[]): Promise<void> {
@@ -121,7 +124,7 @@ export class Reverter {
 
   private plan(object: KubeObject, view: RemoteView): Promise<Reversal> {
     const hold = (by: string): string | undefined => {
-      if (isSourceAnnotation(by) && this.released.has(keyOf(refOf(object)))) {
+      if (isSourceAnnotation(by) && this.released.has(keyOfObject(object))) {
         return `a running Chaperone puts it back while the ${by} annotation asks for it; stop the server or remove the annotation, then run undo again`;
       }
       if (this.remaining.ids.has(by)) return `${by} still exists`;
@@ -131,16 +134,13 @@ export class Reverter {
   }
 
   private read({ resource, object }: Found): Promise<KubeObject | undefined> {
-    const { namespace, name } = object.metadata;
-    return this.run.client.get(
-      { resource, namespace, name },
-      { metadataOnly: needsOnlyMetadata(BEHAVIOURS, kindOf(object)) },
-    );
+    const metadataOnly = needsOnlyMetadata(BEHAVIOURS, kindOf(object));
+    return this.run.client.get(targetOf(object, resource), { metadataOnly });
   }
 
   private newView(): RemoteView {
     const { client, settings } = this.run;
-    const policies = policySetOf({ objects: [], unknownKinds: new Set() }, settings);
+    const policies = new PolicySet(BEHAVIOURS, []);
     return new RemoteView({ client, settings, policies, catalog: this.catalog });
   }
 }

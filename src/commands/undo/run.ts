@@ -2,13 +2,12 @@
 import type { KubeClient } from '../../kube/client.js';
 import { isConflict } from '../../kube/errors.js';
 import { sleep } from '../../kube/waiting.js';
-import type { Settings } from '../../model/settings.js';
 import type { Progress } from '../../terminal/progress.js';
+import type { Setup } from '../session.js';
 
-export interface Run {
+export interface Run extends Setup {
   readonly client: KubeClient;
-  readonly settings: Settings;
-  readonly managed: ReadonlySet<string>;
+
   readonly progress: Progress;
   /** Stops the run between two objects. Writes under way are finished. */
   readonly signal: AbortSignal;

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import { afterEach, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { createClient } from '../../../src/kube/client.js';
+import { KubeClient } from '../../../src/kube/client.js';
 import { connect } from '../../../src/kube/connection.js';
 import { InputError } from '../../../src/model/errors.js';
 import { issuePair, type IssuedPair } from '../../../src/tls/issue.js';
@@ -111,7 +111,7 @@ describe('reaching the server', () => {
     await file('ca.crt', pair.ca);
     const trusted = { 'certificate-authority': 'ca.crt', 'tls-server-name': 'api.test' };
     const config = kubeconfigFor({ server: `https://127.0.0.1:${port}${prefix}`, ...trusted, ...cluster }, user);
-    const client = createClient(await connect({ kubeconfig: await file('config', config) }));
+    const client = new KubeClient(await connect({ kubeconfig: await file('config', config) }));
     onTestFinished(() => client.close());
     return () => client.request('GET', '/version');
   }
