@@ -9,9 +9,8 @@ export async function listen(server: Server, host: string | undefined, port: num
     await once(server.listen({ host, port }), 'listening');
   } catch (error) {
     const why = (error as NodeJS.ErrnoException).code === 'EADDRINUSE' ? 'it is in use' : messageOf(error);
-    throw new Error(`cannot listen on port ${port}${host === undefined ? '' : ` of ${host}`}: ${why}`, {
-      cause: error,
-    });
+    const where = host === undefined ? '' : ` of ${host}`;
+    throw new Error(`cannot listen on port ${port}${where}: ${why}`, { cause: error });
   }
   return (server.address() as AddressInfo).port;
 }

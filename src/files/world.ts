@@ -10,19 +10,13 @@ import { kindsAmong, placed, StaticView } from '../views/static-view.js';
 import { refuseFaults } from './faults.js';
 import { readManifests, type Manifest } from './manifests.js';
 
-export interface WorldOptions {
-  readonly behaviours: readonly Behaviour[];
-  readonly settings: Settings;
-  /** For objects that name none. */
-  readonly namespace: string;
-}
-
 /** The cluster that the files describe. A policy that the webhook would refuse is refused here, by file and line. */
 export async function loadWorld(
   paths: readonly string[],
-  { behaviours, settings, namespace }: WorldOptions,
+  behaviours: readonly Behaviour[],
+  settings: Settings,
 ): Promise<{ view: StaticView; warnings: string[] }> {
-  const manifests = placeManifests(await readManifests(paths), namespace, behaviours);
+  const manifests = placeManifests(await readManifests(paths), 'default', behaviours);
   const view = new StaticView(manifests.map(objectOf), behaviours, settings);
   return { view, warnings: checkPolicies(manifests, view) };
 }

@@ -156,10 +156,8 @@ export class ObjectCache {
     try {
       return callback();
     } catch (error) {
-      this.options.log.error(
-        { resource: describeResource(this.options.resource), err: error },
-        'cache callback failed',
-      );
+      const { log, resource } = this.options;
+      log.error({ resource: describeResource(resource), err: error }, 'cache callback failed');
       return undefined;
     }
   }

@@ -1,5 +1,3 @@
-import type { StringMap } from '../model/objects.js';
-
 /** Longer values are rarely equal, and V8 hashes very long strings by their length alone. */
 const MAX_KEY_LENGTH = 8192;
 /** What an entry costs beyond its key, counted in characters. */
@@ -17,10 +15,6 @@ export class Interner {
   constructor(budget = 500_000) {
     this.texts = new Generations(budget);
     this.values = new Generations(budget);
-  }
-
-  map(map: StringMap): StringMap {
-    return this.json(map);
   }
 
   text(text: string): string {

@@ -32,12 +32,9 @@ export function createMetrics(gauges: Gauges): Metrics {
   collectDefaultMetrics({ register: registry });
   registerGauges(gauges, registry);
 
-  const requests = new Counter({
-    name: 'chaperone_admission_requests_total',
-    help: 'Admission requests, by result.',
-    labelNames: ['webhook', 'result'],
-    registers,
-  });
+  const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
+    new Counter({ name, help, labelNames, registers });
+  const requests = counter('chaperone_admission_requests_total', 'Admission requests, by result.', 'webhook', 'result');
   const duration = new Histogram({
     name: 'chaperone_admission_duration_seconds',
     help: 'Time from the start of an admission request to its answer.',
@@ -45,17 +42,12 @@ export function createMetrics(gauges: Gauges): Metrics {
     buckets: LATENCY_BUCKETS,
     registers,
   });
-  const edits = new Counter({
-    name: 'chaperone_edits_total',
-    help: 'Labels, annotations, owner references and companions written or taken back.',
-    labelNames: ['source'],
-    registers,
-  });
-  const failures = new Counter({
-    name: 'chaperone_reconcile_errors_total',
-    help: 'Reconciles that failed and will be tried again.',
-    registers,
-  });
+  const edits = counter(
+    'chaperone_edits_total',
+    'Labels, annotations, owner references and companions written or taken back.',
+    'source',
+  );
+  const failures = counter('chaperone_reconcile_errors_total', 'Reconciles that failed and will be tried again.');
 
   // A series that first appears at 1 shows no increase, so those that alerts watch start at 0.
   for (const webhook of ['mutate', 'validate']) {

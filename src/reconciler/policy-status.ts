@@ -34,15 +34,13 @@ export function statusOf(
   const before = readyCondition(previous);
   const lastTransitionTime =
     before?.status === readiness.status ? before.lastTransitionTime : now.toISOString().replace(/\.\d+/, '');
+  const own = obstacles.map(({ reason, message }) => ({ object: policy.id, reason, message }));
   return {
     observedGeneration,
     matched: tally.matched,
     pending: Math.max(unreached, tally.waiting + tally.wouldChange),
     conflicts: tally.conflicts,
-    problems: [
-      ...obstacles.map(({ reason, message }) => ({ object: policy.id, reason, message })),
-      ...tally.problems,
-    ].slice(0, MAX_PROBLEMS),
+    problems: [...own, ...tally.problems].slice(0, MAX_PROBLEMS),
     conditions: [{ type: 'Ready', ...readiness, observedGeneration, lastTransitionTime }],
   };
 }

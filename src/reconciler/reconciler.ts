@@ -16,7 +16,7 @@ import { isLoading } from '../views/state.js';
 import { looksTheSame } from '../views/trim.js';
 import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from './leader-context.js';
 import { isWaiting } from './outcomes.js';
-import { Reconcile, type Retry } from './reconcile.js';
+import { Reconcile, type Job, type Retry } from './reconcile.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
 
@@ -225,8 +225,8 @@ export class Reconciler {
     const changedAt = this.enqueuedAt.get(key) ?? (this.retries.has(key) ? performance.now() : 0);
     const since = Math.max(changedAt, this.backfilledAt);
     this.enqueuedAt.delete(key);
-    const withNamespaceLock = <T>(work: () => Promise<T>): Promise<T> =>
-      this.withLock(parseKey(key).namespace ?? '', work);
+
+    const withNamespaceLock: Job['withNamespaceLock'] = (work) => this.withLock(parseKey(key).namespace ?? '', work);
     const requeueAfter = (ms: number): void => this.queue.addAfter(key, ms, 'live');
     const retry = await new Reconcile(this.context, { key, lane, since, requeueAfter, withNamespaceLock }).run();
     if (this.context.signal.aborted) return;

@@ -170,9 +170,7 @@ export class StatusWriter {
     const unreadable = reached.flatMap(({ kind, cache }) => {
       // A watch recovers from a transient error by itself, so such an error does not make a rolled-out policy unready.
       const error = cache?.synced && isTransient(cache.error) && isRolledOut ? undefined : cache?.error;
-      return error === undefined
-        ? []
-        : [{ reason: 'KindUnreadable', message: `${kind} objects cannot be listed: ${error.message}` }];
+      return error ? { reason: 'KindUnreadable', message: `${kind} objects cannot be listed: ${error.message}` } : [];
     });
     const obstacles = policy.valid ? obstaclesOf(policy, new CachedView(state, live)) : [];
     return { tally: outcomes.tally(policy.id), unreached, obstacles: [...obstacles, ...unreadable] };

@@ -22,8 +22,6 @@ export function bundlePatch(configuration: KubeObject, bundle: string): Operatio
     current === bundle ? [] : [{ op: 'add', path: `/webhooks/${index}/clientConfig/caBundle`, value: bundle }],
   );
   if (edits.length === 0) return [];
-  return [
-    { op: 'replace', path: '/metadata/resourceVersion', value: configuration.metadata.resourceVersion },
-    ...edits,
-  ];
+  const { resourceVersion } = configuration.metadata;
+  return [{ op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion }, ...edits];
 }

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { fileErrorReason } from '../files/faults.js';
+import { sleep } from '../kube/waiting.js';
 import { InputError, messageOf } from '../model/errors.js';
 import { CERT_FILE, KEY_FILE, parsePair } from './pem.js';
 import type { CertificateSource, KeyPair } from './source.js';
@@ -20,9 +21,7 @@ export interface DirectorySourceOptions {
 export function directorySource(options: DirectorySourceOptions): CertificateSource {
   const { directory, log, pollMs = 1000, now = () => new Date() } = options;
   let current: KeyPair | undefined;
-  let lastFault: string | undefined;
-  let timer: NodeJS.Timeout | undefined;
-  let stopped = false;
+  const stopping = new AbortController();
 
   async function read(file: string): Promise<string> {
     const path = join(directory, file);
@@ -34,7 +33,7 @@ export function directorySource(options: DirectorySourceOptions): CertificateSou
   async function load(onPair: (pair: KeyPair) => void): Promise<void> {
     const cert = await read(CERT_FILE);
     const key = await read(KEY_FILE);
-    if (stopped || (cert === current?.cert && key === current.key)) return;
+    if (stopping.signal.aborted || (cert === current?.cert && key === current.key)) return;
     const pair = parsePair(cert, key);
     if ('fault' in pair) throw new InputError(`${join(directory, pair.file)}: ${pair.fault}`);
     if (pair.notAfter <= now()) {
@@ -47,29 +46,21 @@ export function directorySource(options: DirectorySourceOptions): CertificateSou
   }
 
   async function poll(onPair: (pair: KeyPair) => void): Promise<void> {
-    try {
-      await load(onPair);
-      lastFault = undefined;
-    } catch (error) {
-      const fault = messageOf(error);
-      if (fault !== lastFault) log.warn({ error: fault }, 'keeping the last good certificate');
+    let lastFault: string | undefined;
+    for (;;) {
+      await sleep(pollMs, stopping.signal);
+      if (stopping.signal.aborted) return;
+      const fault = await load(onPair).then(() => undefined, messageOf);
+      if (fault !== undefined && fault !== lastFault) log.warn({ error: fault }, 'keeping the last good certificate');
       lastFault = fault;
     }
-    schedule(onPair);
-  }
-
-  function schedule(onPair: (pair: KeyPair) => void): void {
-    if (!stopped) timer = setTimeout(() => void poll(onPair), pollMs).unref();
   }
 
   return {
     async start(onPair) {
       await load(onPair);
-      schedule(onPair);
+      void poll(onPair);
     },
-    stop() {
-      stopped = true;
-      clearTimeout(timer);
-    },
+    stop: () => stopping.abort(),
   };
 }

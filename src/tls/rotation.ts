@@ -6,7 +6,6 @@
  * `overlapMs`, drop the old CA. Each replica times the waits from what it saw itself, so clocks need not agree.
  */
 
-import type { Logger } from 'pino';
 import { sameJson } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { authoritiesTrustedBy, bundlePatch } from './ca-bundle.js';
@@ -14,13 +13,11 @@ import { issuePair, serviceHost, servingHosts, type IssuedPair } from './issue.j
 import { overlappingAuthorities, renewalReason } from './renewal.js';
 import { decodeSecret, encodeBundle, type SecretContent } from './secret-format.js';
 import type { KeyPair } from './source.js';
-import type { TrustStore } from './trust-store.js';
+import type { Installation, TrustStore } from './trust-store.js';
 
-export interface RotationOptions {
+export interface RotationOptions extends Installation {
   readonly store: TrustStore;
-  readonly namespace: string;
-  readonly name: string;
-  readonly log: Logger;
+
   readonly now: () => Date;
   readonly settleMs: number;
   readonly overlapMs: number;

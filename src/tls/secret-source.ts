@@ -1,11 +1,9 @@
-import type { Logger } from 'pino';
-import type { KubeClient } from '../kube/client.js';
 import { isConflict, isTransient } from '../kube/errors.js';
 import { backoff, sleep } from '../kube/waiting.js';
 import { messageOf } from '../model/errors.js';
 import { Rotation } from './rotation.js';
 import type { CertificateSource, KeyPair } from './source.js';
-import { TrustStore } from './trust-store.js';
+import { TrustStore, type Installation } from './trust-store.js';
 
 export interface SecretTimings {
   /** The wait for every API server to notice a new `caBundle`. It takes them milliseconds. */
@@ -24,12 +22,7 @@ const MIN_BACKOFF_MS = 25;
 const MAX_BACKOFF_MS = 10_000;
 const BACKOFF_RESET_MS = 3 * MAX_BACKOFF_MS;
 
-export interface SecretSourceOptions {
-  readonly client: KubeClient;
-  readonly namespace: string;
-  /** Of the Service and both webhook configurations. The Secret is `<name>-tls`. */
-  readonly name: string;
-  readonly log: Logger;
+export interface SecretSourceOptions extends Installation {
   readonly now?: () => Date;
   readonly timings?: Partial<SecretTimings>;
 }

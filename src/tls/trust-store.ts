@@ -4,25 +4,25 @@ import type { KubeClient } from '../kube/client.js';
 import { ApiError, isNotFound } from '../kube/errors.js';
 import type { Target } from '../kube/target.js';
 import { onAbort } from '../kube/waiting.js';
-import { resourceOf } from '../model/kinds.js';
-import type { ApiResource, KubeObject } from '../model/objects.js';
+import { pluralOf, resourceOf } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
 import { emptySecret, withContent, type SecretContent } from './secret-format.js';
 
-function configurationResource(kind: string): ApiResource {
-  const plural = `${kind.toLowerCase()}s`;
-  return { group: 'admissionregistration.k8s.io', version: 'v1', kind, plural, namespaced: false };
+function configurationTarget(kind: string, name: string): NamedTarget {
+  const group = 'admissionregistration.k8s.io';
+  return { resource: { group, version: 'v1', kind, plural: pluralOf(kind), namespaced: false }, name };
 }
 
 interface NamedTarget extends Target {
   readonly name: string;
 }
 
-export interface TrustStoreOptions {
+export interface Installation {
   readonly client: KubeClient;
   readonly namespace: string;
+  /** Of the Service and both webhook configurations. The Secret is `<name>-tls`. */
   readonly name: string;
   readonly log: Logger;
-  readonly signal: AbortSignal;
 }
 
 /** The Secret and the two webhook configurations. Reads are live: a stale copy could undo another replica's work. */
@@ -33,13 +33,11 @@ export class TrustStore {
   private readonly secret: NamedTarget & { readonly namespace: string };
   private readonly configurations: readonly NamedTarget[];
 
-  constructor(private readonly options: TrustStoreOptions) {
+  constructor(private readonly options: Installation & { readonly signal: AbortSignal }) {
     const { namespace, name } = options;
     this.secret = { resource: resourceOf('Secret'), namespace, name: `${name}-tls` };
-    this.configurations = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'].map((kind) => ({
-      resource: configurationResource(kind),
-      name,
-    }));
+    const kinds = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
+    this.configurations = kinds.map((kind) => configurationTarget(kind, name));
   }
 
   /** Calls `onChange` whenever one of the three changes, until the signal aborts. */
@@ -75,7 +73,7 @@ export class TrustStore {
 
   async patchConfiguration({ kind }: KubeObject, patch: object): Promise<void> {
     const { client, name, signal } = this.options;
-    const target = { resource: configurationResource(kind), name };
+    const target = configurationTarget(kind, name);
     this.writes++;
     await client.patch(target, 'json', patch, { signal }).catch(failedTo('update', target));
   }

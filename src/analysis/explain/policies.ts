@@ -65,9 +65,10 @@ export function invalidPolicySkips(object: KubeObject, edits: readonly Edit[], v
     if (policy.valid || !(namesKind(policy, kindOf(object), view) || edits.some(({ by }) => by === policy.id)))
       return [];
     const faults = policy.faults.map(formatFault).join('; ');
-    return [
-      { by: policy.id, ...conflict('Invalid', `the policy makes no new edit, and keeps those it made: ${faults}`) },
-    ];
+    return {
+      by: policy.id,
+      ...conflict('Invalid', `the policy makes no new edit, and keeps those it made: ${faults}`),
+    };
   });
 }
 

@@ -3,6 +3,7 @@ import { auditsOf } from '../../engine/planning/audit.js';
 import { planObject } from '../../engine/planning/plan.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
 import { isMap, valueAt } from '../../model/json.js';
+import { refOf } from '../../model/keys.js';
 import { builtInResource, kindOf } from '../../model/kinds.js';
 import { controllerOf, type KubeObject, type ObjectMeta, type StringMap } from '../../model/objects.js';
 import { isStringMap } from '../../model/selector.js';
@@ -36,8 +37,7 @@ export class SimulatedChildren {
     for (let child = childOf(workload); child !== undefined;) {
       const admitted = planWrite(child, CREATE, this.view);
       const plan = planObject(admitted.object, this.view);
-      const isTaken =
-        this.view.get({ ...child.metadata, kind: child.kind, name: child.metadata.name ?? '' }).state === 'found';
+      const isTaken = this.view.get(refOf(child)).state === 'found';
       if (!isTaken && !(isIdle && child.kind === 'Pod')) {
         this.view.put(plan.object);
         this.added.push(plan.object);
@@ -62,12 +62,8 @@ function childOf(parent: KubeObject): KubeObject | undefined {
   const { name = '' } = parent.metadata;
   const template = valueAt(parent, ['spec', kind === 'CronJob' ? 'jobTemplate' : 'template']);
   if (!isMap(template)) return undefined;
-  const make = (
-    apiVersion: string,
-    childKind: string,
-    labels: StringMap = {},
-    suffix = `${parent.kind.toLowerCase()}-${HASH}`,
-  ): KubeObject =>
+  const hashed = `${parent.kind.toLowerCase()}-${HASH}`;
+  const make = (apiVersion: string, childKind: string, labels: StringMap = {}, suffix = hashed): KubeObject =>
     asCreated({
       apiVersion,
       kind: childKind,

@@ -26,10 +26,8 @@ export async function resolveType(
   const served = await discover(client, { onUnavailable: (group) => unavailable.add(group) });
   const [word = '', ...parts] = type.toLowerCase().split('.');
   // Every version serves the same objects, so the one in `deployments.v1.apps` does not matter.
-  const groups = [
-    parts.join('.'),
-    ...(/^v\d+(?:(?:alpha|beta)\d+)?$/.test(parts[0] ?? '') ? [parts.slice(1).join('.')] : []),
-  ];
+  const hasVersion = /^v\d+(?:(?:alpha|beta)\d+)?$/.test(parts[0] ?? '');
+  const groups = [parts.join('.'), ...(hasVersion ? [parts.slice(1).join('.')] : [])];
   const exact = served.filter(({ group }) => parts.length === 0 || groups.includes(group));
   const byPrefix = served.filter(({ group }) => groups.some((start) => start !== '' && group.startsWith(start)));
 
@@ -41,10 +39,6 @@ export async function resolveType(
       named.length > 0 ? named : candidates.filter(({ shortNames }) => shortNames.includes(word));
     if (resource !== undefined) return { resource, rivals };
   }
-  const missing = `the server has no resource type ${quote(type)}`;
-  throw new InputError(
-    unavailable.size === 0
-      ? missing
-      : `${missing}, unless it is in ${[...unavailable].join(' or ')}, which did not answer`,
-  );
+  const unless = `, unless it is in ${[...unavailable].join(' or ')}, which did not answer`;
+  throw new InputError(`the server has no resource type ${quote(type)}${unavailable.size > 0 ? unless : ''}`);
 }

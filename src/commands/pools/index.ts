@@ -48,10 +48,8 @@ export async function set(pool: string, labels: readonly string[], options: Writ
 
 export async function remove(pools: readonly string[], options: WriteOptions): Promise<void> {
   checkPoolNames(pools);
-  await carryOut(
-    [...new Set(pools)].map((pool) => ({ pool, labels: () => ({}), replaces: true })),
-    options,
-  );
+  const requests = [...new Set(pools)].map((pool) => ({ pool, labels: () => ({}), replaces: true }));
+  await carryOut(requests, options);
 }
 
 export async function sync(paths: readonly string[], options: WriteOptions): Promise<void> {

@@ -111,9 +111,7 @@ async function retryTransient<T>(call: () => Promise<T>, retryForMs: number, log
 function stalenessOf(state: ClusterState): [string, number][] {
   return [...state.caches(), ...state.policies.caches].map(([kind, { lastContactAt }]) => {
     const resource = policyKindNamed(BEHAVIOURS, kind) ?? state.kind(kind);
-    return [
-      resource ? resourceName(resource) : kind,
-      lastContactAt === 0 ? process.uptime() : (Date.now() - lastContactAt) / 1000,
-    ];
+    const seconds = lastContactAt === 0 ? process.uptime() : (Date.now() - lastContactAt) / 1000;
+    return [resource ? resourceName(resource) : kind, seconds];
   });
 }

@@ -7,11 +7,7 @@ import { ephemeralSource } from '../../tls/ephemeral-source.js';
 import type { Backend, ServeOptions } from './backend.js';
 
 export async function fileBackend(options: ServeOptions, log: Logger): Promise<Backend> {
-  const { view, warnings } = await loadWorld(options.from, {
-    behaviours: BEHAVIOURS,
-    settings: settingsFrom(options),
-    namespace: 'default',
-  });
+  const { view, warnings } = await loadWorld(options.from, BEHAVIOURS, settingsFrom(options));
   for (const warning of warnings) log.warn({ warning }, 'policy warning');
   log.info({ policies: view.policies.all.length }, 'serving from files');
   return {

@@ -1,6 +1,7 @@
 /** The file that brings the policies back. */
 import { open, rm, type FileHandle } from 'node:fs/promises';
 import { dirname, extname } from 'node:path';
+import { ignoring } from '../../kube/errors.js';
 import { InputError, messageOf } from '../../model/errors.js';
 import { isEmpty, withKey } from '../../model/json.js';
 import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
@@ -49,11 +50,8 @@ async function createUnused(wanted: string): Promise<{ path: string; file: FileH
   const stem = wanted.slice(0, wanted.length - extension.length);
   for (let number = 1; ; number++) {
     const path = number === 1 ? wanted : `${stem}-${number}${extension}`;
-    try {
-      return { path, file: await open(path, 'wx') };
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
-    }
+    const file = await open(path, 'wx').catch(ignoring((error) => (error as NodeJS.ErrnoException).code === 'EEXIST'));
+    if (file !== undefined) return { path, file };
   }
 }
 

@@ -79,11 +79,9 @@ export class Reverter {
   async takeBack(items: readonly Item[]): Promise<void> {
     await forEach(this.run, 'Taking back', items, async (item) => {
       this.failures.delete(item.key);
-      try {
-        await this.reverse(item);
-      } catch (error) {
+      await this.reverse(item).catch((error: unknown) => {
         if (!isNotFound(error)) this.failures.set(item.key, error);
-      }
+      });
     });
   }
 

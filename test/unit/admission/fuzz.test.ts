@@ -52,7 +52,7 @@ beforeEach(async () => {
   ];
   const more = folderWith({ 'more.json': JSON.stringify({ apiVersion: 'v1', kind: 'List', items }) });
   const settings = settingsFrom({ namespace: 'chaperone-system' });
-  const { view } = await loadWorld([CLUSTER_FOLDER, more], { behaviours: BEHAVIOURS, settings, namespace: 'default' });
+  const { view } = await loadWorld([CLUSTER_FOLDER, more], BEHAVIOURS, settings);
   const withView = async <T>(_: unknown, run: (view: ClusterView) => T) => run(view);
   const log = pino({}, { write: (line) => void errors.push(line) });
   admit = createWebhooks({ self: 'chaperone', behaviours: BEHAVIOURS, withView, allows: async () => true }, log);

@@ -3,9 +3,9 @@ import { Interner } from '../../../src/kube/interner.js';
 
 it('shares equal values and keeps different ones apart', () => {
   const interner = new Interner();
-  const labels = interner.map({ a: 'b', c: 'd' });
-  expect(interner.map({ a: 'b', c: 'd' })).toBe(labels);
-  expect(interner.map({ a: 'b","c":"d' })).toEqual({ a: 'b","c":"d' });
+  const labels = interner.json({ a: 'b', c: 'd' });
+  expect(interner.json({ a: 'b', c: 'd' })).toBe(labels);
+  expect(interner.json({ a: 'b","c":"d' })).toEqual({ a: 'b","c":"d' });
   expect(interner.json([{ uid: '1' }])).toBe(interner.json([{ uid: '1' }]));
   expect(interner.text('[{"uid":"1"}]')).toBe('[{"uid":"1"}]');
   expect(interner.json(undefined)).toBeUndefined();
@@ -13,10 +13,10 @@ it('shares equal values and keeps different ones apart', () => {
 
 it('forgets what goes unused and keeps what is in use', () => {
   const interner = new Interner(1000);
-  const [busy, idle] = [interner.map({ app: 'busy' }), interner.map({ app: 'idle' })];
+  const [busy, idle] = [interner.json({ app: 'busy' }), interner.json({ app: 'idle' })];
   for (let count = 0; count < 100; count++) {
-    interner.map({ app: String(count) });
-    expect(interner.map({ app: 'busy' })).toBe(busy);
+    interner.json({ app: String(count) });
+    expect(interner.json({ app: 'busy' })).toBe(busy);
   }
-  expect(interner.map({ app: 'idle' })).not.toBe(idle);
+  expect(interner.json({ app: 'idle' })).not.toBe(idle);
 });
