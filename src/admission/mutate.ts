@@ -1,6 +1,6 @@
 import type { Skip } from '../engine/contract/findings.js';
 import { isPolicy } from '../engine/contract/policy.js';
-import { LEDGER_SLOT } from '../engine/ledger/ledger.js';
+import { edited, LEDGER_SLOT } from '../engine/ledger/ledger.js';
 import { releaseFields } from '../engine/ledger/managed-fields.js';
 import { jsonPatch } from '../engine/planning/patch.js';
 import { OUTRANKED } from '../engine/planning/settle.js';
@@ -8,7 +8,7 @@ import { exemptionOf } from '../engine/planning/subject.js';
 import { companionOf } from '../engine/policies/registry.js';
 import { planWrite } from '../engine/updates/plan-write.js';
 import { withStoredLedger } from '../engine/updates/read-update.js';
-import { edited, withStandIns } from '../engine/updates/stand-ins.js';
+import { withStandIns } from '../engine/updates/stand-ins.js';
 import { kindOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';

@@ -1,34 +1,16 @@
 /** The parts of Kubernetes objects that Chaperone reads. Objects stay raw JSON, so unknown fields survive. */
+import type { V1ManagedFieldsEntry, V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
 import { withKey, type JsonMap } from './json.js';
 
 export type StringMap = Readonly<Record<string, string>>;
 
-export interface OwnerReference {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly name: string;
-  readonly uid: string;
-  readonly controller?: boolean;
-  readonly blockOwnerDeletion?: boolean;
-}
+export type OwnerReference = Readonly<V1OwnerReference>;
 
-export interface ManagedFieldsEntry {
-  readonly manager?: string;
-  readonly operation?: string;
-  readonly subresource?: string;
-  readonly fieldsV1?: unknown;
-  readonly [field: string]: unknown;
-}
+export type ManagedFieldsEntry = Omit<Raw<V1ManagedFieldsEntry>, 'fieldsV1'> & { readonly fieldsV1?: unknown };
 
-export interface ObjectMeta {
-  readonly name?: string;
-  readonly generateName?: string;
-  readonly namespace?: string;
-  readonly uid?: string;
-  readonly resourceVersion?: string;
-  readonly generation?: number;
-  readonly creationTimestamp?: string | null;
-  readonly deletionTimestamp?: string;
+type Collections = 'labels' | 'annotations' | 'ownerReferences' | 'managedFields';
+
+export interface ObjectMeta extends Omit<Raw<V1ObjectMeta>, Collections> {
   readonly labels?: StringMap;
   readonly annotations?: StringMap;
   readonly ownerReferences?: readonly OwnerReference[];

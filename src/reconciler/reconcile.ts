@@ -48,6 +48,8 @@ export type Retry = 'backoff' | number | undefined;
 
 /** A conflict is retried at once on a fresh read. After this many attempts, the object is requeued with backoff. */
 const MAX_ATTEMPTS = 3;
+/** A plan that keeps asking for a time in the past must not spin. */
+const MIN_REQUEUE_MS = 50;
 
 export class Reconcile {
   private readonly before: Outcome | undefined;
@@ -82,7 +84,7 @@ export class Reconcile {
     const { problems } = this.record(this.failures);
     recordProblemEvents(context, job.key, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
     const requeueAt = this.plan?.requeueAt ?? Infinity;
-    if (requeueAt < Infinity) job.requeueAfter(requeueAt - Date.now());
+    if (requeueAt < Infinity) job.requeueAfter(Math.max(requeueAt - Date.now(), MIN_REQUEUE_MS));
     return retry ?? (this.failures.length > 0 || problems.some(isWaiting) ? 'backoff' : undefined);
   }
 

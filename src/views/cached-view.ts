@@ -14,7 +14,7 @@ import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
 import { watchesOf } from '../engine/policies/registry.js';
 import type { ObjectCache } from '../kube/cache.js';
-import { keyOf, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
+import { keyOf, keyOfObject, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import type { KindId, KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { requirementsOf } from '../model/selector.js';
@@ -104,7 +104,7 @@ export class CachedView extends FetchingView implements ClusterView {
   private withRecentWrites(query: Query, cached: KubeObject[]): KubeObject[] {
     const written = new Map(this.options.recent?.startingWith(`${query.kind}/${query.namespace}/`));
     if (written.size === 0) return cached;
-    const result = cached.filter((object) => !written.has(keyOf(refOf(object))));
+    const result = cached.filter((object) => !written.has(keyOfObject(object)));
     for (const [key, lookup] of written) {
       if (lookup.state !== 'found' || !answers(query, lookup.object)) continue;
       this.reads.add(key);

@@ -1,3 +1,4 @@
+import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import type { WriteRequest } from '../engine/contract/subject.js';
 import { ABSENT, found, unknown, type Access, type Lookup } from '../engine/contract/view.js';
 import { howToManage } from '../engine/policies/kind-checks.js';
@@ -5,10 +6,9 @@ import { needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
 import { isForbidden } from '../kube/errors.js';
 import { InputError, messageOf } from '../model/errors.js';
-import { valueAt } from '../model/json.js';
 import { keyOf, type ObjectRef } from '../model/keys.js';
 import type { KindInfo } from '../model/kinds.js';
-import type { ApiResource } from '../model/objects.js';
+import { typed, type ApiResource } from '../model/objects.js';
 import { SharedReads } from './shared-reads.js';
 import { ClusterState } from './state.js';
 
@@ -48,10 +48,8 @@ export class LiveReader {
         // No object can have that name.
         if (error instanceof InputError) return ABSENT;
         if (!isForbidden(error)) return unknown(`${kind}/${name} could not be read: ${messageOf(error)}`);
-        return unknown(
-          `Chaperone may not read ${kind}/${name}${info.managed ? '' : `; ${howToManage(kind, info)}`}`,
-          !info.managed,
-        );
+        const hint = info.managed ? '' : `; ${howToManage(kind, info)}`;
+        return unknown(`Chaperone may not read ${kind}/${name}${hint}`, !info.managed);
       }
     });
   }
@@ -65,6 +63,6 @@ export class LiveReader {
       spec: { user: username, groups, uid, extra, resourceAttributes },
     };
     const answer = await this.client.create({ resource: ACCESS_REVIEWS }, review, { timeoutMs: READ_TIMEOUT_MS });
-    return valueAt(answer, ['status', 'allowed']) === true;
+    return typed<V1SubjectAccessReview>(answer).status?.allowed === true;
   }
 }

@@ -29,16 +29,13 @@ export class PolicyStore {
   constructor(private readonly options: PolicyStoreOptions) {
     const { client, log, behaviours } = options;
     for (const resource of policyKindsOf(behaviours)) {
-      const onChange = (before: KubeObject | undefined, after: KubeObject | undefined): void =>
-        this.changed(before, after);
+      const onChange = this.changed.bind(this);
       const onState = (): void => {
         this.snapshot = undefined;
         options.onState();
       };
-      this.caches.set(
-        resource.kind,
-        new ObjectCache({ client, log, resource, metadataOnly: false, onChange, onState }),
-      );
+      const cache = new ObjectCache({ client, log, resource, metadataOnly: false, onChange, onState });
+      this.caches.set(resource.kind, cache);
     }
   }
 

@@ -15,7 +15,7 @@ import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
 import { isForbidden } from '../kube/errors.js';
 import { InputError, messageOf } from '../model/errors.js';
-import { keyOf, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
+import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import { kindOf, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
@@ -57,7 +57,7 @@ export class RemoteView extends FetchingView implements ClusterView {
   }
 
   remove(object: KubeObject): void {
-    this.objects.set(keyOf(refOf(object)), ABSENT);
+    this.objects.set(keyOfObject(object), ABSENT);
   }
 
   kind(kind: KindId): KindInfo | undefined {
@@ -120,7 +120,7 @@ export class RemoteView extends FetchingView implements ClusterView {
       const listed = await this.options.client.list({ resource, namespace }, { metadataOnly });
       const keys = new Set([...this.extra].filter((key) => key.startsWith(collection)));
       for (const object of listed) {
-        const key = keyOf(refOf(object));
+        const key = keyOfObject(object);
         if (!this.objects.has(key)) this.objects.set(key, found(object));
         keys.add(key);
       }

@@ -1,7 +1,7 @@
 /** What there is to say about one object. `-o json` prints an Explanation, so its fields are only ever added to. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Section } from '../../engine/contract/declarations.js';
-import { note, type Skip } from '../../engine/contract/findings.js';
+import { isSameProblem, note, type Skip } from '../../engine/contract/findings.js';
 import { isPolicy } from '../../engine/contract/policy.js';
 import { declaredIn } from '../../engine/ledger/declared.js';
 import { readLedger } from '../../engine/ledger/ledger.js';

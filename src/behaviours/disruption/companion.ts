@@ -35,13 +35,8 @@ export function buildCompanion(
   });
   const ledger = formatLedger(PDB_KIND, copies, { name, of: nameOf(workload), by: policy.id }) ?? '';
   const kept = existing && undoEdits(existing, readLedger(existing).edits).metadata;
-  const owner = {
-    apiVersion: workload.apiVersion,
-    kind: workload.kind,
-    name: workload.metadata.name ?? '',
-    uid,
-    controller: true,
-  };
+  const { apiVersion, kind } = workload;
+  const owner = { apiVersion, kind, name: workload.metadata.name ?? '', uid, controller: true };
   const otherOwners = kept?.ownerReferences?.filter(
     (reference) => !reference.controller && nameOf(reference) !== nameOf(owner),
   );

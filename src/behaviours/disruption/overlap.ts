@@ -54,11 +54,9 @@ function firstByName(objects: readonly KubeObject[]): KubeObject | undefined {
   return objects.toSorted((a, b) => compareText(nameOf(a), nameOf(b)))[0];
 }
 
-function otherBudget(
-  { subject: { object: workload }, selector, name, exists }: Coverage,
-  pods: readonly KubeObject[],
-  view: ClusterView,
-): Reason | undefined {
+function otherBudget(coverage: Coverage, pods: readonly KubeObject[], view: ClusterView): Reason | undefined {
+  const { selector, name, exists } = coverage;
+  const workload = coverage.subject.object;
   const labelSets = [
     ...new Set([templateLabelsOf(workload) ?? selector.matchLabels, ...pods.map(({ metadata }) => metadata.labels)]),
   ];

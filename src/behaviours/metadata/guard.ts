@@ -83,12 +83,8 @@ function guardControlled(change: Change, { kind, written, request }: Subject, vi
 }
 
 /** A controller adopts an orphan that comes to match its selector, and may then delete it as surplus. */
-function guardOrphan(
-  change: Change,
-  { kind, written }: Subject,
-  draft: KubeObject,
-  view: ClusterView,
-): Reason | undefined {
+function guardOrphan(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
+  const { kind, written } = subject;
   const { namespace } = written.metadata;
   if (namespace === undefined || kind === 'Job' || kind === 'PersistentVolumeClaim') return undefined;
   const managers = managersOf(kind);

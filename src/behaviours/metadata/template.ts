@@ -18,10 +18,8 @@ export function templatePathOf(spec: MetadataSpec, kind: KindId): string {
 export function templateProblem(subject: Subject, path: string, view: ClusterView): Reason | undefined {
   const { kind, written } = subject;
   if (kind === 'ReplicaSet' && controllerOf(written) !== undefined) {
-    return conflict(
-      'ControlledTemplate',
-      'its pod template belongs to its controller, which would replace it without end',
-    );
+    const message = 'its pod template belongs to its controller, which would replace it without end';
+    return conflict('ControlledTemplate', message);
   }
   const steps = path.split('.');
   let schema = rootSchema(subject, view);
@@ -52,19 +50,14 @@ export function schemaVeto(change: Change, subject: Subject, draft: KubeObject, 
   for (const [index, step] of steps.entries()) {
     schema = schemaOf(schema, step);
     if (!subject.creating && isImmutable(schema)) {
-      return conflict(
-        'ImmutableTemplate',
-        `${steps.slice(0, index + 1).join('.')} cannot change on an existing ${subject.kind}`,
-      );
+      const place = steps.slice(0, index + 1).join('.');
+      return conflict('ImmutableTemplate', `${place} cannot change on an existing ${subject.kind}`);
     }
   }
   if (change.to === undefined) return undefined;
   const count = Object.keys({ ...(valueAt(draft, steps) ?? {}), [change.key]: change.to }).length;
   const fits = count <= Number(valueAt(schema, ['maxProperties']) ?? Infinity);
-  return fits && surelyTakes(schemaOf(schema, change.key), change.to)
-    ? undefined
-    : conflict(
-        'SchemaLimit',
-        `${describeSlot(change)} is left out, because the schema of ${subject.kind} may refuse it`,
-      );
+  if (fits && surelyTakes(schemaOf(schema, change.key), change.to)) return undefined;
+  const message = `${describeSlot(change)} is left out, because the schema of ${subject.kind} may refuse it`;
+  return conflict('SchemaLimit', message);
 }

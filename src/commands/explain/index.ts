@@ -54,7 +54,8 @@ export async function explain(first: string, second: string | undefined, options
 
   const out = outputTo(process.stdout);
   const { sections, ...common } = explanation;
-  const data = { ...common, ...Object.fromEntries(sections.map(({ field, data }) => [field, data])) };
+  const policies = common.policies.map((report) => ({ ...report, forOtherKinds: undefined }));
+  const data = { ...common, policies, ...Object.fromEntries(sections.map(({ field, data }) => [field, data])) };
   if (options.output === 'json') out.raw(serialize(data, 'json'));
   else printExplanation(explanation, out);
 }

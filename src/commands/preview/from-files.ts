@@ -5,9 +5,9 @@ import { differs, titleOf, type Effect, type Report } from '../../analysis/simul
 import { CREATE, Simulation } from '../../analysis/simulate/simulation.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { isPolicy } from '../../engine/contract/policy.js';
-import { companionMarkOf } from '../../engine/ledger/companions.js';
 import { reviewWrite } from '../../engine/planning/review.js';
 import { howToManage } from '../../engine/policies/kind-checks.js';
+import { companionOf } from '../../engine/policies/registry.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
 import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies, placeManifests } from '../../files/world.js';
@@ -117,7 +117,7 @@ async function simulate(inputs: readonly Input[], view: StaticView): Promise<Map
 function optInWarnings(effects: readonly Effect[], view: StaticView, managed: readonly string[]): string[] {
   const edited = effects
     .filter(differs)
-    .flatMap(({ after }) => (after && !companionMarkOf(after) ? kindOf(after) : []));
+    .flatMap(({ after }) => (after && !companionOf(BEHAVIOURS, after) ? kindOf(after) : []));
   return [...new Set(edited)].flatMap((kind) => {
     const info = view.kind(kind);
     if (DEFAULT_KINDS.includes(kind) || (info && managed.includes(resourceName(info)))) return [];

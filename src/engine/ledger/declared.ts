@@ -1,5 +1,5 @@
 /** A value that users have put into a manifest that they apply is theirs, even when it equals ours. */
-import { isMap, own } from '../../model/json.js';
+import { isMap, own, parseJson } from '../../model/json.js';
 import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { LEDGER_SLOT, ledgerText, readLedger } from './ledger.js';
@@ -43,15 +43,9 @@ export function declaredIn(object: DigestedObject): Declared {
 
 function lastApplied(object: KubeObject): KubeObject | null {
   const text = own(object.metadata.annotations, LAST_APPLIED_ANNOTATION);
-  if (text === undefined) return null;
-  try {
-    const parsed: unknown = JSON.parse(text);
-    if (!isMap(parsed) || !isMap(parsed.metadata)) return null;
-    const manifest = parsed as KubeObject;
-    return ledgerText(manifest) === undefined ? manifest : null;
-  } catch {
-    return null;
-  }
+  const parsed = text && parseJson(text);
+  if (!isMap(parsed) || !isMap(parsed.metadata)) return null;
+  return ledgerText(parsed as KubeObject) === undefined ? (parsed as KubeObject) : null;
 }
 
 /** What a cache must remember of the fields that it drops. Undefined when that is nothing. */
@@ -60,12 +54,9 @@ export function digestOf(object: KubeObject): Digest | undefined {
   const applied = own(annotations, LAST_APPLIED_ANNOTATION);
   const mayDeclare = applied !== undefined || managedFields?.some(({ operation }) => operation === 'Apply');
   const isDeclared = declaredIn(object);
+  const edits = mayDeclare ? readLedger(object).edits : [];
   const digest = {
-    declared: mayDeclare
-      ? readLedger(object)
-          .edits.filter((edit) => isDeclared(edit, edit.set))
-          .map(slotId)
-      : [],
+    declared: edits.filter((edit) => isDeclared(edit, edit.set)).map(slotId),
     droppedAnnotationBytes: applied === undefined ? 0 : Buffer.byteLength(LAST_APPLIED_ANNOTATION + applied),
     hasOurManager: hasOurManager(object),
   };

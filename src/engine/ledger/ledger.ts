@@ -1,5 +1,5 @@
 /** The ledger annotation. It is stored user data, which later releases must read, and input that anyone can forge. */
-import { isMap, own } from '../../model/json.js';
+import { isMap, own, parseJson } from '../../model/json.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -38,12 +38,8 @@ export function readLedger(object: KubeObject): Ledger {
 }
 
 export function parseLedger(text: string, kind: KindId): Ledger {
-  let stored: unknown;
-  try {
-    stored = JSON.parse(text);
-  } catch {
-    return unreadable('it is not JSON');
-  }
+  const stored = parseJson(text);
+  if (stored === undefined) return unreadable('it is not JSON');
   if (!isMap(stored) || typeof stored.v !== 'number') return unreadable('it has no version');
   if (stored.v !== LEDGER_VERSION) return unreadable(`this release cannot read version ${stored.v}`);
   if (typeof stored.kind !== 'string' || !Array.isArray(stored.edits)) return unreadable('it has no kind or no edits');
@@ -110,4 +106,14 @@ function isSource(value: unknown): value is string {
 
 function isCompanionMark(value: unknown): value is CompanionMark {
   return isMap(value) && typeof value.name === 'string' && typeof value.of === 'string' && isSource(value.by);
+}
+
+/** An object with the entries of its ledger. */
+export interface Edited {
+  readonly object: KubeObject;
+  readonly edits: readonly Edit[];
+}
+
+export function edited(object: KubeObject): Edited {
+  return { object, edits: readLedger(object).edits };
 }

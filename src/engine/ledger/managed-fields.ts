@@ -38,11 +38,8 @@ export function releaseFields(object: KubeObject, slots: readonly Slot[]): KubeO
     const fieldsV1 = held.reduce((fields, slot) => without(fields, fieldPath(slot)), entry.fieldsV1);
     return fieldsV1 === undefined ? [] : [{ ...entry, fieldsV1 }];
   });
-  return withMetadata(
-    object,
-    'managedFields',
-    kept.length > 0 ? kept : [{ ...PLACEHOLDER, apiVersion: object.apiVersion }],
-  );
+  const placeholder = { ...PLACEHOLDER, apiVersion: object.apiVersion };
+  return withMetadata(object, 'managedFields', kept.length > 0 ? kept : [placeholder]);
 }
 
 /**
@@ -62,8 +59,8 @@ export function withStoredTimes(object: KubeObject, oldObject: KubeObject): Kube
 
 /** The parts of an object that a write to its main resource can change. */
 function contentOf(object: KubeObject): JsonMap {
-  const { labels = {}, annotations = {}, ownerReferences = [] } = object.metadata;
-  const finalizers = valueAt(object.metadata, ['finalizers']) ?? [];
+  const { labels = {}, annotations = {}, ownerReferences = [], finalizers = [] } = object.metadata;
+
   return { ...object, status: {}, metadata: { labels, annotations, ownerReferences, finalizers } };
 }
 

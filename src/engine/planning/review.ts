@@ -39,9 +39,7 @@ function emptySelectorWarnings({ spec }: Policy): string[] {
   return ['selector', 'namespaceSelector'].flatMap((field) => {
     const selector = readSelector(valueAt(spec, ['match', field]));
     const empty = selector !== undefined && requirementsOf(selector).length === 0;
-    return empty
-      ? [formatFault({ path: ['spec', 'match', field], message: 'is empty, so it selects everything' })]
-      : [];
+    return empty ? [`spec.match.${field}: is empty, so it selects everything`] : [];
   });
 }
 
@@ -50,16 +48,8 @@ export function reviewWrite(object: KubeObject, request: WriteRequest, view: Clu
   if (exemptionOf(object, kind, view.settings) !== undefined || hasCopiedAnnotations(object, kind)) return CLEAN;
   if (isKubelet(request)) return CLEAN;
 
-  const creating = request.oldObject === undefined;
-  const subject: Subject = {
-    kind,
-    object,
-    written: asWritten(object, view),
-    edits: [],
-    isKept: () => false,
-    creating,
-    request,
-  };
+  const [written, creating] = [asWritten(object, view), request.oldObject === undefined];
+  const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request };
   const faults = view.policies.behaviours.flatMap((behaviour) => {
     const enforced = view.policies.of(behaviour).filter(({ spec }) => spec.mode === 'Enforce');
     return behaviour.checkObject?.(subject, enforced, view) ?? [];

@@ -12,6 +12,7 @@ import {
   sameEdit,
   undoEdits,
   withLedger,
+  type Edited,
   type Ledger,
 } from '../ledger/ledger.js';
 import { releaseFields, withStoredTimes } from '../ledger/managed-fields.js';
@@ -30,7 +31,7 @@ import {
   revivedEdits,
   withStoredLedger,
 } from './read-update.js';
-import { forgetDropped, withStandIns, type Edited } from './stand-ins.js';
+import { forgetDropped, withStandIns } from './stand-ins.js';
 
 export function planWrite(object: KubeObject, request: WriteRequest, view: ClusterView): Plan {
   const { oldObject } = request;
@@ -41,15 +42,12 @@ export function planWrite(object: KubeObject, request: WriteRequest, view: Clust
   if (oldObject === undefined) return withFieldManagers(planCreate(object, request, view), undefined);
 
   const { state, edits } = readLedger(oldObject);
+  const old = { object: state === 'unreadable' ? withLedger(oldObject, []) : oldObject, edits };
   // Dropping an unreadable ledger is how a user starts afresh. No other ledger may take its place.
-  const plan =
-    state === 'unreadable' && ledgerText(object) !== undefined
-      ? planObject(withStoredLedger(object, oldObject), view, { request })
-      : planUpdate(
-          readUpdate(object, state === 'unreadable' ? withLedger(oldObject, []) : oldObject, edits, request),
-          view,
-        );
-  return withFieldManagers(plan, { object: oldObject, edits });
+  if (state === 'unreadable' && ledgerText(object) !== undefined) {
+    return withFieldManagers(planObject(withStoredLedger(object, oldObject), view, { request }), old);
+  }
+  return withFieldManagers(planUpdate(readUpdate(object, old, request), view), old);
 }
 
 /**

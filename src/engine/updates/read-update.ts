@@ -5,17 +5,13 @@ import { FIELD_MANAGER } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { Update, WriteRequest } from '../contract/subject.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
-import { isIntact, LEDGER_SLOT, ledgerText, readLedger, sameEdit } from '../ledger/ledger.js';
+import { isIntact, LEDGER_SLOT, ledgerText, readLedger, sameEdit, type Edited } from '../ledger/ledger.js';
 import { manages } from '../ledger/managed-fields.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
 import { hasSlot, readSlot, sameSlot, slotKind, writeSlot } from '../ledger/slot.js';
 
-export function readUpdate(
-  object: KubeObject,
-  oldObject: KubeObject,
-  stored: readonly Edit[],
-  request: WriteRequest,
-): Update {
+export function readUpdate(object: KubeObject, old: Edited, request: WriteRequest): Update {
+  const { object: oldObject, edits: stored } = old;
   const changesLedger = ledgerText(object) !== ledgerText(oldObject);
   const template = ['spec', 'template'];
   return {

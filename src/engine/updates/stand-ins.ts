@@ -6,7 +6,7 @@
 import { FIELD_MANAGER } from '../../model/names.js';
 import { withMetadata, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.js';
 import type { Update } from '../contract/subject.js';
-import { isIntact, readLedger, withLedger } from '../ledger/ledger.js';
+import { isIntact, withLedger, type Edited } from '../ledger/ledger.js';
 import { manages, releaseFields, withField } from '../ledger/managed-fields.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
 import { hasSlot, readSlot, sameSlot } from '../ledger/slot.js';
@@ -20,16 +20,6 @@ function holders(object: KubeObject, slot: Slot): ManagedFieldsEntry[] {
   return (
     object.metadata.managedFields?.filter((entry) => entry.manager !== FIELD_MANAGER && manages(entry, slot)) ?? []
   );
-}
-
-/** An object with the entries of its ledger. */
-export interface Edited {
-  readonly object: KubeObject;
-  readonly edits: readonly Edit[];
-}
-
-export function edited(object: KubeObject): Edited {
-  return { object, edits: readLedger(object).edits };
 }
 
 function overwritesOn({ object, edits }: Edited): Edit[] {
@@ -51,12 +41,8 @@ export function forgetDropped(update: Update): Update {
   );
   if (dropped.length === 0) return update;
   const edits = stored.map((edit) => (dropped.includes(edit) ? { ...edit, was: undefined } : edit));
-  return readUpdate(
-    update.changesLedger ? object : withLedger(object, edits),
-    withLedger(oldObject, edits),
-    edits,
-    request,
-  );
+  const old = { object: withLedger(oldObject, edits), edits };
+  return readUpdate(update.changesLedger ? object : withLedger(object, edits), old, request);
 }
 
 /** Hands out stand-ins for the values that `planned` overwrites, and trades them back for those that it restores. */
