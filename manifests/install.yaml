@@ -73,11 +73,21 @@ spec:
                   default: false
                   description: Keep a budget that allows no eviction. Otherwise it is loosened to allow one, and reported.
                   type: boolean
+                annotations:
+                  additionalProperties:
+                    type: string
+                  description: Annotations for each PodDisruptionBudget.
+                  type: object
                 copyLabels:
                   description: Label keys to copy from the workload to its PodDisruptionBudget.
                   items:
                     type: string
                   type: array
+                labels:
+                  additionalProperties:
+                    type: string
+                  description: Labels for each PodDisruptionBudget. They win over copyLabels.
+                  type: object
                 match:
                   description: "The workloads: Deployments, StatefulSets, or custom kinds with a scale subresource."
                   properties:
@@ -1564,6 +1574,14 @@ rules:
       - list
       - watch
       - patch
+  - apiGroups:
+      - ""
+    resources:
+      - replicationcontrollers
+    verbs:
+      - get
+      - list
+      - watch
   - apiGroups:
       - policy
     resources:

@@ -19,6 +19,8 @@ poolLabels: []
 allowedNodeLabels: []
 # The reconciler's objects a second. 0 means no limit.
 writeRate: 50
+# Seconds that a pod template's or a node's label stays when its policy is missing and was not seen deleted.
+restoreGrace: 600
 logLevel: info
 # Seconds that a stopping replica goes on answering while the Service drops it. The grace period is 25 more.
 shutdownDelay: 5

@@ -1,23 +1,27 @@
 import type { Skip } from '../engine/contract/findings.js';
 import { isPolicy } from '../engine/contract/policy.js';
-import { edited, LEDGER_SLOT } from '../engine/ledger/ledger.js';
+import { edited, LEDGER_SLOT, readLedger } from '../engine/ledger/ledger.js';
 import { releaseFields } from '../engine/ledger/managed-fields.js';
 import { jsonPatch } from '../engine/planning/patch.js';
 import { OUTRANKED } from '../engine/planning/settle.js';
 import { exemptionOf } from '../engine/planning/subject.js';
 import { companionOf } from '../engine/policies/registry.js';
-import { planWrite } from '../engine/updates/plan-write.js';
+import { hasDefaultedLabels } from '../engine/updates/job-labels.js';
+import { planWrite, planYield } from '../engine/updates/plan-write.js';
 import { withStoredLedger } from '../engine/updates/read-update.js';
 import { withStandIns } from '../engine/updates/stand-ins.js';
+import { undoesEdits } from '../engine/updates/yield.js';
 import { kindOf } from '../model/kinds.js';
-import type { KubeObject } from '../model/objects.js';
+import { withMetadata, type KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { isOwnWrite, type AdmissionContext } from './context.js';
+import { Restorations } from './restorations.js';
 import type { AdmissionResponse, Write } from './review.js';
 
 export async function mutate(
-  { object, request, subresource }: Write,
+  { object, request, subresource, dryRun }: Write,
   context: AdmissionContext,
+  restorations: Restorations,
 ): Promise<AdmissionResponse> {
   if (isPolicy(object)) return {};
   if (isOwnWrite(request, context)) {
@@ -34,9 +38,20 @@ export async function mutate(
     return { patch: jsonPatch(object, guarded) };
   }
 
+  const { oldObject } = request;
+  if (oldObject !== undefined && restorations.shouldYield(request)) {
+    if (!dryRun && undoesEdits(object, edited(oldObject))) restorations.record(request);
+    return { patch: jsonPatch(object, planYield(object, oldObject).object) };
+  }
+
   const plan = await context.withView(request, (view) => planWrite(object, request, view));
+  const patch = jsonPatch(object, plan.object);
+  if (oldObject !== undefined && patch.length > 0 && !dryRun && undoesEdits(object, edited(oldObject)))
+    restorations.record(request);
+  // The API server defaults a patched object again, which gives a Job with no labels the same ones as without us.
+  const defaultsAgain = oldObject === undefined && patch.length > 0 && hasDefaultedLabels(object);
   return {
-    patch: jsonPatch(object, plan.object),
+    patch: defaultsAgain ? jsonPatch(object, withMetadata(plan.object, 'labels', undefined)) : patch,
     warnings: plan.skips.filter(concernsWriter).map(({ by, message }) => `${by}: ${message}`),
     edits: plan.changes.length,
   };
@@ -44,7 +59,8 @@ export async function mutate(
 
 function guardLedger(object: KubeObject, oldObject: KubeObject, settings: Settings): KubeObject {
   if (exemptionOf(object, kindOf(object), settings) !== undefined) return object;
-  const restored = withStoredLedger(object, oldObject);
+  const isCopy = readLedger(object).state === 'foreign' && ['none', 'foreign'].includes(readLedger(oldObject).state);
+  const restored = isCopy ? object : withStoredLedger(object, oldObject);
   return restored === object ? object : releaseFields(restored, [LEDGER_SLOT]);
 }
 

@@ -17,6 +17,7 @@ export interface Write {
   readonly object: KubeObject;
   readonly request: WriteRequest & Requester;
   readonly subresource: string;
+  readonly dryRun: boolean;
 }
 
 /** A webhook's answer, before it is encoded as an AdmissionReview. An empty one allows the write unchanged. */
@@ -55,6 +56,7 @@ export function writeIn(request: AdmissionRequest): Write | undefined {
   return {
     object: objectIn(request, 'object'),
     subresource: textIn(subResource) ?? '',
+    dryRun: request.dryRun === true,
     request: {
       username: textIn(username) ?? '',
       groups: Array.isArray(groups) ? groups.filter((group) => typeof group === 'string') : [],

@@ -5,22 +5,23 @@ import { valueAt } from '../model/json.js';
 import { API_VERSION } from '../model/names.js';
 import type { AdmissionContext } from './context.js';
 import { mutate } from './mutate.js';
+import { Restorations } from './restorations.js';
 import { writeIn, type AdmissionRequest, type AdmissionResponse } from './review.js';
 import { validate } from './validate.js';
 
 export type Admit = (webhook: Webhook, request: AdmissionRequest) => Promise<AdmissionResponse>;
-
-const HANDLERS = { mutate, validate };
 
 /**
  * Returns a handler that never rejects. The API server honours a refusal even under `failurePolicy: Ignore`, so after
  * an internal error only policies are refused, and other objects are admitted unchanged.
  */
 export function createWebhooks(context: AdmissionContext, log: Logger): Admit {
+  const restorations = new Restorations();
   return async (webhook, request) => {
     try {
       const write = writeIn(request);
-      return write === undefined ? {} : await HANDLERS[webhook](write, context);
+      if (write === undefined) return {};
+      return await (webhook === 'mutate' ? mutate(write, context, restorations) : validate(write, context));
     } catch (error) {
       log.error({ webhook, uid: request.uid, err: error }, 'admission failed');
       const cause = messageOf(error);

@@ -1,3 +1,4 @@
+import { compareText } from './json.js';
 import { kindOf, type KindId } from './kinds.js';
 import type { KubeObject, OwnerReference } from './objects.js';
 
@@ -38,4 +39,8 @@ export function nameOf(object: KubeObject | OwnerReference): string {
 /** The namespace that selectors and exclusions see. As in a webhook's namespaceSelector, a Namespace is in itself. */
 export function namespaceOf(object: KubeObject): string | undefined {
   return kindOf(object) === 'Namespace' ? object.metadata.name : object.metadata.namespace;
+}
+
+export function byName(a: KubeObject, b: KubeObject): number {
+  return compareText(nameOf(a), nameOf(b));
 }

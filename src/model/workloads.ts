@@ -44,10 +44,23 @@ export function isManagedRevision(object: KubeObject, kind: KindId): boolean {
   return controller !== undefined && managersOf(kind).includes(kindOf(controller));
 }
 
-/** Whether the object's annotations are a controller's copies. An orphaned revision counts, since its copies stay. */
+/**
+ * Whether all of the object's annotations count as a controller's copies. Whoever controls a revision copies to it, as
+ * Argo Rollouts does. An orphaned revision counts too, since its copies stay.
+ */
 export function hasCopiedAnnotations(object: KubeObject, kind: KindId): boolean {
+  if (kind !== 'ReplicaSet' && kind !== 'ControllerRevision') return false;
   const { labels, annotations } = object.metadata;
-  if (kind === 'ReplicaSet' && own(annotations, REVISION_ANNOTATION) !== undefined) return true;
-  const hash = own(labels, 'controller-revision-hash') ?? own(labels, 'controller.kubernetes.io/hash');
-  return (kind === 'ControllerRevision' && hash !== undefined) || isManagedRevision(object, kind);
+  const mark =
+    kind === 'ReplicaSet'
+      ? own(annotations, REVISION_ANNOTATION)
+      : (own(labels, 'controller-revision-hash') ?? own(labels, 'controller.kubernetes.io/hash'));
+  return mark !== undefined || controllerOf(object) !== undefined;
+}
+
+/** Helm keeps each revision of a release in a Secret or a ConfigMap, and copies its labels alone to the next one. */
+export function isHelmRelease(object: KubeObject, kind: KindId): boolean {
+  return (
+    (kind === 'Secret' || kind === 'ConfigMap') && object.metadata.name?.startsWith('sh.helm.release.v1.') === true
+  );
 }

@@ -13,6 +13,7 @@ import { Fights } from './fights.js';
 import { Outcomes } from './outcomes.js';
 import { PolicyVerifier } from './policy-verifier.js';
 import { RecentWrites } from './recent-writes.js';
+import { RestoreGrace } from './restore-grace.js';
 import { Sweeps } from './sweeps.js';
 
 export interface ReconcilerOptions {
@@ -23,6 +24,8 @@ export interface ReconcilerOptions {
   readonly log: Logger;
   /** Objects a second; 0 is no limit. */
   readonly writeRate: number;
+  /** Seconds. */
+  readonly restoreGrace: number;
 }
 
 /** What the parts of the reconciler share for one term as leader. None of it outlives the term. */
@@ -33,6 +36,7 @@ export interface LeaderContext extends ReconcilerOptions {
   readonly outcomes: Outcomes;
   readonly sweeps: Sweeps;
   readonly fights: Fights;
+  readonly grace: RestoreGrace;
   readonly recent: RecentWrites;
   readonly verifier: PolicyVerifier;
   readonly events: EventRecorder;
@@ -53,6 +57,7 @@ export function createLeaderContext(
     outcomes: new Outcomes(),
     sweeps: new Sweeps(),
     fights: new Fights(),
+    grace: new RestoreGrace(options.restoreGrace),
     recent: new RecentWrites(replan),
     verifier: new PolicyVerifier(client, state, signal),
     events: new EventRecorder(client, log, signal),

@@ -4,6 +4,7 @@ import type { PolicyKind } from '../engine/schema/policy-kind.js';
 import type { KubeClient } from '../kube/client.js';
 import { parseKey } from '../model/keys.js';
 import { resourceName } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
 import { CRDS } from '../views/catalog.js';
 import { READ_TIMEOUT_MS } from '../views/live-reader.js';
 import { SharedReads } from '../views/shared-reads.js';
@@ -17,6 +18,8 @@ type Version = string | undefined;
  * compares the cached policy with the one on the API server first.
  */
 export class PolicyVerifier {
+  /** The creation time of each policy kind's CRD, as last read. */
+  private readonly installedAt = new Map<string, string | undefined>();
   private readonly reads = new SharedReads<Version>();
 
   constructor(
@@ -40,6 +43,17 @@ export class PolicyVerifier {
     return (id) => isPolicyId(id) && live.get(id) !== this.cachedVersion(id);
   }
 
+  /**
+   * Whether the policy is absent and may be on its way, as in a restore: nobody was seen to delete it while the object
+   * existed. A policy that is older than its CRD went with an earlier CRD, which is no deletion. Call `check` first.
+   */
+  mayBeRestored(id: PolicyId, object: KubeObject): boolean {
+    const kind = this.kindOf(id)?.kind;
+    if (kind === undefined || this.state.policies.get(id) !== undefined) return false;
+    const createdAt = this.state.deletions.seenWith(id, object);
+    return createdAt === undefined || createdAt < (this.installedAt.get(kind) ?? '');
+  }
+
   private cachedVersion(id: PolicyId): string {
     const metadata = this.state.policies.stored(id)?.metadata;
     return metadata === undefined ? 'absent' : `${metadata.uid} ${metadata.generation}`;
@@ -56,6 +70,7 @@ export class PolicyVerifier {
       // Deleting a CRD also deletes its policies, and an uninstall must not take edits back. So a missing policy counts
       // as deleted only while its CRD exists and is not being deleted.
       const crd = await this.client.get({ resource: CRDS, name: resourceName(resource) }, options);
+      this.installedAt.set(resource.kind, crd?.metadata.creationTimestamp);
       return crd === undefined || crd.metadata.deletionTimestamp ? undefined : 'absent';
     } catch {
       return undefined;

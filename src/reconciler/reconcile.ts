@@ -1,22 +1,17 @@
 /** Reconciles one object: plans it from the caches, confirms risky changes with the API server, and writes. */
 import { conflict, type Companion, type Reason, type Skip } from '../engine/contract/findings.js';
-import { DIGEST, type DigestedObject } from '../engine/ledger/declared.js';
 import { readLedger } from '../engine/ledger/ledger.js';
 import { hasSlot } from '../engine/ledger/slot.js';
 import { auditsOf } from '../engine/planning/audit.js';
 import { hasWork, planObject, type Plan, type PlanOptions } from '../engine/planning/plan.js';
-import { exemptionOf } from '../engine/planning/subject.js';
-import { companionOf } from '../engine/policies/registry.js';
-import { ApiError } from '../kube/errors.js';
 import type { Lane } from '../kube/queue.js';
-import { targetOf } from '../kube/target.js';
 import { messageOf } from '../model/errors.js';
 import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
 import { kindOf, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView, type ViewOptions } from '../views/cached-view.js';
-import { looksTheSame } from '../views/trim.js';
 import type { LeaderContext } from './leader-context.js';
+import { confirmCurrent, dropLeftoverManager } from './live-checks.js';
 import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcomes.js';
 import {
   companionsToWrite,
@@ -30,6 +25,7 @@ import {
   writersOf,
 } from './plan-inspection.js';
 import { outcomeOf, recordChangeEvents, recordCompanionEvent, recordProblemEvents } from './report.js';
+import { isDisruptive } from './restore-grace.js';
 import { isInvalid, isStale, PartlyRefused, reasonFor, UNCONFIRMED } from './write-errors.js';
 import { dropOurManager, patchObject, writeCompanion } from './writes.js';
 
@@ -85,7 +81,10 @@ export class Reconcile {
     recordProblemEvents(context, job.key, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
     const requeueAt = this.plan?.requeueAt ?? Infinity;
     if (requeueAt < Infinity) job.requeueAfter(Math.max(requeueAt - Date.now(), MIN_REQUEUE_MS));
-    return retry ?? (this.failures.length > 0 || problems.some(isWaiting) ? 'backoff' : undefined);
+    return (
+      retry ??
+      (this.failures.some(({ severity }) => severity !== 'warning') || problems.some(isWaiting) ? 'backoff' : undefined)
+    );
   }
 
   private current(): KubeObject | undefined {
@@ -99,10 +98,11 @@ export class Reconcile {
   }
 
   private forget(): undefined {
-    const { outcomes, fights } = this.context;
+    const { outcomes, fights, grace } = this.context;
     outcomes.set(this.job.key, undefined);
     outcomes.setQueries(this.job.key, []);
     fights.forget(this.job.key);
+    grace.forget(this.job.key);
     return undefined;
   }
 
@@ -111,7 +111,10 @@ export class Reconcile {
     let object = cached;
     for (let attempt = 1; ; attempt++) {
       const plan = await this.planFor(object);
-      if (!hasWork(plan, object)) return this.dropLeftoverManager(object, info);
+      if (!hasWork(plan, object)) {
+        context.grace.forget(job.key);
+        return dropLeftoverManager(context, job.lane, object, info);
+      }
       const pause = context.fights.pauseFor(job.key, fingerprint(plan));
       if (pause > 0) {
         const message = `something keeps undoing this, so Chaperone tries less and less often: ${describeWrites(plan)}`;
@@ -125,8 +128,7 @@ export class Reconcile {
       if (latest === undefined) return 'gone';
       try {
         const since = attempt === 1 ? job.since : performance.now();
-        const work = (): Promise<Retry> => this.confirmAndWrite(latest, info, since, attempt > 1);
-        return await (needsNamespaceLock(plan) ? job.withNamespaceLock(work) : work());
+        return await this.confirmAndWrite(latest, info, since, attempt > 1);
       } catch (error) {
         if (!isStale(error) && !(error instanceof PartlyRefused)) throw error;
         const fresh = await context.live.read(refOf(object), info, performance.now());
@@ -142,14 +144,14 @@ export class Reconcile {
    * A change requeues the objects whose recorded outcome has read it. The outcome is therefore recorded in the same
    * synchronous step as the plan, or a change between the two would be missed.
    */
-  private async planFor(object: KubeObject, options: ViewOptions = {}, keep?: (id: string) => boolean): Promise<Plan> {
+  private async planFor(object: KubeObject, options: ViewOptions = {}, keep?: PlanOptions['keep']): Promise<Plan> {
     const { state, live, recent, outcomes } = this.context;
     const view = new CachedView(state, live, { recent, ...options });
     const result = await view.run(
       () => {
         const withhold: PlanOptions['withhold'] = (change) =>
-          isIrreversible(change) && keep?.(change.by) ? UNCONFIRMED : this.withhold?.(change);
-        const plan = planObject(object, view, { keep: keep && (({ by }) => keep(by)), withhold });
+          isIrreversible(change) && keep?.({ by: change.by }) ? UNCONFIRMED : this.withhold?.(change);
+        const plan = planObject(object, view, { keep, withhold });
         return { plan, audits: auditsOf(plan, view) };
       },
       ({ plan, audits }) => {
@@ -175,17 +177,23 @@ export class Reconcile {
    * Adding something on the word of a stale cache does little harm, but removing something does. So a plan that takes
    * anything back, or follows a failed attempt, is made again from live reads before it is written.
    */
-  private async confirmAndWrite(object: KubeObject, info: KindInfo, since: number, cachesLag: boolean): Promise<Retry> {
+  private async confirmAndWrite(
+    object: KubeObject,
+    info: KindInfo,
+    since: number,
+    cachesLag: boolean,
+    locked = false,
+  ): Promise<Retry> {
     let plan = await this.planFor(object);
-    const undone = undoneBy(plan);
-    if (undone.length > 0 || cachesLag) {
-      const editors = new Set([...undone, ...readLedger(object).edits.map(({ by }) => by)]);
-      const isUnconfirmed = await this.context.verifier.check(editors, since);
-      plan = await this.planFor(object, { confirmSince: since }, isUnconfirmed);
-      this.fail(UNCONFIRMED, undone.filter(isUnconfirmed));
-    }
+    // Whether the lock is needed depends on the plan that is written, and that plan must be made while it is held.
+    const again = (): Promise<Retry> =>
+      this.job.withNamespaceLock(() => this.confirmAndWrite(object, info, since, cachesLag, true));
+    if (!locked && needsNamespaceLock(plan)) return again();
+    if (undoneBy(plan).length > 0 || cachesLag) plan = await this.confirm(object, plan, since);
+    if (!locked && needsNamespaceLock(plan)) return again();
     if (!hasWork(plan, object)) return undefined;
-    if (companionsToWrite(plan).some(({ existing }) => existing !== undefined)) await this.confirmCurrent(object, info);
+    if (companionsToWrite(plan).some(({ existing }) => existing !== undefined))
+      await confirmCurrent(this.context, object, info);
 
     const failuresBefore = this.failures.length;
     for (const companion of companionsToWrite(plan)) await this.writeCompanion(object, companion);
@@ -195,16 +203,29 @@ export class Reconcile {
     return stored?.metadata.resourceVersion === object.metadata.resourceVersion ? 0 : undefined;
   }
 
-  /**
-   * A write to a companion has a precondition on the companion only, so it would succeed even if the object had
-   * changed. This reads the object from the API server, and throws unless it is as the plan saw it.
-   */
-  private async confirmCurrent(object: KubeObject, info: KindInfo): Promise<void> {
-    const live = await this.context.live.read(refOf(object), info, performance.now());
-    if (live.state === 'unknown') throw new ApiError(0, 'Unconfirmed', live.why);
-    const isSameObject = live.state === 'found' && live.object.metadata.uid === object.metadata.uid;
-    if (!isSameObject || !looksTheSame(live.object, object))
-      throw new ApiError(409, 'Conflict', `${this.job.key} has changed since it was planned`);
+  private async confirm(object: KubeObject, cached: Plan, since: number): Promise<Plan> {
+    const { verifier, grace } = this.context;
+    const undone = undoneBy(cached);
+    const isUnconfirmed = await verifier.check(
+      new Set([...undone, ...readLedger(object).edits.map(({ by }) => by)]),
+      since,
+    );
+    const risky = cached.changes.filter(
+      (change) =>
+        isDisruptive(change, kindOf(object)) &&
+        change.undoes !== undefined &&
+        !isUnconfirmed(change.undoes) &&
+        verifier.mayBeRestored(change.undoes, object),
+    );
+    const remaining = risky.length > 0 ? grace.remaining(this.job.key) : 0;
+    const awaited = remaining > 0 ? risky : [];
+    if (remaining > 0) this.job.requeueAfter(remaining);
+    const keep: PlanOptions['keep'] = ({ by, at, key }) =>
+      isUnconfirmed(by) || awaited.some((change) => change.at === at && change.key === key);
+    const plan = await this.planFor(object, { confirmSince: since }, keep);
+    this.failures = awaited.map((change) => ({ by: change.undoes ?? '', ...grace.reasonFor(change) }));
+    this.fail(UNCONFIRMED, undone.filter(isUnconfirmed));
+    return plan;
   }
 
   /**
@@ -254,16 +275,6 @@ export class Reconcile {
       this.withhold = (change) => (hasSlot(refused, change) ? reasonFor(error) : undefined);
       throw new PartlyRefused(messageOf(error));
     }
-  }
-
-  /** Dropping our field manager can take a second write, which may have been interrupted. This makes that write. */
-  private async dropLeftoverManager(object: DigestedObject, resource: KindInfo): Promise<undefined> {
-    const { client, state, signal, limiter } = this.context;
-    if (!object[DIGEST]?.hasOurManager || companionOf(state.behaviours, object)) return;
-    if (exemptionOf(object, kindOf(object), state.settings) !== undefined) return;
-    await limiter.take(this.job.lane, signal);
-    const stored = await client.get(targetOf(object, resource), { metadataOnly: true, signal });
-    if (stored !== undefined) await dropOurManager(this.context, resource, stored);
   }
 
   private failed(error: unknown, policies: readonly string[]): void {

@@ -9,12 +9,14 @@ import type { KubeClient } from '../kube/client.js';
 import { parseKey } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
+import { Deletions } from './deletions.js';
 
 export interface PolicyStoreOptions {
   readonly client: KubeClient;
   readonly behaviours: readonly Behaviour[];
   readonly settings: Settings;
   readonly log: Logger;
+  readonly deletions: Deletions;
   /** A policy came, went or has a new spec. */
   readonly onChange: (id: PolicyId) => void;
   readonly onState: () => void;
@@ -63,6 +65,7 @@ export class PolicyStore {
     const id = policyIdOf(object);
     if (after === undefined) this.compiled.delete(id);
     else this.compiled.set(id, compilePolicy(after, this.options.behaviours, this.options.settings));
+    this.options.deletions.policyChanged(object, after === undefined);
     this.snapshot = undefined;
     this.options.onChange(id);
   }

@@ -12,6 +12,7 @@ import { builtInResource, kindId, type KindId, type KindInfo } from '../model/ki
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { CatalogWatch } from './catalog-watch.js';
+import { Deletions } from './deletions.js';
 import { PolicyStore } from './policy-store.js';
 import { trim } from './trim.js';
 
@@ -37,6 +38,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
   readonly settings: Settings;
   readonly behaviours: readonly Behaviour[];
   readonly policies: PolicyStore;
+  readonly deletions = new Deletions();
   private readonly kinds: CatalogWatch;
   private readonly watched = new Map<KindId, { readonly info: KindInfo; readonly cache: ObjectCache }>();
   private readonly fields = new Map<KindId, string[][]>();
@@ -49,6 +51,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
     this.behaviours = options.behaviours;
     this.policies = new PolicyStore({
       ...options,
+      deletions: this.deletions,
       onChange: (id) => this.emit('policy', id),
       onState: () => this.emit('state'),
     });
@@ -76,7 +79,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
   }
 
   /**
-   * Policies and namespaces have been listed. One kind that cannot be read does not hold that back, but a replica that
+   * Policies, namespaces and the built-in kinds that admission reads have been listed. One kind that cannot be read does not hold that back, but a replica that
    * can read no policy at all must not take the place of one that can.
    */
   get ready(): boolean {
@@ -84,7 +87,8 @@ export class ClusterState extends EventEmitter<StateEvents> {
     const unsynced = [...policies, this.cache('Namespace')].filter((cache) => !cache?.synced);
     const failing = unsynced.filter((cache) => isTransient(cache?.error));
     const hasTriedAll = this.kinds.attempted && unsynced.every((cache) => cache?.error !== undefined);
-    return hasTriedAll && failing.length <= 1 && policies.some(({ synced }) => synced);
+    const isLoadingWorkloads = this.caches().some(([kind, cache]) => this.isReadAtAdmission(kind) && isLoading(cache));
+    return hasTriedAll && !isLoadingWorkloads && failing.length <= 1 && policies.some(({ synced }) => synced);
   }
 
   /** Whether a kind that `kind` does not know is really not installed. */
@@ -129,6 +133,10 @@ export class ClusterState extends EventEmitter<StateEvents> {
     if (this.role === 'stopped' || info === undefined || !isWatched(this.behaviours, kind, info)) return false;
     // Any policy can select on namespaces, and any custom kind can be a pod's controller.
     if (this.role === 'leader' || kind === 'Namespace' || builtInResource(kind) === undefined) return true;
+    return this.isReadAtAdmission(kind);
+  }
+
+  private isReadAtAdmission(kind: KindId): boolean {
     return watchesOf(this.behaviours, kind).some(({ atAdmission }) => atAdmission);
   }
 
@@ -145,13 +153,18 @@ export class ClusterState extends EventEmitter<StateEvents> {
   }
 
   private watch(kind: KindId, info: KindInfo): void {
+    const metadataOnly = needsOnlyMetadata(this.behaviours, kind);
     const cache: ObjectCache = new ObjectCache({
       client: this.options.client,
       log: this.options.log,
       resource: info,
-      metadataOnly: needsOnlyMetadata(this.behaviours, kind),
+      metadataOnly,
       trim: (object, before) => this.trim(object, info, before),
-      onChange: (before, after) => void (cache.synced && this.emit('object', kind, before, after)),
+      onChange: (before, after) => {
+        if (!cache.synced) return;
+        if (!metadataOnly) this.deletions.objectChanged(before, after);
+        this.emit('object', kind, before, after);
+      },
       onState: () => this.emit('state', kind),
     });
     this.watched.set(kind, { info, cache });

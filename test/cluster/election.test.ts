@@ -30,7 +30,7 @@ describeCluster('the Lease', { replicas: 0 }, (cluster) => {
       },
     );
     const lists = { resource: [], from: [], excludeNamespace: [], poolLabel: [], allowNodeLabel: [] };
-    const numbers = { port: 0, opsPort: 0, writeRate: 0, shutdownDelay: 0 };
+    const numbers = { port: 0, opsPort: 0, writeRate: 0, restoreGrace: 0, shutdownDelay: 0 };
     const kubeconfig = await cluster.chaperone.writeKubeconfig();
     const backend = await clusterBackend({ ...lease, ...lists, ...numbers, kubeconfig, logLevel: 'info' }, log);
     const stopping = new AbortController();

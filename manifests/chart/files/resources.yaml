@@ -39,6 +39,14 @@ namespacedPolicies:
   - metadatapolicies.chaperone.dev
   - ownershipclaims.chaperone.dev
 permissions:
+  - why: It would adopt a bare pod that we gave a label of its selector.
+    resource: replicationcontrollers
+    except: []
+    suffix: ""
+    verbs:
+      - get
+      - list
+      - watch
   - why: Companion PodDisruptionBudgets.
     resource: poddisruptionbudgets.policy
     except: []

@@ -19,6 +19,10 @@
 {{- if ne (int .Values.writeRate) 50 }}
   {{- $args = append $args (print "--write-rate=" (int .Values.writeRate)) }}
 {{- end }}
+{{- /* "helm upgrade --reuse-values" leaves out the values that an earlier release did not have. */}}
+{{- if ne (int (dig "restoreGrace" 600 .Values.AsMap)) 600 }}
+  {{- $args = append $args (print "--restore-grace=" (int .Values.restoreGrace)) }}
+{{- end }}
 {{- if ne (int .Values.shutdownDelay) 5 }}
   {{- $args = append $args (print "--shutdown-delay=" (int .Values.shutdownDelay)) }}
 {{- end }}

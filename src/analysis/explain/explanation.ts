@@ -52,11 +52,13 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
   const isRelevant = (by: string): boolean =>
     !workload || behaviourOf(behaviours, parseKey(by).kind) === behaviourOf(behaviours, parseKey(mark.by).kind);
   const plan = workload ? { ...whole, changes: [], skips: whole.skips.filter(({ by }) => isRelevant(by)) } : whole;
+  const ownSkips = workload ? planObject(object, view).skips : [];
   const audits = auditsOf(plan, view);
   const edits = standingEdits(object, readLedger(object), declaredIn(object), view);
   const skips = [
     ...notManaged(subject, mark !== undefined, view),
     ...plan.skips,
+    ...ownSkips,
     ...invalidPolicySkips(object, edits, view),
   ];
   const policies = policyReportsOf(subject, plan, audits, view).filter(({ policy }) => isRelevant(policy));

@@ -23,7 +23,7 @@ const DEFAULT_BUDGET: Budget = { minAvailable: '50%' };
 export const LOOSENED_BUDGET: Budget = { maxUnavailable: 1 };
 
 /** As the disruption controller counts: percentages round up. */
-function podsIn(amount: Amount, replicas: number): number {
+export function podsIn(amount: Amount, replicas: number): number {
   return typeof amount === 'number' ? amount : Math.ceil((Number.parseInt(amount, 10) * replicas) / 100);
 }
 

@@ -1,39 +1,46 @@
 /** The PodDisruptionBudget itself. */
 import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { unknownReason, type Reason } from '../../engine/contract/findings.js';
 import type { Policy } from '../../engine/contract/policy.js';
-import { companionName } from '../../engine/ledger/companions.js';
-import { formatLedger, readLedger, undoEdits } from '../../engine/ledger/ledger.js';
-import type { Edit } from '../../engine/ledger/slot-kind.js';
-import { own, sameJson, withValueAt } from '../../model/json.js';
+import type { Lookup } from '../../engine/contract/view.js';
+import { companionMarkOf, companionName, distinctCompanionName } from '../../engine/ledger/companions.js';
+import { formatLedger, readLedger, undoEdits, type CompanionMark } from '../../engine/ledger/ledger.js';
+import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
+import { own, withValueAt } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
-import { typed, type KubeObject } from '../../model/objects.js';
+import { typed, type KubeObject, type StringMap } from '../../model/objects.js';
 import { readSelector, type LabelSelector } from '../../model/selector.js';
-import type { Budget } from './budget.js';
+import { noBudget, type Budget } from './budget.js';
 import type { DisruptionSpec } from './policy.js';
 
 export const PDB_KIND = 'PodDisruptionBudget';
-const MANAGED_BY = 'app.kubernetes.io/managed-by';
+export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 
 export interface Blueprint {
   readonly workload: KubeObject;
+  readonly name: string;
   readonly policy: Policy<DisruptionSpec>;
   readonly selector: LabelSelector;
   readonly budget: Budget;
 }
 
-/** Gives `existing` itself when that is already right. Labels and annotations that others put on it stay. */
+/** Labels and annotations that others put on it stay. */
 export function buildCompanion(
-  { workload, policy, selector, budget }: Blueprint,
+  { workload, name, policy, selector, budget }: Blueprint,
   existing: KubeObject | undefined,
 ): KubeObject {
-  const name = companionName(nameOf(workload));
   const { namespace, labels, uid = '' } = workload.metadata;
-  const copies = [...new Set(policy.spec.copyLabels)].flatMap((key): Edit[] => {
-    const set = own(labels, key);
-    return set === undefined || key === MANAGED_BY ? [] : [{ at: 'label', key, set, by: policy.id }];
+  const copies = (policy.spec.copyLabels ?? []).flatMap((key) => {
+    const value = own(labels, key);
+    return value === undefined || key === MANAGED_BY ? [] : [[key, value] as const];
   });
-  const ledger = formatLedger(PDB_KIND, copies, { name, of: nameOf(workload), by: policy.id }) ?? '';
+  const ourLabels = { ...Object.fromEntries(copies), ...policy.spec.labels };
+  const editsOf = (at: Slot['at'], map: StringMap = {}): Edit[] =>
+    Object.entries(map).map(([key, set]) => ({ at, key, set, by: policy.id }));
+  const edits = [...editsOf('label', ourLabels), ...editsOf('annotation', policy.spec.annotations)];
+  const ledger = formatLedger(PDB_KIND, edits, { name, of: nameOf(workload), by: policy.id }) ?? '';
   const kept = existing && undoEdits(existing, readLedger(existing).edits).metadata;
   const { apiVersion, kind } = workload;
   const owner = { apiVersion, kind, name: workload.metadata.name ?? '', uid, controller: true };
@@ -41,7 +48,7 @@ export function buildCompanion(
     (reference) => !reference.controller && nameOf(reference) !== nameOf(owner),
   );
 
-  const desired: KubeObject = {
+  return {
     ...existing,
     apiVersion: 'policy/v1',
     kind: PDB_KIND,
@@ -49,12 +56,8 @@ export function buildCompanion(
       ...kept,
       name,
       namespace,
-      labels: {
-        ...kept?.labels,
-        ...Object.fromEntries(copies.map(({ key, set }) => [key, set])),
-        [MANAGED_BY]: 'chaperone',
-      },
-      annotations: { ...kept?.annotations, [LEDGER_ANNOTATION]: ledger },
+      labels: { ...kept?.labels, ...ourLabels, [MANAGED_BY]: 'chaperone' },
+      annotations: { ...kept?.annotations, ...policy.spec.annotations, [LEDGER_ANNOTATION]: ledger },
       ownerReferences: [owner, ...(otherOwners ?? [])],
     },
     spec: {
@@ -63,7 +66,36 @@ export function buildCompanion(
       unhealthyPodEvictionPolicy: policy.spec.unhealthyPodEvictionPolicy,
     },
   };
-  return existing !== undefined && sameJson(existing, desired) ? existing : desired;
+}
+
+/** Our budget for the workload, or else the name to create it under. A problem says why there can be none now. */
+export function findCompanion(
+  workload: KubeObject,
+  view: ClusterView,
+): { name: string; existing?: KubeObject; problem?: Reason } {
+  const of = nameOf(workload);
+  const get = (name: string): Lookup => view.get({ kind: PDB_KIND, namespace: workload.metadata.namespace, name });
+  const markOf = (lookup: Lookup): CompanionMark | undefined =>
+    lookup.state === 'found' ? companionMarkOf(lookup.object) : undefined;
+  let name = companionName(of);
+  let lookup = get(name);
+  if (markOf(lookup)?.of !== of && lookup.state !== 'unknown') {
+    // A budget keeps the distinct name even after the usual one has become free.
+    const distinct = get(distinctCompanionName(of));
+    if (markOf(lookup) !== undefined || distinct.state === 'unknown' || markOf(distinct)?.of === of)
+      [name, lookup] = [distinctCompanionName(of), distinct];
+  }
+  if (lookup.state === 'unknown') return { name, problem: unknownReason(lookup.why) };
+  if (lookup.state === 'absent') return { name };
+  if (markOf(lookup)?.of === of) return { name, existing: lookup.object };
+  return {
+    name,
+    problem: noBudget('NameTaken', `its name is taken by ${nameOf(lookup.object)}, which is not Chaperone's`),
+  };
+}
+
+export function withSelector(companion: KubeObject, selector: LabelSelector): KubeObject {
+  return withValueAt(companion, ['spec', 'selector'], asStored(selector));
 }
 
 export function budgetOf(companion: KubeObject): Budget {

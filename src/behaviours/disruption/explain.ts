@@ -1,12 +1,12 @@
 /** A workload's companion PodDisruptionBudget, or why there is none. */
 import type { ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
 import type { Section } from '../../engine/contract/declarations.js';
-import { companionMarkOf, companionName } from '../../engine/ledger/companions.js';
-import { nameOf, parseKey } from '../../model/keys.js';
+import { companionMarkOf } from '../../engine/ledger/companions.js';
+import { parseKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { describeBudget, type Budget } from './budget.js';
-import { budgetOf, PDB_KIND } from './companion.js';
+import { budgetOf, findCompanion, PDB_KIND } from './companion.js';
 import { CLUSTER_DISRUPTION_POLICY } from './policy.js';
 import { BUILT_IN_WORKLOADS } from './scale.js';
 
@@ -32,9 +32,9 @@ function budgetReportOf(object: KubeObject, plan: PlanSummary, view: ClusterView
   const { namespace } = object.metadata;
   if (namespace === undefined || (!isWorkload && plan.companions.length === 0)) return null;
 
-  const lookup = view.get({ kind: PDB_KIND, namespace, name: companionName(nameOf(object)) });
-  if (lookup.state === 'unknown') return { state: 'unknown', why: lookup.why };
-  if (lookup.state === 'found' && companionMarkOf(lookup.object)?.of === nameOf(object)) return present(lookup.object);
+  const { existing, problem } = findCompanion(object, view);
+  if (problem?.severity === 'unknown') return { state: 'unknown', why: problem.message };
+  if (existing !== undefined) return present(existing);
   return { state: 'absent', why: whyNone(plan, view.policies.unknownKinds) };
 }
 

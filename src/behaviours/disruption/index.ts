@@ -4,9 +4,10 @@ import { setByWrite } from '../../engine/contract/subject.js';
 import { kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
 import { reachOf } from '../../engine/policies/match.js';
 import { annotationFault } from '../../model/faults.js';
+import { own } from '../../model/json.js';
 import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
 import { annotationFaults, blocks, describeBudget, policyBudget } from './budget.js';
-import { PDB_KIND, withoutSelector } from './companion.js';
+import { MANAGED_BY, PDB_KIND, withoutSelector } from './companion.js';
 import { budgetSection } from './explain.js';
 import { WORKLOAD_INDEXES } from './overlap.js';
 import { plan, planCompanions } from './plan.js';
@@ -16,6 +17,7 @@ import {
   MAX_UNAVAILABLE_ANNOTATION,
   MIN_AVAILABLE_ANNOTATION,
   PDB_ANNOTATION,
+  SYNC_FAILED_ANNOTATION,
   type DisruptionSpec,
 } from './policy.js';
 import { BUILT_IN_WORKLOADS, unfitForBudget } from './scale.js';
@@ -27,9 +29,15 @@ const MANY_REPLICAS = 2 ** 31;
 
 export const disruption: Behaviour<DisruptionSpec> = {
   policyKinds: [CLUSTER_DISRUPTION_POLICY],
-  annotations: [DISRUPTION_POLICY_ANNOTATION, PDB_ANNOTATION, MIN_AVAILABLE_ANNOTATION, MAX_UNAVAILABLE_ANNOTATION],
+  annotations: [
+    DISRUPTION_POLICY_ANNOTATION,
+    PDB_ANNOTATION,
+    MIN_AVAILABLE_ANNOTATION,
+    MAX_UNAVAILABLE_ANNOTATION,
+    SYNC_FAILED_ANNOTATION,
+  ],
   watches: [
-    { kind: PDB_KIND, fields: ['spec'], atAdmission: true },
+    { kind: PDB_KIND, fields: ['spec', 'status.conditions'], atAdmission: true },
     ...BUILT_IN_WORKLOADS.map((kind) => ({
       kind,
       fields: ['spec.replicas', 'spec.selector', POD_TEMPLATE_LABELS],
@@ -55,6 +63,8 @@ export const disruption: Behaviour<DisruptionSpec> = {
     if (spec.minAvailable !== undefined && spec.maxUnavailable !== undefined) {
       faults.push({ path: ['spec', 'maxUnavailable'], message: 'cannot be set together with spec.minAvailable' });
     }
+    if (own(spec.labels, MANAGED_BY) !== undefined)
+      faults.push({ path: ['spec', 'labels', MANAGED_BY], message: 'is always "chaperone"' });
     const budget = policyBudget(spec);
     const outcome = spec.allowBlocking ? 'so it blocks every drain' : 'so it is loosened to allow one';
     const warnings = blocks(budget, MANY_REPLICAS)

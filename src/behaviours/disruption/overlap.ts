@@ -2,14 +2,14 @@
 import type { V1Deployment } from '@kubernetes/client-node';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { unknownReason, type Reason } from '../../engine/contract/findings.js';
-import { controllerChain } from '../../engine/contract/lookups.js';
+import { controllerChain, findAll } from '../../engine/contract/lookups.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
-import { compareText } from '../../model/json.js';
-import { nameOf } from '../../model/keys.js';
-import { kindOf } from '../../model/kinds.js';
+import { compareText, own } from '../../model/json.js';
+import { byName, nameOf } from '../../model/keys.js';
+import { kindOf, type KindId } from '../../model/kinds.js';
 import { controllerOf, typed, type KubeObject, type OwnerReference, type StringMap } from '../../model/objects.js';
-import { isStringMap, selects, type LabelSelector } from '../../model/selector.js';
+import { isStringMap, selects, type LabelSelector, type Requirement } from '../../model/selector.js';
 import { noBudget } from './budget.js';
 import { budgetSelectorOf } from './companion.js';
 import { BUILT_IN_WORKLOADS, lacksScale, replicasOf } from './scale.js';
@@ -22,8 +22,30 @@ export interface Coverage {
   readonly exists: boolean;
 }
 
-/** Why the workload must do without its budget, if that is so. */
-export function overlapOf(coverage: Coverage, view: ClusterView): Reason | undefined {
+/** A label that each built-in controller adds to its pods, and that no other adds. */
+const CONTROLLER_LABELS: Readonly<Record<KindId, string>> = {
+  Deployment: 'pod-template-hash',
+  StatefulSet: 'statefulset.kubernetes.io/pod-name',
+};
+const NO_JOBS: Requirement = { key: 'batch.kubernetes.io/job-name', operator: 'DoesNotExist' };
+
+/**
+ * The selector for the workload's budget, or why it must do without one. A chart often gives a Job the labels of its
+ * Deployment. Where one more requirement tells the workload's pods from the others, the selector is narrowed with it.
+ */
+export function coverageOf(coverage: Coverage, view: ClusterView): { selector: LabelSelector; obstacle?: Reason } {
+  const { subject, selector } = coverage;
+  const obstacle = overlapOf(coverage, view);
+  if (obstacle === undefined || !['OverlappingSelector', 'OverlappingBudget'].includes(obstacle.reason))
+    return { selector, obstacle };
+  const key = own(CONTROLLER_LABELS, subject.kind);
+  const requirement: Requirement = key === undefined ? NO_JOBS : { key, operator: 'Exists' };
+  const narrowed = { ...selector, matchExpressions: [...(selector.matchExpressions ?? []), requirement] };
+  const remaining = overlapOf({ ...coverage, selector: narrowed }, view);
+  return remaining === undefined ? { selector: narrowed } : { selector, obstacle: remaining };
+}
+
+function overlapOf(coverage: Coverage, view: ClusterView): Reason | undefined {
   const { subject, selector } = coverage;
   const workload = subject.object;
   const namespace = workload.metadata.namespace ?? '';
@@ -51,7 +73,7 @@ function templateLabelsOf(workload: KubeObject): StringMap | undefined {
 }
 
 function firstByName(objects: readonly KubeObject[]): KubeObject | undefined {
-  return objects.toSorted((a, b) => compareText(nameOf(a), nameOf(b)))[0];
+  return objects.toSorted(byName)[0];
 }
 
 function otherBudget(coverage: Coverage, pods: readonly KubeObject[], view: ClusterView): Reason | undefined {
@@ -83,7 +105,8 @@ function selectsOthers(other: string): Reason {
 function otherWorkload(workload: KubeObject, selector: LabelSelector, view: ClusterView): Reason | undefined {
   const self = nameOf(workload);
   const where = (other: KubeObject): boolean => {
-    if (!selects(selector, templateLabelsOf(other))) return false;
+    const key = own(CONTROLLER_LABELS, kindOf(other)) ?? '';
+    if (!selects(selector, { [key]: '', ...templateLabelsOf(other) })) return false;
     const controller = controllerOf(other);
     return (
       nameOf(other) !== self && (controller === undefined || nameOf(controller) !== self) && replicasOf(other, view) > 0
@@ -92,8 +115,9 @@ function otherWorkload(workload: KubeObject, selector: LabelSelector, view: Clus
   const namespace = workload.metadata.namespace ?? '';
   const [pair] = labelPairs(selector.matchLabels);
   const index = pair === undefined ? undefined : { name: 'templateLabel', values: [pair] };
-  const listings = BUILT_IN_WORKLOADS.map((kind) => view.find({ kind, namespace, index, where }));
-  const other = firstByName(listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : [])));
+  const others = findAll(view, BUILT_IN_WORKLOADS, { namespace, index, where });
+  if (others.state === 'unknown') return unknownReason(others.why);
+  const other = firstByName(others.objects);
   return other && selectsOthers(nameOf(other));
 }
 

@@ -1,24 +1,16 @@
 import type { ClusterView } from '../../engine/contract/behaviour.js';
-import {
-  conflict,
-  note,
-  skip,
-  unknownReason,
-  want,
-  type Finding,
-  type Reason,
-} from '../../engine/contract/findings.js';
+import { ownAnnotations } from '../../engine/contract/copies.js';
+import { conflict, note, skip, want, type Finding, type Reason } from '../../engine/contract/findings.js';
 import { selectorOf } from '../../engine/contract/lookups.js';
 import { byPrecedence, type Policy } from '../../engine/contract/policy.js';
 import type { Subject } from '../../engine/contract/subject.js';
-import { companionMarkOf, companionName } from '../../engine/ledger/companions.js';
+import { companionMarkOf } from '../../engine/ledger/companions.js';
 import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { sameSlot } from '../../engine/ledger/slot.js';
 import { matching } from '../../engine/policies/match.js';
-import { own, valueAt } from '../../model/json.js';
-import { nameOf } from '../../model/keys.js';
+import { own, sameJson, valueAt } from '../../model/json.js';
 import { builtInResource } from '../../model/kinds.js';
-import type { KubeObject } from '../../model/objects.js';
+import type { KubeObject, StringMap } from '../../model/objects.js';
 import { requirementsOf } from '../../model/selector.js';
 import {
   annotatedBudget,
@@ -30,11 +22,27 @@ import {
   policyBudget,
   type Budget,
 } from './budget.js';
-import { budgetOf, budgetSelectorOf, buildCompanion, PDB_KIND, withBudget, withoutSelector } from './companion.js';
-import { overlapOf } from './overlap.js';
-import { DISRUPTION_POLICY_ANNOTATION, PDB_ANNOTATION, type DisruptionSpec } from './policy.js';
+import {
+  budgetOf,
+  budgetSelectorOf,
+  buildCompanion,
+  findCompanion,
+  withBudget,
+  withoutSelector,
+  withSelector,
+} from './companion.js';
+import { coverageOf } from './overlap.js';
+import {
+  DISRUPTION_POLICY_ANNOTATION,
+  MAX_UNAVAILABLE_ANNOTATION,
+  MIN_AVAILABLE_ANNOTATION,
+  PDB_ANNOTATION,
+  type DisruptionSpec,
+} from './policy.js';
+import { keepComputable } from './repair.js';
 import { BUILT_IN_WORKLOADS, countedReplicas, replicasOf, unfitForBudget } from './scale.js';
 
+const SETTINGS = [PDB_ANNOTATION, MIN_AVAILABLE_ANNOTATION, MAX_UNAVAILABLE_ANNOTATION];
 const POLICY_SLOT: Slot = { at: 'annotation', key: DISRUPTION_POLICY_ANNOTATION };
 
 interface Situation {
@@ -42,9 +50,11 @@ interface Situation {
   readonly view: ClusterView;
   readonly name: string;
   /** Our budget for this workload, if it has one. */
-  readonly existing: KubeObject | undefined;
+  readonly existing?: KubeObject | undefined;
   /** Why the name cannot be used. */
-  readonly nameProblem: Reason | undefined;
+  readonly problem?: Reason | undefined;
+  /** Those of the workload's settings that are not a controller's copies. */
+  readonly annotations: StringMap;
 }
 
 interface Decision {
@@ -68,9 +78,9 @@ export function plan(subject: Subject, policies: readonly Policy<DisruptionSpec>
   const { existing } = situation;
   const maker = existing && companionMarkOf(existing)?.by;
   const governor = subject.edits.find((edit) => sameSlot(edit, POLICY_SLOT))?.by ?? maker;
-  const report = (by: string, decision: Decision): Finding[] => [...findings, ...findingsOf(by, decision, existing)];
+  const report = (by: string, decision: Decision): Finding[] => [...findings, ...findingsOf(by, decision, situation)];
 
-  const optedOut = own(object.metadata.annotations, PDB_ANNOTATION) === 'off';
+  const optedOut = own(situation.annotations, PDB_ANNOTATION) === 'off';
   if (governor !== undefined && isHeld(governor, policy, situation, findings))
     return report(governor, optedOut ? OPTED_OUT : keepHarmless(governor, situation));
   if (policy === undefined) return report(maker ?? '', { desired: undefined, reasons: [] });
@@ -87,29 +97,30 @@ export function planCompanions(subject: Subject, view: ClusterView): Finding[] {
   if (!mayHaveBudget(subject.kind) || subject.object.metadata.namespace === undefined) return [];
   const situation = situationOf(subject, view);
   const maker = situation.existing && companionMarkOf(situation.existing)?.by;
-  return maker === undefined ? [] : findingsOf(maker, keepHarmless(maker, situation), situation.existing);
+  return maker === undefined ? [] : findingsOf(maker, keepHarmless(maker, situation), situation);
 }
 
 function mayHaveBudget(kind: string): boolean {
   return builtInResource(kind) === undefined || BUILT_IN_WORKLOADS.includes(kind);
 }
 
-function findingsOf(by: string, decision: Decision, existing: KubeObject | undefined): Finding[] {
-  const desired = decision.desired ?? (existing?.metadata.deletionTimestamp ? withoutSelector(existing) : undefined);
-  const skips = decision.reasons.map((reason) => skip(by, reason));
-  return (existing ?? desired) ? [...skips, { type: 'companion', by, existing, desired }] : skips;
+function findingsOf(by: string, decision: Decision, { subject, view, existing }: Situation): Finding[] {
+  // Admission has no pods to look at, and writes no companion.
+  const repair =
+    decision.desired && !subject.request ? keepComputable(decision.desired, existing, subject.object, view) : undefined;
+  const wanted =
+    repair?.desired ??
+    decision.desired ??
+    (existing?.metadata.deletionTimestamp ? withoutSelector(existing) : undefined);
+  const desired = sameJson(wanted, existing) ? existing : wanted;
+  const findings = [...decision.reasons, ...(repair?.reasons ?? [])].map((reason) => skip(by, reason));
+  if (repair?.requeueAt !== undefined) findings.push({ type: 'requeue', at: repair.requeueAt });
+  return (existing ?? desired) ? [...findings, { type: 'companion', by, existing, desired }] : findings;
 }
 
 function situationOf(subject: Subject, view: ClusterView): Situation {
-  const { object } = subject;
-  const name = companionName(nameOf(object));
-  const lookup = view.get({ kind: PDB_KIND, namespace: object.metadata.namespace, name });
-  const situation = { subject, view, name, existing: undefined, nameProblem: undefined };
-  if (lookup.state === 'unknown') return { ...situation, nameProblem: unknownReason(lookup.why) };
-  if (lookup.state === 'absent') return situation;
-  if (companionMarkOf(lookup.object)?.of === nameOf(object)) return { ...situation, existing: lookup.object };
-  const cause = `its name is taken by ${nameOf(lookup.object)}, which is not Chaperone's`;
-  return { ...situation, nameProblem: noBudget('NameTaken', cause) };
+  const annotations = ownAnnotations(subject.written, SETTINGS, view);
+  return { subject, view, annotations, ...findCompanion(subject.object, view) };
 }
 
 function isHeld(
@@ -129,12 +140,13 @@ function keepHarmless(governor: string, { subject, view, name, existing }: Situa
   if (existing === undefined) return { desired: undefined, reasons: [] };
   // Drift is not repaired here, so what counts is what the budget selects, not what the workload does.
   const selector = budgetSelectorOf(existing);
-  const overlap = selector && overlapOf({ subject, selector, name, exists: true }, view);
-  if (overlap?.severity === 'conflict') return { desired: undefined, reasons: [overlap] };
+  const coverage = selector && coverageOf({ subject, selector, name, exists: true }, view);
+  if (coverage?.obstacle?.severity === 'conflict') return { desired: undefined, reasons: [coverage.obstacle] };
+  const narrowed = coverage && coverage.selector !== selector ? withSelector(existing, coverage.selector) : existing;
 
   const stored = view.policies.get(governor);
   const mayBlock = stored === undefined || valueAt(stored.object, ['spec', 'allowBlocking']) === true;
-  return keepDrainable(existing, replicasOf(subject.object, view), mayBlock);
+  return keepDrainable(narrowed, replicasOf(subject.object, view), mayBlock);
 }
 
 function keepDrainable(existing: KubeObject, replicas: number, mayBlock: boolean): Decision {
@@ -142,7 +154,10 @@ function keepDrainable(existing: KubeObject, replicas: number, mayBlock: boolean
   return { desired: withBudget(existing, LOOSENED_BUDGET), reasons: [loosened(budgetOf(existing), replicas)] };
 }
 
-function decide(policy: Policy<DisruptionSpec>, { subject, view, name, existing, nameProblem }: Situation): Decision {
+function decide(
+  policy: Policy<DisruptionSpec>,
+  { subject, view, name, existing, problem, annotations }: Situation,
+): Decision {
   const { kind, object: workload } = subject;
   const replicas = replicasOf(workload, view);
   const withheld = (reason: Reason): Decision => {
@@ -155,16 +170,16 @@ function decide(policy: Policy<DisruptionSpec>, { subject, view, name, existing,
   if (unfit !== undefined) return withheld(conflict('UnsuitableKind', unfit));
   if (replicas < policy.spec.minReplicas)
     return withheld(tooFewReplicas(subject, replicas, policy.spec.minReplicas, view));
-  const selector = selectorOf(workload, view);
-  if (selector === undefined || requirementsOf(selector).length === 0) {
+  const whole = selectorOf(workload, view);
+  if (whole === undefined || requirementsOf(whole).length === 0) {
     // An operator publishes its selector in status, after the object is created.
     const cause = 'it has no selector, in spec.selector or on its scale subresource';
     return withheld(noBudget('NoSelector', cause, subject.creating ? 'note' : 'conflict'));
   }
-  const obstacle = nameProblem ?? overlapOf({ subject, selector, name, exists: existing !== undefined }, view);
+  if (problem !== undefined) return withheld(problem);
+  const { selector, obstacle } = coverageOf({ subject, selector: whole, name, exists: existing !== undefined }, view);
   if (obstacle !== undefined) return withheld(obstacle);
 
-  const { annotations } = workload.metadata;
   const faults = annotationFaults(annotations);
   const reasons = faults.map(({ key, message }) => conflict('InvalidAnnotation', `${key} is ignored: ${message}`));
   const overrideIsSound = faults.every(({ key }) => key === PDB_ANNOTATION);
@@ -175,7 +190,7 @@ function decide(policy: Policy<DisruptionSpec>, { subject, view, name, existing,
     if (blockedAt > 0) reasons.push(loosened(budget, blockedAt));
     budget = LOOSENED_BUDGET;
   }
-  return { desired: buildCompanion({ workload, policy, selector, budget }, existing), reasons };
+  return { desired: buildCompanion({ workload, name, policy, selector, budget }, existing), reasons };
 }
 
 function tooFewReplicas({ request }: Subject, replicas: number, minReplicas: number, view: ClusterView): Reason {

@@ -1,5 +1,11 @@
 import { z } from 'zod';
-import { clusterMatch, commonFields, writableLabelKey } from '../../engine/schema/fields.js';
+import {
+  clusterMatch,
+  commonFields,
+  writableAnnotations,
+  writableLabelKey,
+  writableLabels,
+} from '../../engine/schema/fields.js';
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
 import { GROUP } from '../../model/names.js';
 
@@ -44,6 +50,8 @@ const spec = z.strictObject({
     .array(writableLabelKey)
     .optional()
     .describe('Label keys to copy from the workload to its PodDisruptionBudget.'),
+  labels: writableLabels.optional().describe('Labels for each PodDisruptionBudget. They win over copyLabels.'),
+  annotations: writableAnnotations.optional().describe('Annotations for each PodDisruptionBudget.'),
   allowBlocking: z
     .boolean()
     .default(false)
@@ -64,3 +72,6 @@ export const DISRUPTION_POLICY_ANNOTATION = `${GROUP}/disruption-policy`;
 export const PDB_ANNOTATION = `${GROUP}/pdb`;
 export const MIN_AVAILABLE_ANNOTATION = `${GROUP}/min-available`;
 export const MAX_UNAVAILABLE_ANNOTATION = `${GROUP}/max-unavailable`;
+
+/** On a companion: when the disruption controller was first seen to fail on it. */
+export const SYNC_FAILED_ANNOTATION = `${GROUP}/sync-failed`;

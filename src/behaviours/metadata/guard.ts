@@ -1,7 +1,7 @@
 /** Labels and annotations that no policy may change, because Kubernetes itself acts on them. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
-import { getOwner, selectorOf } from '../../engine/contract/lookups.js';
+import { findAll, getOwner, selectorOf } from '../../engine/contract/lookups.js';
 import type { Change, Subject } from '../../engine/contract/subject.js';
 import { templateSlots } from '../../engine/ledger/map-slots.js';
 import { describeSlot, readSlot, slotKind } from '../../engine/ledger/slot.js';
@@ -10,7 +10,7 @@ import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { readSelector, selects, selectsOn } from '../../model/selector.js';
-import { managersOf } from '../../model/workloads.js';
+import { managersOf, TEMPLATED_KINDS } from '../../model/workloads.js';
 import { schemaVeto } from './template.js';
 import { validationVeto } from './validated-keys.js';
 
@@ -87,19 +87,15 @@ function guardOrphan(change: Change, subject: Subject, draft: KubeObject, view: 
   const { kind, written } = subject;
   const { namespace } = written.metadata;
   if (namespace === undefined || kind === 'Job' || kind === 'PersistentVolumeClaim') return undefined;
-  const managers = managersOf(kind);
+  const managers = managersOf(kind).filter((manager) => TEMPLATED_KINDS.includes(manager));
   if (managers.length === 0) return undefined;
   const labels = withKey(draft.metadata.labels, change.key, change.to);
   const where = (manager: KubeObject): boolean => {
     const selector = selectorOf(manager, view);
     return selector !== undefined && selects(selector, labels) !== selects(selector, draft.metadata.labels);
   };
-  const [adopter] = managers
-    .flatMap((manager) => {
-      const listing = view.find({ kind: manager, namespace, where });
-      return listing.state === 'found' ? listing.objects : [];
-    })
-    .map(nameOf)
-    .sort();
+  const listing = findAll(view, managers, { namespace, where });
+  if (listing.state === 'unknown') return unknownReason(`${describeSlot(change)} has to wait: ${listing.why}`);
+  const [adopter] = listing.objects.map(nameOf).sort();
   return adopter === undefined ? undefined : selectedBy(change, adopter);
 }

@@ -11,16 +11,28 @@ import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
 import { checkPolicy, obstacles } from './check.js';
 import { guard } from './guard.js';
 import { CLUSTER_METADATA_POLICY, METADATA_POLICY, type MetadataSpec } from './policy.js';
-import { templatePathOf, templateProblem } from './template.js';
+import { REVISION_WATCH, rollback } from './rollback.js';
+import { missingTemplate, templatePathOf, templateProblem } from './template.js';
 
 export const metadata: Behaviour<MetadataSpec> = {
   policyKinds: [METADATA_POLICY, CLUSTER_METADATA_POLICY],
   // A label must not be changed where a controller selects on it, so every replica needs every selector.
-  watches: TEMPLATED_KINDS.map((kind) => ({
-    kind,
-    fields: ['spec.selector', templateLabelsPath(kind) ?? ''],
-    atAdmission: true,
-  })),
+  watches: [
+    ...TEMPLATED_KINDS.map((kind) => ({
+      kind,
+      fields: ['spec.selector', templateLabelsPath(kind) ?? ''],
+      atAdmission: true,
+    })),
+    REVISION_WATCH,
+  ],
+  permissions: [
+    {
+      kind: 'ReplicationController',
+      verbs: ['get', 'list', 'watch'],
+      why: 'It would adopt a bare pod that we gave a label of its selector.',
+    },
+  ],
+  carryOver: rollback,
   authorVerbs: ['patch'],
   reach: (spec) => reachOf(spec.match),
   checkPolicy,
@@ -38,7 +50,8 @@ export const metadata: Behaviour<MetadataSpec> = {
 function planLabels(policy: Policy<MetadataSpec>, subject: Subject, view: ClusterView): Finding[] {
   const { labels = {}, labelsFromNamespace = [], target, onConflict } = policy.spec;
   const path = target === 'PodTemplate' ? templatePathOf(policy.spec, subject.kind) : undefined;
-  const problem = path === undefined ? undefined : templateProblem(subject, path, view);
+  const problem =
+    path === undefined ? undefined : (missingTemplate(policy.spec, subject) ?? templateProblem(subject, path, view));
   if (problem !== undefined) return [skip(policy.id, problem)];
 
   const at: Slot['at'] = path === undefined ? 'label' : 'template';

@@ -5,7 +5,7 @@ import type { Change, Subject } from '../../engine/contract/subject.js';
 import { templateSlots } from '../../engine/ledger/map-slots.js';
 import { describeSlot } from '../../engine/ledger/slot.js';
 import { isMap, valueAt } from '../../model/json.js';
-import type { KindId } from '../../model/kinds.js';
+import { builtInResource, type KindId } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
 import { drops, isImmutable, requiresMore, rootSchema, schemaOf, surelyTakes } from './openapi.js';
@@ -13,6 +13,17 @@ import type { MetadataSpec } from './policy.js';
 
 export function templatePathOf(spec: MetadataSpec, kind: KindId): string {
   return templateLabelsPath(kind) ?? spec.labelsPath ?? POD_TEMPLATE_LABELS;
+}
+
+/**
+ * A custom kind need not have a pod template, and one that we invented could make it invalid: Argo refuses a Rollout
+ * with both a template and a `workloadRef`. An explicit `labelsPath` is its author's word that the maps may be created.
+ */
+export function missingTemplate({ labelsPath }: MetadataSpec, { kind, written }: Subject): Reason | undefined {
+  if (labelsPath !== undefined || builtInResource(kind) !== undefined) return undefined;
+  const hasTemplate =
+    (valueAt(written, ['spec', 'template']) ?? undefined) !== undefined && !valueAt(written, ['spec', 'workloadRef']);
+  return hasTemplate ? undefined : conflict('NoPodTemplate', 'it has no pod template of its own in spec.template');
 }
 
 export function templateProblem(subject: Subject, path: string, view: ClusterView): Reason | undefined {

@@ -1,14 +1,19 @@
 import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { isCopied } from '../../engine/contract/copies.js';
 import { own } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { kindFault, kindOf, parseKind } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { objectNameFault, quote } from '../../model/syntax.js';
-import { hasCopiedAnnotations } from '../../model/workloads.js';
 import { OWNER_ANNOTATION } from './policy.js';
 
-export type NamedOwner =
-  { readonly owner: ObjectRef; readonly fault?: undefined } | { readonly owner?: undefined; readonly fault: string };
+export interface NamedOwner {
+  readonly owner?: ObjectRef;
+  /** What is wrong with the annotation. */
+  readonly fault?: string;
+  /** Why it cannot be told yet whether the annotation is the object's own. */
+  readonly whyUnknown?: string;
+}
 
 /** The owner that the object names with `chaperone.dev/owner`, or what is wrong with it. */
 export function namedOwnerOf(object: KubeObject, view: ClusterView): NamedOwner | undefined {
@@ -16,7 +21,8 @@ export function namedOwnerOf(object: KubeObject, view: ClusterView): NamedOwner 
   const text = own(annotations, OWNER_ANNOTATION);
   if (text === undefined) return undefined;
   const ownKind = kindOf(object);
-  if (hasCopiedAnnotations(object, ownKind)) return undefined;
+  const copied = isCopied(object, OWNER_ANNOTATION, view);
+  if (copied !== false) return copied === true ? undefined : { whyUnknown: copied.why };
 
   const [kindText = '', name, ...rest] = text.split('/');
   if (name === undefined || rest.length > 0)

@@ -137,10 +137,18 @@ function followAnnotation(
       'the StatefulSet controller decides who owns its volumes; set its persistentVolumeClaimRetentionPolicy';
     return void findings.push(skip(OWNER_ANNOTATION, conflict('ManagedByOwner', message)));
   }
-  const { reference, reason } =
-    named.owner === undefined
-      ? { reference: undefined, reason: { ...conflict('InvalidAnnotation', named.fault), slot: OWNER_SLOT } }
-      : link({ parent: named.owner, controller: false, blockOwnerDeletion: false }, child, view);
+  if (named.owner === undefined) {
+    const reason =
+      named.whyUnknown === undefined
+        ? conflict('InvalidAnnotation', named.fault ?? '')
+        : unknownReason(named.whyUnknown);
+    return void findings.push(skip(OWNER_ANNOTATION, { ...reason, slot: OWNER_SLOT }));
+  }
+  const { reference, reason } = link(
+    { parent: named.owner, controller: false, blockOwnerDeletion: false },
+    child,
+    view,
+  );
   if (reason !== undefined) findings.push(skip(OWNER_ANNOTATION, reason));
   return reference === undefined || hasOwnReference(child, reference)
     ? undefined

@@ -14,6 +14,7 @@ export interface ServeOptions extends ClusterFlags, SettingFlags {
   readonly certDir?: string;
   readonly from: readonly string[];
   readonly writeRate: number;
+  readonly restoreGrace: number;
   readonly shutdownDelay: number;
   readonly logLevel: string;
 }

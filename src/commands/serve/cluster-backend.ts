@@ -33,7 +33,7 @@ const CONNECT_RETRY_MS = 2000;
 const READY_POLL_MS = 50;
 
 export async function clusterBackend(options: ServeOptions, log: Logger): Promise<Backend> {
-  const { namespace, name, writeRate } = options;
+  const { namespace, name, writeRate, restoreGrace } = options;
   const managed = managedResources(options.resource);
   const connection = await connect(options);
   const client = new KubeClient(connection);
@@ -65,7 +65,7 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
       while (!state.ready && !stopping.aborted) await sleep(READY_POLL_MS, stopping);
       const broken = new AbortController();
       const onStarted = (): void => {
-        reconciler = new Reconciler({ client, state, live, metrics, log, writeRate });
+        reconciler = new Reconciler({ client, state, live, metrics, log, writeRate, restoreGrace });
         reconciler.start((error) => {
           log.error({ err: error }, 'the reconciler has stopped');
           broken.abort(new Error(`the reconciler has stopped: ${messageOf(error)}`));

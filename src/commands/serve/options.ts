@@ -43,6 +43,12 @@ export function addServe(program: Command): void {
       numberUpTo(100_000, DECIMAL),
       50,
     )
+    .option(
+      '--restore-grace <seconds>',
+      'how long a disruptive edit stays when its policy is missing and was not seen deleted',
+      numberUpTo(86_400),
+      600,
+    )
     .option('--shutdown-delay <seconds>', 'how long to go on serving after SIGTERM', numberUpTo(3600, DECIMAL), 5)
     .addOption(
       new Option('--log-level <level>', 'the least severe level to log')

@@ -86,11 +86,11 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
 
 /** A behaviour's say when our edits are put back into an UPDATE that lacks them. */
 export interface CarryOverRules {
-  /** Takes out of the request what must not come back with an old export. */
-  before(update: Update): Update;
-  allows(edit: Edit, object: KubeObject, view: ClusterView): boolean;
+  /** Takes out of the request what must not come back with an old export or a rollback. */
+  before(update: Update, view: ClusterView): Update;
+  allows?(edit: Edit, object: KubeObject, view: ClusterView): boolean;
   /** Makes the result one that the API server takes from this requester. */
-  after(result: KubeObject, update: Update): KubeObject;
+  after?(result: KubeObject, update: Update): KubeObject;
 }
 
 export interface Explainer {

@@ -1,10 +1,10 @@
 /** Questions about workloads and owners that several behaviours ask of a view. */
 import { valueAt } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
-import { kindOf } from '../../model/kinds.js';
+import { kindOf, type KindId } from '../../model/kinds.js';
 import { controllerOf, type KubeObject, type OwnerReference } from '../../model/objects.js';
 import { readSelector, type LabelSelector } from '../../model/selector.js';
-import { ABSENT, type ClusterReader, type Lookup } from './view.js';
+import { ABSENT, type ClusterReader, type Listing, type Lookup, type Query } from './view.js';
 
 /**
  * Gets an object that ought to exist, such as an owner. A miss more likely means that the cache lags, so the API server
@@ -55,4 +55,11 @@ export function controllerChain(object: KubeObject, view: ClusterReader): Contro
     reference = controllerOf(lookup.object);
   }
   return { ancestors };
+}
+
+/** The answers among several kinds. If one kind cannot be listed, the whole answer is unknown. */
+export function findAll(view: ClusterReader, kinds: readonly KindId[], query: Omit<Query, 'kind'>): Listing {
+  const listings = kinds.map((kind) => view.find({ ...query, kind }));
+  const objects = listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
+  return listings.find(({ state }) => state === 'unknown') ?? { state: 'found', objects };
 }

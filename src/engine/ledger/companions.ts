@@ -10,10 +10,23 @@ const HASH_LENGTH = 10;
 
 /** The name for the companion of `Kind/name`. Charts name their own objects after the workload, so ours has a suffix. */
 export function companionName(of: string): string {
+  const { name, suffix } = partsOf(of);
+  return name.length + suffix.length <= MAX_NAME_LENGTH ? name + suffix : hashedName(of, name);
+}
+
+/** The usual name has no API group, so two objects can share it. The companion that comes second has this one. */
+export function distinctCompanionName(of: string): string {
+  return hashedName(of, of);
+}
+
+function partsOf(of: string): { name: string; suffix: string } {
   const [kind = '', name = ''] = of.split('/');
-  const suffix = `-${splitKind(kind).kind.toLowerCase()}${NAME_SUFFIX}`;
-  if (name.length + suffix.length <= MAX_NAME_LENGTH) return name + suffix;
-  const hash = createHash('sha256').update(name).digest('hex').slice(0, HASH_LENGTH);
+  return { name, suffix: `-${splitKind(kind).kind.toLowerCase()}${NAME_SUFFIX}` };
+}
+
+function hashedName(of: string, identity: string): string {
+  const { name, suffix } = partsOf(of);
+  const hash = createHash('sha256').update(identity).digest('hex').slice(0, HASH_LENGTH);
   const stem = name.slice(0, MAX_NAME_LENGTH - suffix.length - HASH_LENGTH - 1).replace(/[.-]+$/, '');
   return `${stem}-${hash}${suffix}`;
 }
@@ -26,7 +39,10 @@ export function companionMarkOf(object: KubeObject): CompanionMark | undefined {
   if (!marks.has(object)) {
     const mark = readLedger(object).companion;
     // Anyone who can patch an object can write a mark on it, but cannot give it the name that goes with that mark.
-    const isGenuine = mark !== undefined && mark.name === object.metadata.name && mark.name === companionName(mark.of);
+    const isGenuine =
+      mark !== undefined &&
+      mark.name === object.metadata.name &&
+      (mark.name === companionName(mark.of) || mark.name === distinctCompanionName(mark.of));
     marks.set(object, isGenuine ? mark : undefined);
   }
   return marks.get(object);

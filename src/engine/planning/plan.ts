@@ -1,38 +1,31 @@
 /** The one plan that admission, the reconciler and the command line all follow. */
-import { namespaceOf } from '../../model/keys.js';
-import { kindFault, kindOf } from '../../model/kinds.js';
+import { nameOf, namespaceOf } from '../../model/keys.js';
+import { kindOf } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
-import type { KubeObject } from '../../model/objects.js';
-import { objectNameFault } from '../../model/syntax.js';
+import type { KubeObject, OwnerReference } from '../../model/objects.js';
+import { isHelmRelease } from '../../model/workloads.js';
 import type { ClusterView } from '../contract/behaviour.js';
+import { ledgerCopier } from '../contract/copies.js';
 import {
   conflict,
-  holdWhileUnknown,
   note,
   skip,
   want,
   type Companion,
   type Finding,
+  type Reason,
   type Want,
 } from '../contract/findings.js';
-import { getExpected } from '../contract/lookups.js';
 import { firstSource, type Policy, type PolicyId } from '../contract/policy.js';
-import type { Subject, WriteRequest } from '../contract/subject.js';
+import type { Change, Subject, WriteRequest } from '../contract/subject.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
-import {
-  formatLedger,
-  LEDGER_SLOT,
-  ledgerText,
-  readLedger,
-  undoEdits,
-  type CompanionMark,
-  type Ledger,
-} from '../ledger/ledger.js';
+import { formatLedger, LEDGER_SLOT, ledgerText, readLedger, undoEdits, type Ledger } from '../ledger/ledger.js';
 import type { Edit } from '../ledger/slot-kind.js';
-import { hasSlot, sameSlot, SLOT_KINDS, writeSlot } from '../ledger/slot.js';
+import { describeSlot, hasSlot, sameSlot, SLOT_KINDS, writeSlot } from '../ledger/slot.js';
 import { namespaceLabelsOf } from '../policies/match.js';
 import { companionOf } from '../policies/registry.js';
 import { editToShed, exceedsAnnotationLimit, shedSkip } from './annotation-limit.js';
+import { planCompanion } from './companion.js';
 import { settle, type Settlement } from './settle.js';
 import { exemptionOf, standingEdits } from './subject.js';
 
@@ -69,7 +62,7 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   if (exemption !== undefined) return leftAlone(object, skip('chaperone', note('Exempt', exemption)), view, options);
 
   const mark = companionOf(view.policies.behaviours, object);
-  if (mark !== undefined) return planOf(object, options.request ? [] : planStray(object, mark, view));
+  if (mark !== undefined) return planOf(object, options.request ? [] : planCompanion(object, mark, view));
   if (view.kind(kind)?.managed === false && options.request === undefined) return planOf(object, []);
 
   const ledger = options.ledger ?? readLedger(object);
@@ -87,11 +80,15 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
     if (creating && edit.at !== undefined && SLOT_KINDS[edit.at].isReference) return false;
     return options.keep?.(edit) === true || (edit.by !== options.assume && view.policies.isFrozen(edit.by));
   };
-  const subject = { kind, object, written, edits, isKept, creating, request, withhold: options.withhold };
+  const copier = ledger.state === 'foreign' && !creating ? ledgerCopier(object, view) : undefined;
+  const withhold = copier ? (change: Change) => copiedLedger(change, copier) : options.withhold;
+  const subject = { kind, object, written, edits, isKept, creating, request, withhold };
 
-  const reaching = policiesReaching(subject, view, options.exhaustive === true);
+  // No policy applies to Helm's storage. It is still planned, so that any edits that it has are taken back.
+  const isStorage = isHelmRelease(object, kind);
+  const reaching = isStorage ? [] : policiesReaching(subject, view, options.exhaustive === true);
   const inForce = (policy: Policy): boolean => policy.spec.mode === 'Enforce' || policy.id === options.assume;
-  const findings: Finding[] = [];
+  const findings: Finding[] = isStorage ? [skip('chaperone', note('Exempt', 'it is where Helm stores a release'))] : [];
   for (const behaviour of view.policies.behaviours) {
     const policies = reaching.filter((policy) => behaviour.policyKinds.includes(policy.kind) && inForce(policy));
     findings.push(...behaviour.plan(subject, policies, view));
@@ -109,13 +106,9 @@ export function hasWork(plan: Plan, object: KubeObject): boolean {
   return plan.object !== object || plan.companions.some(({ existing, desired }) => existing !== desired);
 }
 
-/** A companion is planned with the object that it accompanies. If that object is gone, the companion must go too. */
-function planStray(companion: KubeObject, { of, by }: CompanionMark, view: ClusterView): Finding[] {
-  const [kind = '', name = ''] = of.split('/');
-  if ((kindFault(kind) ?? objectNameFault(name)) !== undefined) return [];
-  const lookup = getExpected(view, { kind, namespace: companion.metadata.namespace, name });
-  if (lookup.state === 'unknown') return lookup.lasting ? [] : holdWhileUnknown(by, lookup.why);
-  return lookup.state === 'absent' ? [{ type: 'companion', by, existing: companion, desired: undefined }] : [];
+function copiedLedger(change: Change, copier: OwnerReference): Reason {
+  const cause = `${nameOf(copier)} copies its ledger here, so no edit can be recorded`;
+  return conflict('CopiedLedger', `${describeSlot(change)} is left alone: ${cause}`);
 }
 
 function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { request }: PlanOptions): Plan {
@@ -126,7 +119,7 @@ function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { reques
   return planOf(object, [why, ...companions]);
 }
 
-function planOf(object: KubeObject, findings: readonly Finding[], idle: readonly Policy[] = []): Plan {
+export function planOf(object: KubeObject, findings: readonly Finding[], idle: readonly Policy[] = []): Plan {
   const ofType = <Type extends Finding['type']>(type: Type): Extract<Finding, { type: Type }>[] =>
     findings.filter((finding): finding is Extract<Finding, { type: Type }> => finding.type === type);
   const [companions, skips, mismatches] = [ofType('companion'), ofType('skip'), ofType('mismatch')];

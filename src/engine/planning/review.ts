@@ -8,6 +8,7 @@ import { readSelector, requirementsOf } from '../../model/selector.js';
 import { quote } from '../../model/syntax.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
 import type { ClusterView, Obstacle, Review } from '../contract/behaviour.js';
+import { isCopied } from '../contract/copies.js';
 import type { Policy, StoredPolicy } from '../contract/policy.js';
 import { isKubelet, setByWrite, type Subject, type WriteRequest } from '../contract/subject.js';
 import { behaviourOf, isKnownAnnotation } from '../policies/registry.js';
@@ -50,16 +51,19 @@ export function reviewWrite(object: KubeObject, request: WriteRequest, view: Clu
 
   const [written, creating] = [asWritten(object, view), request.oldObject === undefined];
   const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request };
+  // Refusing a copy would stop its controller, and the original has been checked already.
+  const isOwn = (key: string): boolean => !key.startsWith(KEY_PREFIX) || isCopied(object, key, view) === false;
   const faults = view.policies.behaviours.flatMap((behaviour) => {
     const enforced = view.policies.of(behaviour).filter(({ spec }) => spec.mode === 'Enforce');
-    return behaviour.checkObject?.(subject, enforced, view) ?? [];
+    return (behaviour.checkObject?.(subject, enforced, view) ?? []).filter(({ path }) => isOwn(String(path.at(-1))));
   });
   const warnings = Object.keys(object.metadata.annotations ?? {})
     .filter(
       (key) =>
         key.startsWith(KEY_PREFIX) &&
         !isKnownAnnotation(view.policies.behaviours, key) &&
-        setByWrite(subject, key) !== undefined,
+        setByWrite(subject, key) !== undefined &&
+        isOwn(key),
     )
     .map((key) => `annotation ${quote(key)} means nothing to Chaperone; is it misspelt?`);
   return { faults, warnings };

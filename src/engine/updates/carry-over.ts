@@ -15,16 +15,16 @@ import { withStoredLedger } from './read-update.js';
  */
 export function carryOver(sent: Update, view: ClusterView): KubeObject {
   const rules = view.policies.behaviours.flatMap((behaviour) => behaviour.carryOver ?? []);
-  const update = rules.reduce((result, rule) => rule.before(result), sent);
+  const update = rules.reduce((result, rule) => rule.before(result, view), sent);
   let result = update.object;
   for (const edit of update.stored) {
     const isMissing = isIntact(update.oldObject, edit) && readSlot(result, edit) === edit.was;
     // If the writer has removed the pod template itself, our label must not bring it back.
     if (!isMissing || !isUnintended(edit, update, view) || missingMaps(result, edit) > (edit.made ?? 0)) continue;
-    if (rules.every((rule) => rule.allows(edit, result, view))) result = writeSlot(result, edit, edit.set);
+    if (rules.every((rule) => rule.allows?.(edit, result, view) ?? true)) result = writeSlot(result, edit, edit.set);
   }
   return withStoredLedger(
-    rules.reduce((object, rule) => rule.after(object, sent), result),
+    rules.reduce((object, rule) => rule.after?.(object, sent) ?? object, result),
     sent.oldObject,
   );
 }

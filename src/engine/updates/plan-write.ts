@@ -1,10 +1,13 @@
 /** Planning a write at admission, where the request's ledger is only a claim and this replica's policies may lag. */
+import { parseKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { FIELD_MANAGER } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { ClusterView } from '../contract/behaviour.js';
-import type { Update, WriteRequest } from '../contract/subject.js';
+import { ledgerCopier } from '../contract/copies.js';
+import type { Change, Update, WriteRequest } from '../contract/subject.js';
 import {
+  edited,
   isIntact,
   LEDGER_SLOT,
   ledgerText,
@@ -19,10 +22,11 @@ import { releaseFields, withStoredTimes } from '../ledger/managed-fields.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
 import { hasSlot, readSlot, slotKind } from '../ledger/slot.js';
 import { exceedsAnnotationLimit } from '../planning/annotation-limit.js';
-import { planObject, type Plan, type PlanOptions } from '../planning/plan.js';
+import { planObject, planOf, type Plan, type PlanOptions } from '../planning/plan.js';
 import { exemptionOf } from '../planning/subject.js';
-import { companionOf } from '../policies/registry.js';
+import { companionOf, policyKindNamed } from '../policies/registry.js';
 import { carryOver } from './carry-over.js';
+import { hasDefaultedLabels, withDefaultedLabels, withholdMetadata } from './job-labels.js';
 import {
   addedByAdmission,
   claimedEdits,
@@ -32,6 +36,7 @@ import {
   withStoredLedger,
 } from './read-update.js';
 import { forgetDropped, withStandIns } from './stand-ins.js';
+import { yieldToWriter } from './yield.js';
 
 export function planWrite(object: KubeObject, request: WriteRequest, view: ClusterView): Plan {
   const { oldObject } = request;
@@ -42,12 +47,33 @@ export function planWrite(object: KubeObject, request: WriteRequest, view: Clust
   if (oldObject === undefined) return withFieldManagers(planCreate(object, request, view), undefined);
 
   const { state, edits } = readLedger(oldObject);
-  const old = { object: state === 'unreadable' ? withLedger(oldObject, []) : oldObject, edits };
+  // A controller's copy of its own ledger means nothing here. If we put ours back, or none, it would write for ever.
+  const sendsCopy = ledgerText(object) !== ledgerText(oldObject) && readLedger(object).state === 'foreign';
+  if (sendsCopy && edits.length > 0 && ledgerCopier(object, view)) return planYield(object, oldObject);
+  const old = { object: withAcceptedLedger(oldObject, state, object, sendsCopy), edits };
   // Dropping an unreadable ledger is how a user starts afresh. No other ledger may take its place.
   if (state === 'unreadable' && ledgerText(object) !== undefined) {
     return withFieldManagers(planObject(withStoredLedger(object, oldObject), view, { request }), old);
   }
   return withFieldManagers(planUpdate(readUpdate(object, old, request), view), old);
+}
+
+/** The stored object as if it had the request's ledger already, where neither ledger is one of its own. */
+function withAcceptedLedger(
+  oldObject: KubeObject,
+  state: Ledger['state'],
+  object: KubeObject,
+  sendsCopy: boolean,
+): KubeObject {
+  const isAccepted = sendsCopy || ledgerText(object) === undefined;
+  return state !== 'read' && isAccepted ? withStoredLedger(oldObject, object) : oldObject;
+}
+
+/** Plans an UPDATE whose writer must have its way. The reconciler sees to what is missing afterwards. */
+export function planYield(object: KubeObject, oldObject: KubeObject): Plan {
+  const old = edited(oldObject);
+  const result = edited(yieldToWriter(object, old));
+  return { ...planOf(withStandIns(result, old), []), edits: result.edits };
 }
 
 /**
@@ -56,12 +82,23 @@ export function planWrite(object: KubeObject, request: WriteRequest, view: Clust
  * would act on a stale owner reference first, and a recorded value must be written with its author's rights, not ours.
  */
 function planCreate(object: KubeObject, request: WriteRequest, view: ClusterView): Plan {
-  const options = { request, creating: true };
-  const plan = planObject(object, view, options);
-  const disputed = plan.changes.filter(
-    (change) => change.undoes !== undefined && change.to === undefined && !slotKind(change).isReference,
-  );
-  return disputed.length === 0 ? plan : planObject(object, view, { ...options, keep: among(disputed) });
+  const isDefaulted = hasDefaultedLabels(object);
+  const options = { request, creating: true, withhold: isDefaulted ? withholdMetadata : undefined };
+  const first = planObject(object, view, options);
+  const disputed = first.changes.filter((change) => canWait(change, view));
+  const plan = disputed.length === 0 ? first : planObject(object, view, { ...options, keep: among(disputed) });
+  return isDefaulted ? withDefaultedLabels(plan) : plan;
+}
+
+function canWait(change: Change, view: ClusterView): boolean {
+  const { undoes, to, by } = change;
+  if (undoes === undefined || slotKind(change).isReference) return false;
+  if (to === undefined) return true;
+  // Restoring a template's value would restart the pods. Whoever may write the policy could have us set any value.
+  const { kind, namespace } = parseKey(undoes);
+  const resource = policyKindNamed(view.policies.behaviours, kind);
+  const isAwaited = slotKind(change).isInPodTemplate && by === undoes && view.policies.get(undoes) === undefined;
+  return isAwaited === true && resource !== undefined && view.permits({ verb: 'create', resource, namespace });
 }
 
 /** The steps are those of the diagram in docs/architecture.md. */

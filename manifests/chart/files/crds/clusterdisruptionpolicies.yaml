@@ -198,6 +198,16 @@ spec:
                   type: array
                   items:
                     type: string
+                labels:
+                  description: Labels for each PodDisruptionBudget. They win over copyLabels.
+                  type: object
+                  additionalProperties:
+                    type: string
+                annotations:
+                  description: Annotations for each PodDisruptionBudget.
+                  type: object
+                  additionalProperties:
+                    type: string
                 allowBlocking:
                   description: Keep a budget that allows no eviction. Otherwise it is loosened to allow one, and reported.
                   type: boolean
