@@ -2,12 +2,13 @@ import type { Skip } from '../engine/contract/findings.js';
 import { isPolicy } from '../engine/contract/policy.js';
 import { edited, LEDGER_SLOT, readLedger } from '../engine/ledger/ledger.js';
 import { releaseFields } from '../engine/ledger/managed-fields.js';
+import { readSlot } from '../engine/ledger/slot.js';
 import { jsonPatch } from '../engine/planning/patch.js';
 import { OUTRANKED } from '../engine/planning/settle.js';
 import { exemptionOf } from '../engine/planning/subject.js';
 import { companionOf } from '../engine/policies/registry.js';
 import { hasDefaultedLabels } from '../engine/updates/job-labels.js';
-import { planWrite, planYield } from '../engine/updates/plan-write.js';
+import { planWrite } from '../engine/updates/plan-write.js';
 import { withStoredLedger } from '../engine/updates/read-update.js';
 import { withStandIns } from '../engine/updates/stand-ins.js';
 import { undoesEdits } from '../engine/updates/yield.js';
@@ -39,15 +40,15 @@ export async function mutate(
   }
 
   const { oldObject } = request;
-  if (oldObject !== undefined && restorations.shouldYield(request)) {
-    if (!dryRun && undoesEdits(object, edited(oldObject))) restorations.record(request);
-    return { patch: jsonPatch(object, planYield(object, oldObject).object) };
-  }
-
-  const plan = await context.withView(request, (view) => planWrite(object, request, view));
+  const mustYield = restorations.shouldYield(request);
+  const plan = await context.withView(request, (view) =>
+    planWrite(object, mustYield ? { ...request, mustYield } : request, view),
+  );
   const patch = jsonPatch(object, plan.object);
-  if (oldObject !== undefined && patch.length > 0 && !dryRun && undoesEdits(object, edited(oldObject)))
-    restorations.record(request);
+  if (oldObject !== undefined && (mustYield || patch.length > 0) && !dryRun) {
+    const revertsWriter = plan.changes.some((change) => readSlot(oldObject, change) === change.to);
+    if (revertsWriter || undoesEdits(object, edited(oldObject))) restorations.record(request);
+  }
   // The API server defaults a patched object again, which gives a Job with no labels the same ones as without us.
   const defaultsAgain = oldObject === undefined && patch.length > 0 && hasDefaultedLabels(object);
   return {

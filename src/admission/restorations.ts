@@ -10,7 +10,7 @@ const TOLERATED = 8;
 /** A periodic resync is no loop, however often it repeats. */
 const MAX_GAP_MS = 5000;
 /** Longer than the reconciler's longest pause, so that its next attempt does not start the loop again. */
-const YIELD_MS = 15 * 60_000;
+const YIELD_MS = 25 * 3600_000;
 const MAX_REMEMBERED = 10_000;
 
 export class Restorations {

@@ -6,6 +6,9 @@ const TOLERATED_REPEATS = 5;
 const MEMORY_MS = 120_000;
 const FIRST_PAUSE_MS = 10_000;
 const LONGEST_PAUSE_MS = 600_000;
+/** Each round of a fight over a pod template restarts the pods twice, so it is tried again only once a day. */
+const TOLERATED_RESTARTS = 2;
+const RESTART_PAUSE_MS = 24 * 3600_000;
 
 interface RepeatedWrite {
   readonly write: string;
@@ -28,13 +31,14 @@ export class Fights {
     return last?.write === write ? Math.max(0, last.resumeAt - this.now()) : 0;
   }
 
-  wrote(key: ObjectKey, write: string): void {
+  wrote(key: ObjectKey, write: string, restartsPods = false): void {
     const now = this.now();
     const last = this.lastWrites.get(key);
     const repeats = last?.write === write && now < last.resumeAt + MEMORY_MS ? last.repeats + 1 : 0;
     const pause =
       repeats < TOLERATED_REPEATS ? 0 : backoff(repeats - TOLERATED_REPEATS, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
-    this.lastWrites.set(key, { write, repeats, resumeAt: now + pause });
+    const resumeAt = now + (restartsPods && repeats >= TOLERATED_RESTARTS ? RESTART_PAUSE_MS : pause);
+    this.lastWrites.set(key, { write, repeats, resumeAt });
   }
 
   forget(key: ObjectKey): void {

@@ -1,7 +1,7 @@
 /** Reconciles one object: plans it from the caches, confirms risky changes with the API server, and writes. */
 import { conflict, type Companion, type Reason, type Skip } from '../engine/contract/findings.js';
 import { readLedger } from '../engine/ledger/ledger.js';
-import { hasSlot } from '../engine/ledger/slot.js';
+import { hasSlot, slotKind } from '../engine/ledger/slot.js';
 import { auditsOf } from '../engine/planning/audit.js';
 import { hasWork, planObject, type Plan, type PlanOptions } from '../engine/planning/plan.js';
 import type { Lane } from '../kube/queue.js';
@@ -198,7 +198,9 @@ export class Reconcile {
     const failuresBefore = this.failures.length;
     for (const companion of companionsToWrite(plan)) await this.writeCompanion(object, companion);
     const stored = plan.object === object ? undefined : await this.writeObject(object, plan, info);
-    if (this.failures.length === failuresBefore) this.context.fights.wrote(this.job.key, fingerprint(plan));
+    const restartsPods = plan.changes.some((change) => slotKind(change).isInPodTemplate);
+    if (this.failures.length === failuresBefore)
+      this.context.fights.wrote(this.job.key, fingerprint(plan), restartsPods);
     // If another webhook cancels our write, the object does not change and no watch event follows. Requeue it now.
     return stored?.metadata.resourceVersion === object.metadata.resourceVersion ? 0 : undefined;
   }

@@ -1,5 +1,6 @@
 /** What there is to say about one object. `-o json` prints an Explanation, so its fields are only ever added to. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { isCopied } from '../../engine/contract/copies.js';
 import type { Section } from '../../engine/contract/declarations.js';
 import { isSameProblem, note, type Skip } from '../../engine/contract/findings.js';
 import { isPolicy } from '../../engine/contract/policy.js';
@@ -17,6 +18,7 @@ import { storedStatus } from '../../engine/schema/status.js';
 import { keyOfObject, parseKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
+import { hasCopiedAnnotations } from '../../model/workloads.js';
 import { invalidPolicySkips, policyReportsOf, type PolicyReport } from './policies.js';
 
 export interface EditReport extends Slot {
@@ -59,6 +61,7 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
     ...notManaged(subject, mark !== undefined, view),
     ...plan.skips,
     ...ownSkips,
+    ...copiedAnnotations(object, view),
     ...invalidPolicySkips(object, edits, view),
   ];
   const policies = policyReportsOf(subject, plan, audits, view).filter(({ policy }) => isRelevant(policy));
@@ -96,6 +99,16 @@ function notManaged(object: KubeObject, isCompanion: boolean, view: ClusterView)
     ? 'policies are not edited; kubectl describe shows what this one has done'
     : notManagedMessage(kind, info);
   return [{ by: 'chaperone', ...note('KindNotGiven', message) }];
+}
+
+function copiedAnnotations(object: KubeObject, view: ClusterView): Skip[] {
+  return view.policies.behaviours
+    .flatMap(({ annotations = [] }) => annotations)
+    .filter((key) => !hasCopiedAnnotations(object, kindOf(object)) && isCopied(object, key, view) === true)
+    .map((key) => ({
+      by: key,
+      ...note('CopiedAnnotation', 'it has no effect here, because a controller copied it from above'),
+    }));
 }
 
 function reportOf(edit: Edit): EditReport {

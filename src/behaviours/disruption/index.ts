@@ -17,6 +17,7 @@ import {
   MAX_UNAVAILABLE_ANNOTATION,
   MIN_AVAILABLE_ANNOTATION,
   PDB_ANNOTATION,
+  REPAIRED_FROM_ANNOTATION,
   SYNC_FAILED_ANNOTATION,
   type DisruptionSpec,
 } from './policy.js';
@@ -35,6 +36,7 @@ export const disruption: Behaviour<DisruptionSpec> = {
     MIN_AVAILABLE_ANNOTATION,
     MAX_UNAVAILABLE_ANNOTATION,
     SYNC_FAILED_ANNOTATION,
+    REPAIRED_FROM_ANNOTATION,
   ],
   watches: [
     { kind: PDB_KIND, fields: ['spec', 'status.conditions'], atAdmission: true },

@@ -5,11 +5,11 @@ import { unknownReason, type Reason } from '../../engine/contract/findings.js';
 import { controllerChain, findAll } from '../../engine/contract/lookups.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
-import { compareText, own } from '../../model/json.js';
+import { compareText, own, sameJson } from '../../model/json.js';
 import { byName, nameOf } from '../../model/keys.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import { controllerOf, typed, type KubeObject, type OwnerReference, type StringMap } from '../../model/objects.js';
-import { isStringMap, selects, type LabelSelector, type Requirement } from '../../model/selector.js';
+import { isStringMap, selects, selectsOn, type LabelSelector, type Requirement } from '../../model/selector.js';
 import { noBudget } from './budget.js';
 import { budgetSelectorOf } from './companion.js';
 import { BUILT_IN_WORKLOADS, lacksScale, replicasOf } from './scale.js';
@@ -33,14 +33,25 @@ const NO_JOBS: Requirement = { key: 'batch.kubernetes.io/job-name', operator: 'D
  * The selector for the workload's budget, or why it must do without one. A chart often gives a Job the labels of its
  * Deployment. Where one more requirement tells the workload's pods from the others, the selector is narrowed with it.
  */
-export function coverageOf(coverage: Coverage, view: ClusterView): { selector: LabelSelector; obstacle?: Reason } {
+export function coverageOf(
+  coverage: Coverage,
+  view: ClusterView,
+  existing?: KubeObject,
+): { selector: LabelSelector; obstacle?: Reason } {
   const { subject, selector } = coverage;
-  const obstacle = overlapOf(coverage, view);
-  if (obstacle === undefined || !['OverlappingSelector', 'OverlappingBudget'].includes(obstacle.reason))
-    return { selector, obstacle };
   const key = own(CONTROLLER_LABELS, subject.kind);
   const requirement: Requirement = key === undefined ? NO_JOBS : { key, operator: 'Exists' };
   const narrowed = { ...selector, matchExpressions: [...(selector.matchExpressions ?? []), requirement] };
+  // A CronJob's or a hook's pods come again, so a selector that has been narrowed stays so.
+  if (
+    !existing ||
+    !sameJson(budgetSelectorOf(existing)?.matchExpressions?.at(-1), requirement) ||
+    selectsOn(selector, requirement.key)
+  ) {
+    const obstacle = overlapOf(coverage, view);
+    if (!obstacle || !['OverlappingSelector', 'OverlappingBudget'].includes(obstacle.reason))
+      return { selector, obstacle };
+  }
   const remaining = overlapOf({ ...coverage, selector: narrowed }, view);
   return remaining === undefined ? { selector: narrowed } : { selector, obstacle: remaining };
 }

@@ -39,7 +39,7 @@ import {
   PDB_ANNOTATION,
   type DisruptionSpec,
 } from './policy.js';
-import { keepComputable } from './repair.js';
+import { keepComputable, withoutRepair } from './repair.js';
 import { BUILT_IN_WORKLOADS, countedReplicas, replicasOf, unfitForBudget } from './scale.js';
 
 const SETTINGS = [PDB_ANNOTATION, MIN_AVAILABLE_ANNOTATION, MAX_UNAVAILABLE_ANNOTATION];
@@ -149,7 +149,8 @@ function keepHarmless(governor: string, { subject, view, name, existing }: Situa
   return keepDrainable(narrowed, replicasOf(subject.object, view), mayBlock);
 }
 
-function keepDrainable(existing: KubeObject, replicas: number, mayBlock: boolean): Decision {
+function keepDrainable(stored: KubeObject, replicas: number, mayBlock: boolean): Decision {
+  const existing = withoutRepair(stored);
   if (mayBlock || replicas === 0 || !blocks(budgetOf(existing), replicas)) return { desired: existing, reasons: [] };
   return { desired: withBudget(existing, LOOSENED_BUDGET), reasons: [loosened(budgetOf(existing), replicas)] };
 }
@@ -177,7 +178,11 @@ function decide(
     return withheld(noBudget('NoSelector', cause, subject.creating ? 'note' : 'conflict'));
   }
   if (problem !== undefined) return withheld(problem);
-  const { selector, obstacle } = coverageOf({ subject, selector: whole, name, exists: existing !== undefined }, view);
+  const { selector, obstacle } = coverageOf(
+    { subject, selector: whole, name, exists: existing !== undefined },
+    view,
+    existing,
+  );
   if (obstacle !== undefined) return withheld(obstacle);
 
   const faults = annotationFaults(annotations);

@@ -75,3 +75,6 @@ export const MAX_UNAVAILABLE_ANNOTATION = `${GROUP}/max-unavailable`;
 
 /** On a companion: when the disruption controller was first seen to fail on it. */
 export const SYNC_FAILED_ANNOTATION = `${GROUP}/sync-failed`;
+
+/** On a companion that has been repaired: the budget to return to. */
+export const REPAIRED_FROM_ANNOTATION = `${GROUP}/repaired-from`;

@@ -13,10 +13,11 @@ import { byName, nameOf } from '../../model/keys.js';
 import { controllerOf, typed, type KubeObject } from '../../model/objects.js';
 import { describeBudget, podsIn } from './budget.js';
 import { budgetOf, budgetSelectorOf, withBudget } from './companion.js';
-import { SYNC_FAILED_ANNOTATION } from './policy.js';
+import { REPAIRED_FROM_ANNOTATION, SYNC_FAILED_ANNOTATION } from './policy.js';
 import { countedReplicas, replicasOf } from './scale.js';
 
 const SYNC_FAILED_SLOT: Slot = { at: 'annotation', key: SYNC_FAILED_ANNOTATION };
+const REPAIRED_FROM_SLOT: Slot = { at: 'annotation', key: REPAIRED_FROM_ANNOTATION };
 /** A budget's status lags behind our last change to it, so a failure counts only once it has lasted this long. */
 const CONFIRM_MS = 3000;
 /** A repaired budget no longer shows whether the cause has gone. The only way to know is to try the real one again. */
@@ -28,17 +29,27 @@ export interface Repair {
   readonly requeueAt?: number;
 }
 
+/** The companion with the budget that it had before any repair. A paused policy's budget is known from nowhere else. */
+export function withoutRepair(companion: KubeObject): KubeObject {
+  const [, field = '', text = ''] =
+    /^(minAvailable|maxUnavailable): (\d{1,9}%?)$/.exec(readSlot(companion, REPAIRED_FROM_SLOT) ?? '') ?? [];
+  return field === '' ? companion : withBudget(companion, { [field]: text.endsWith('%') ? text : Number(text) });
+}
+
 export function keepComputable(
-  desired: KubeObject,
+  wanted: KubeObject,
   existing: KubeObject | undefined,
   workload: KubeObject,
   view: ClusterView,
 ): Repair {
-  const unmarked =
-    readSlot(desired, SYNC_FAILED_SLOT) === undefined ? desired : writeSlot(desired, SYNC_FAILED_SLOT, undefined);
+  const desired = without(wanted, REPAIRED_FROM_SLOT);
+  const unmarked = without(desired, SYNC_FAILED_SLOT);
   if (!needsScale(desired)) return { desired: unmarked, reasons: [] };
   const orphan = podWithoutController(desired, view);
-  if (orphan !== undefined) return repaired(unmarked, workload, `the controller of ${nameOf(orphan)} is gone`, view);
+  if (orphan === 'unknown' && existing && !needsScale(existing))
+    return { ...repaired(desired, workload, '', view), reasons: [] };
+  if (orphan !== undefined && orphan !== 'unknown')
+    return repaired(unmarked, workload, `the controller of ${nameOf(orphan)} is gone`, view);
   if (existing === undefined) return { desired, reasons: [] };
 
   const marked = Date.parse(readSlot(existing, SYNC_FAILED_SLOT) ?? '');
@@ -51,6 +62,10 @@ export function keepComputable(
     ...repaired(withMark, workload, 'the disruption controller reported SyncFailed', view),
     requeueAt: since + RETRY_MS,
   };
+}
+
+function without(object: KubeObject, slot: Slot): KubeObject {
+  return readSlot(object, slot) === undefined ? object : writeSlot(object, slot, undefined);
 }
 
 function needsScale(budget: KubeObject): boolean {
@@ -66,10 +81,10 @@ export function syncFailureOf(budget: KubeObject): string | undefined {
 }
 
 /** A terminating pod counts too: its ReplicaSet may be deleted long before its grace period ends. */
-function podWithoutController(budget: KubeObject, view: ClusterView): KubeObject | undefined {
+function podWithoutController(budget: KubeObject, view: ClusterView): KubeObject | 'unknown' | undefined {
   const selector = budgetSelectorOf(budget);
   const pods = selector && view.find({ kind: 'Pod', namespace: budget.metadata.namespace ?? '', selector });
-  if (pods?.state !== 'found') return undefined;
+  if (pods?.state !== 'found') return pods?.state;
   const onePerController = new Map(pods.objects.toSorted(byName).map((pod) => [controllerOf(pod)?.uid, pod]));
   return [...onePerController.values()].find((pod) => controllerChain(pod, view).broken?.lookup.state === 'absent');
 }
@@ -81,8 +96,6 @@ function repaired(desired: KubeObject, workload: KubeObject, cause: string, view
     maxUnavailable === undefined ? podsIn(minAvailable, replicas) : replicas - podsIn(maxUnavailable, replicas);
   const budget = { minAvailable: Math.max(pods, 0) };
   const message = `its PodDisruptionBudget is ${describeBudget(budget)} for now, because ${cause}, and ${describeBudget(budgetOf(desired))} would then allow no eviction`;
-  return {
-    desired: withBudget(desired, budget),
-    reasons: [{ severity: 'warning', reason: 'BudgetRepaired', message }],
-  };
+  const recorded = writeSlot(withBudget(desired, budget), REPAIRED_FROM_SLOT, describeBudget(budgetOf(desired)));
+  return { desired: recorded, reasons: [{ severity: 'warning', reason: 'BudgetRepaired', message }] };
 }

@@ -5,6 +5,7 @@
 import type { CarryOverRules } from '../../engine/contract/behaviour.js';
 import type { Watch } from '../../engine/contract/declarations.js';
 import { isIntact, ledgerText, parseLedger, undoEdits } from '../../engine/ledger/ledger.js';
+import { manages } from '../../engine/ledger/managed-fields.js';
 import { hasSlot, slotKind } from '../../engine/ledger/slot.js';
 import { sameJson, valueAt } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
@@ -19,7 +20,7 @@ export const rollback: CarryOverRules = {
   before(update, view) {
     const { object, oldObject, request } = update;
     const kind = kindOf(object);
-    // A rollback names no field manager. `kubectl patch`, `edit` and `apply` do, and what they write is the user's.
+    // A rollback comes from kubectl and names no field manager. What `kubectl patch`, `edit` or `apply` write is the user's.
     if (!managersOf('ControllerRevision').includes(kind) || request.fieldManager !== undefined) return update;
     const labels = valueAt(object, POD_TEMPLATE_LABELS.split('.'));
     if (sameJson(labels, valueAt(oldObject, POD_TEMPLATE_LABELS.split('.')))) return update;
@@ -30,10 +31,13 @@ export const rollback: CarryOverRules = {
     const revisions = view.find({ kind: 'ControllerRevision', namespace: object.metadata.namespace ?? '', where });
     if (revisions.state === 'unknown') return update;
     const ledgers = revisions.objects.map((revision) => parseLedger(ledgerText(revision) ?? '', kind).edits);
+    const byKubectl =
+      object.metadata.managedFields?.filter(({ manager = '' }) => /^(?:kubectl|oc)\b/.test(manager)) ?? [];
     // Several revisions may have these labels. If one of them had a label from the user, it is the user's.
     const revived = (ledgers[0] ?? []).filter(
       (edit) =>
         slotKind(edit).isInPodTemplate &&
+        byKubectl.some((entry) => manages(entry, edit)) &&
         isIntact(object, edit) &&
         !isIntact(oldObject, edit) &&
         ledgers.every((edits) => hasSlot(edits, edit)),

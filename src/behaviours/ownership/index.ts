@@ -1,6 +1,7 @@
 /** Owner references, from the annotation `chaperone.dev/owner` and from OwnershipClaims. */
 import type { Behaviour, ClusterView, Obstacle } from '../../engine/contract/behaviour.js';
 import { note } from '../../engine/contract/findings.js';
+import { mayChangeOwners } from '../../engine/contract/lookups.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import { setByWrite } from '../../engine/contract/subject.js';
 import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
@@ -13,7 +14,7 @@ import { requirementsOf } from '../../model/selector.js';
 import { managersOf } from '../../model/workloads.js';
 import { carryOver } from './carry-over.js';
 import { namedOwnerOf } from './owner-annotation.js';
-import { isOwnerAlive, isOwnerEdit, mayChangeOwners, referenceIn } from './owners.js';
+import { isOwnerAlive, isOwnerEdit, referenceIn } from './owners.js';
 import { parentOf, plan } from './plan.js';
 import { OWNER_ANNOTATION, OWNER_SLOT, OWNERSHIP_CLAIM, type ClaimSpec } from './policy.js';
 

@@ -13,13 +13,6 @@ export function isOwnerAlive(view: ClusterView, child: KubeObject, reference: Ow
   return owner?.uid === reference.uid && !owner.deletionTimestamp;
 }
 
-/** OwnerReferencesPermissionEnforcement judges our patch as the requester's, and any change on UPDATE needs `delete`. */
-export function mayChangeOwners(view: ClusterView, child: KubeObject): boolean {
-  const { namespace, name } = child.metadata;
-  const resource = view.kind(kindOf(child));
-  return resource !== undefined && view.permits({ verb: 'delete', resource, namespace, name });
-}
-
 export function isOwnerEdit({ at }: Slot): boolean {
   return at === 'owner';
 }

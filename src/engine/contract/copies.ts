@@ -1,11 +1,11 @@
 /** Many controllers copy their object's annotations to its children. Such a copy is not the child's own. */
 import { own } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
-import { controllerOf, type KubeObject, type OwnerReference, type StringMap } from '../../model/objects.js';
+import { controllerOf, type KubeObject, type StringMap } from '../../model/objects.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
 import { ledgerText, readLedger } from '../ledger/ledger.js';
 import { controllerChain, getOwner } from './lookups.js';
-import type { ClusterReader, Unknown } from './view.js';
+import type { ClusterReader, Lookup, Unknown } from './view.js';
 
 /** Whether the object has this annotation only because a controller copied it. */
 export function isCopied(object: KubeObject, key: string, view: ClusterReader): boolean | Unknown {
@@ -13,8 +13,8 @@ export function isCopied(object: KubeObject, key: string, view: ClusterReader): 
   if (value === undefined) return false;
   if (hasCopiedAnnotations(object, kindOf(object))) return true;
   if (controllerOf(object) === undefined) return false;
-  // Most controllers never remove a copy. It outlives the original, but so does the ledger that was copied with it.
-  if (readLedger(object).state === 'foreign') return true;
+  // Most controllers never remove a copy, so it outlives the original. The ledger that was copied with it may tell.
+  if (readLedger(object).state === 'foreign' && ledgerText(object)?.includes(`"by":"${key}"`)) return true;
   const { ancestors, broken } = controllerChain(object, view);
   if (ancestors.some(({ metadata }) => own(metadata.annotations, key) === value)) return true;
   return broken?.lookup.state === 'unknown' && !broken.lookup.lasting ? broken.lookup : false;
@@ -33,9 +33,10 @@ export function ownAnnotations(object: KubeObject, keys: readonly string[], view
  * The controller whose present ledger the object holds, if there is one. It would write its copy again whenever we
  * replaced it, so the object has no room for a ledger of its own.
  */
-export function ledgerCopier(object: KubeObject, view: ClusterReader): OwnerReference | undefined {
+export function ledgerCopier(object: KubeObject, view: ClusterReader): Lookup | undefined {
   const controller = controllerOf(object);
   if (controller === undefined || readLedger(object).state !== 'foreign') return undefined;
   const lookup = getOwner(view, object, controller);
-  return lookup.state === 'found' && ledgerText(lookup.object) === ledgerText(object) ? controller : undefined;
+  if (lookup.state === 'unknown') return lookup.lasting ? undefined : lookup;
+  return lookup.state === 'found' && ledgerText(lookup.object) === ledgerText(object) ? lookup : undefined;
 }

@@ -63,3 +63,10 @@ export function findAll(view: ClusterReader, kinds: readonly KindId[], query: Om
   const objects = listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
   return listings.find(({ state }) => state === 'unknown') ?? { state: 'found', objects };
 }
+
+/** OwnerReferencesPermissionEnforcement judges our patch as the requester's, and any change on UPDATE needs `delete`. */
+export function mayChangeOwners(view: ClusterReader, child: KubeObject): boolean {
+  const { namespace, name } = child.metadata;
+  const resource = view.kind(kindOf(child));
+  return resource !== undefined && view.permits({ verb: 'delete', resource, namespace, name });
+}

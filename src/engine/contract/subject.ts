@@ -9,6 +9,8 @@ export interface WriteRequest {
   readonly username: string;
   readonly groups: readonly string[];
   readonly fieldManager?: string | undefined;
+  /** The writer keeps undoing our edits, so this UPDATE must go through as it is. The reconciler follows. */
+  readonly mustYield?: boolean;
   /** Absent at CREATE. */
   readonly oldObject?: KubeObject | undefined;
 }

@@ -2,7 +2,7 @@
 import { nameOf, namespaceOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
-import type { KubeObject, OwnerReference } from '../../model/objects.js';
+import type { KubeObject } from '../../model/objects.js';
 import { isHelmRelease } from '../../model/workloads.js';
 import type { ClusterView } from '../contract/behaviour.js';
 import { ledgerCopier } from '../contract/copies.js';
@@ -10,6 +10,7 @@ import {
   conflict,
   note,
   skip,
+  unknownReason,
   want,
   type Companion,
   type Finding,
@@ -18,6 +19,7 @@ import {
 } from '../contract/findings.js';
 import { firstSource, type Policy, type PolicyId } from '../contract/policy.js';
 import type { Change, Subject, WriteRequest } from '../contract/subject.js';
+import type { Lookup } from '../contract/view.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
 import { formatLedger, LEDGER_SLOT, ledgerText, readLedger, undoEdits, type Ledger } from '../ledger/ledger.js';
 import type { Edit } from '../ledger/slot-kind.js';
@@ -50,6 +52,8 @@ export interface PlanOptions {
   /** Asks every policy, not only those that the index offers, so that each can say why it does not apply. */
   readonly exhaustive?: boolean;
   readonly declared?: Declared;
+  /** A new object's copy of its controller's ledger is otherwise replaced. */
+  readonly keepsCopiedLedger?: boolean;
   /** The object's ledger, if the caller has parsed it already. */
   readonly ledger?: Ledger;
   /** Changes that the API server has refused, so that the others can go ahead. */
@@ -80,7 +84,8 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
     if (creating && edit.at !== undefined && SLOT_KINDS[edit.at].isReference) return false;
     return options.keep?.(edit) === true || (edit.by !== options.assume && view.policies.isFrozen(edit.by));
   };
-  const copier = ledger.state === 'foreign' && !creating ? ledgerCopier(object, view) : undefined;
+  const copier =
+    ledger.state === 'foreign' && (!creating || options.keepsCopiedLedger) ? ledgerCopier(object, view) : undefined;
   const withhold = copier ? (change: Change) => copiedLedger(change, copier) : options.withhold;
   const subject = { kind, object, written, edits, isKept, creating, request, withhold };
 
@@ -106,8 +111,10 @@ export function hasWork(plan: Plan, object: KubeObject): boolean {
   return plan.object !== object || plan.companions.some(({ existing, desired }) => existing !== desired);
 }
 
-function copiedLedger(change: Change, copier: OwnerReference): Reason {
-  const cause = `${nameOf(copier)} copies its ledger here, so no edit can be recorded`;
+function copiedLedger(change: Change, copier: Lookup): Reason {
+  if (copier.state !== 'found')
+    return unknownReason(`${describeSlot(change)} has to wait: its controller could not be read`);
+  const cause = `${nameOf(copier.object)} copies its ledger here, so no edit can be recorded`;
   return conflict('CopiedLedger', `${describeSlot(change)} is left alone: ${cause}`);
 }
 

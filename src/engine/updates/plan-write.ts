@@ -24,7 +24,7 @@ import { hasSlot, readSlot, slotKind } from '../ledger/slot.js';
 import { exceedsAnnotationLimit } from '../planning/annotation-limit.js';
 import { planObject, planOf, type Plan, type PlanOptions } from '../planning/plan.js';
 import { exemptionOf } from '../planning/subject.js';
-import { companionOf, policyKindNamed } from '../policies/registry.js';
+import { companionOf, policyKindsOf } from '../policies/registry.js';
 import { carryOver } from './carry-over.js';
 import { hasDefaultedLabels, withDefaultedLabels, withholdMetadata } from './job-labels.js';
 import {
@@ -49,7 +49,13 @@ export function planWrite(object: KubeObject, request: WriteRequest, view: Clust
   const { state, edits } = readLedger(oldObject);
   // A controller's copy of its own ledger means nothing here. If we put ours back, or none, it would write for ever.
   const sendsCopy = ledgerText(object) !== ledgerText(oldObject) && readLedger(object).state === 'foreign';
-  if (sendsCopy && edits.length > 0 && ledgerCopier(object, view)) return planYield(object, oldObject);
+  const isCopiedOver = sendsCopy && edits.length > 0 && ledgerCopier(object, view)?.state === 'found';
+  if (isCopiedOver || (request.mustYield && state !== 'unreadable')) {
+    const stored = { object: oldObject, edits };
+    const result = edited(yieldToWriter(object, stored, view));
+    const held = result.edits.filter((edit) => isIntact(result.object, edit));
+    return withFieldManagers({ ...planOf(result.object, []), edits: held }, stored);
+  }
   const old = { object: withAcceptedLedger(oldObject, state, object, sendsCopy), edits };
   // Dropping an unreadable ledger is how a user starts afresh. No other ledger may take its place.
   if (state === 'unreadable' && ledgerText(object) !== undefined) {
@@ -69,13 +75,6 @@ function withAcceptedLedger(
   return state !== 'read' && isAccepted ? withStoredLedger(oldObject, object) : oldObject;
 }
 
-/** Plans an UPDATE whose writer must have its way. The reconciler sees to what is missing afterwards. */
-export function planYield(object: KubeObject, oldObject: KubeObject): Plan {
-  const old = edited(oldObject);
-  const result = edited(yieldToWriter(object, old));
-  return { ...planOf(withStandIns(result, old), []), edits: result.edits };
-}
-
 /**
  * A new object may come with a ledger, as a restored one does. If no policy wants one of its edits, this replica may
  * not have seen the policy yet, so the removal is left to the reconciler. Two things cannot wait. The garbage collector
@@ -85,20 +84,38 @@ function planCreate(object: KubeObject, request: WriteRequest, view: ClusterView
   const isDefaulted = hasDefaultedLabels(object);
   const options = { request, creating: true, withhold: isDefaulted ? withholdMetadata : undefined };
   const first = planObject(object, view, options);
-  const disputed = first.changes.filter((change) => canWait(change, view));
+  // Most controllers copy their ledger only once, so ours replaces it. If this one copied again, our edits would be
+  // taken back, and for a template's label that would restart the pods.
+  if (
+    first.changes.some((change) => slotKind(change).isInPodTemplate) &&
+    ledgerCopier(object, view)?.state === 'found'
+  ) {
+    return planObject(object, view, { ...options, keepsCopiedLedger: true });
+  }
+  const disputed = first.changes.filter((change) => canWait(change, object, view));
   const plan = disputed.length === 0 ? first : planObject(object, view, { ...options, keep: among(disputed) });
   return isDefaulted ? withDefaultedLabels(plan) : plan;
 }
 
-function canWait(change: Change, view: ClusterView): boolean {
+function canWait(change: Change, object: KubeObject, view: ClusterView): boolean {
   const { undoes, to, by } = change;
   if (undoes === undefined || slotKind(change).isReference) return false;
   if (to === undefined) return true;
-  // Restoring a template's value would restart the pods. Whoever may write the policy could have us set any value.
-  const { kind, namespace } = parseKey(undoes);
-  const resource = policyKindNamed(view.policies.behaviours, kind);
+  // Restoring a template's value would restart the pods. Whoever may write any policy of this scope could have us
+  // set any value here, so they gain nothing by a forged entry.
+  const { namespace } = parseKey(undoes);
   const isAwaited = slotKind(change).isInPodTemplate && by === undoes && view.policies.get(undoes) === undefined;
-  return isAwaited === true && resource !== undefined && view.permits({ verb: 'create', resource, namespace });
+  const own = view.kind(kindOf(object));
+  if (!isAwaited || own === undefined || (namespace ?? object.metadata.namespace) !== object.metadata.namespace)
+    return false;
+  const kinds = policyKindsOf(view.policies.behaviours).filter(
+    ({ namespaced }) => namespaced === (namespace !== undefined),
+  );
+  const rights = [
+    { verb: 'patch', resource: own, namespace },
+    ...kinds.map((resource) => ({ verb: 'create', resource, namespace })),
+  ];
+  return rights.map((access) => view.permits(access)).every(Boolean);
 }
 
 /** The steps are those of the diagram in docs/architecture.md. */

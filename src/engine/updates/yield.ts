@@ -1,6 +1,8 @@
 /** Some writers repeat a write for as long as its result differs from what they sent. Against those we give way. */
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
+import type { ClusterView } from '../contract/behaviour.js';
+import { mayChangeOwners } from '../contract/lookups.js';
 import { isIntact, ledgerText, readLedger, sameEdit, undoEdits, withLedger, type Edited } from '../ledger/ledger.js';
 import type { Edit } from '../ledger/slot-kind.js';
 import { slotKind } from '../ledger/slot.js';
@@ -15,21 +17,28 @@ export function undoesEdits(object: KubeObject, old: Edited): boolean {
 
 /**
  * The request with nothing of ours put back. If it drops or replaces the ledger, the edits that it still holds would
- * pass for the user's, so they are taken back with it. Those that this writer may not be able to change stay on record.
+ * pass for the user's, so they are taken back with it.
  */
-export function yieldToWriter(object: KubeObject, old: Edited): KubeObject {
+export function yieldToWriter(object: KubeObject, old: Edited, view: ClusterView): KubeObject {
   if (ledgerText(object) === ledgerText(old.object)) return object;
   const sent = readLedger(object);
+  const isSent = (edit: Edit): boolean => sent.edits.some((other) => sameEdit(other, edit));
   const intact = old.edits.filter((edit) => isIntact(object, edit));
+  const unrecorded = intact.filter((edit) => !isSent(edit));
+  // The API server refuses a change of references from a writer who may not delete, and any change to a Job's template.
+  const references = unrecorded.some((edit) => slotKind(edit).isReference);
+  const keepsReferences = references && !mayChangeOwners(view, object);
   const isFixed = (edit: Edit): boolean =>
-    slotKind(edit).isReference === true || (slotKind(edit).isInPodTemplate === true && kindOf(object) === 'Job');
-  const fixed = intact.filter(isFixed);
+    slotKind(edit).isReference ? keepsReferences : slotKind(edit).isInPodTemplate === true && kindOf(object) === 'Job';
   const result = undoEdits(
     object,
-    intact.filter((edit) => !isFixed(edit) && !sent.edits.some((other) => sameEdit(other, edit))),
+    unrecorded.filter((edit) => !isFixed(edit)),
   );
-  const isHarmless = sent.state !== 'unreadable' && !sent.edits.some((edit) => slotKind(edit).isReference);
-  return fixed.length === 0 && isHarmless
+  // As on a new object, a writer's own entry is believed only if undoing it would write no value.
+  const isHarmless = (edit: Edit): boolean =>
+    (edit.was === undefined && !slotKind(edit).isReference) || old.edits.some((stored) => sameEdit(stored, edit));
+  const isAccepted = sent.state !== 'unreadable' && sent.companion === undefined && sent.edits.every(isHarmless);
+  return isAccepted && !keepsReferences
     ? result
     : withLedger(
         result,
