@@ -34,9 +34,11 @@ export function yieldToWriter(object: KubeObject, old: Edited, view: ClusterView
     object,
     unrecorded.filter((edit) => !isFixed(edit)),
   );
-  // As on a new object, a writer's own entry is believed only if undoing it would write no value.
+  // The reconciler undoes an entry that no policy wants. A new entry, whether forged or copied from a parent of the same
+  // kind, is therefore let through only if that would neither write a value nor remove one of the user's.
   const isHarmless = (edit: Edit): boolean =>
-    (edit.was === undefined && !slotKind(edit).isReference) || old.edits.some((stored) => sameEdit(stored, edit));
+    (edit.was === undefined && !slotKind(edit).isReference && !isIntact(object, edit)) ||
+    old.edits.some((stored) => sameEdit(stored, edit));
   const isAccepted = sent.state !== 'unreadable' && sent.companion === undefined && sent.edits.every(isHarmless);
   return isAccepted && !keepsReferences
     ? result
