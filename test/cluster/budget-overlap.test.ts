@@ -1,13 +1,30 @@
 import { describe, expect, it } from 'vitest';
 import { budgetSteps, companionOf, custom, ownedBy, usersBudget, WITH_CUSTOM_KINDS } from '../support/budgets.js';
-import { deployment, describeCluster, eventually, podSpec, type Json } from '../support/cluster.js';
+import {
+  customResourceDefinition,
+  deployment,
+  describeCluster,
+  eventually,
+  podSpec,
+  statefulSet,
+  type ClusterOptions,
+  type Json,
+} from '../support/cluster.js';
 
 const WEB = { matchLabels: { app: 'web' } };
 const expression = (key: string, operator: string, values?: string[]) => ({
   matchExpressions: [{ key, operator, values }],
 });
 
-describeCluster('overlapping disruption budgets', WITH_CUSTOM_KINDS, (cluster) => {
+const options: ClusterOptions = {
+  extraResources: [...WITH_CUSTOM_KINDS.extraResources, 'herds.example.org'],
+  async prepare(plane) {
+    await WITH_CUSTOM_KINDS.prepare(plane);
+    await plane.api.apply(customResourceDefinition('Herd', { group: 'example.org', scale: true }));
+  },
+};
+
+describeCluster('overlapping disruption budgets', options, (cluster) => {
   const {
     allows,
     budgetsIn,
@@ -156,16 +173,82 @@ describeCluster('overlapping disruption budgets', WITH_CUSTOM_KINDS, (cluster) =
       await allows(web, 1, 2);
     });
 
-    it("withdraws ours while its selector catches a Job's pod", async () => {
-      const { namespace, web, pods } = await protectedWeb();
+    it.each([
+      ['Deployment', 'Enforce', expression('pod-template-hash', 'Exists')],
+      ['Deployment', 'Paused', expression('pod-template-hash', 'Exists')],
+      ['StatefulSet', 'Enforce', expression('statefulset.kubernetes.io/pod-name', 'Exists')],
+      ['Herd', 'Enforce', expression('batch.kubernetes.io/job-name', 'DoesNotExist')],
+    ])("narrows the selector of a %s that catches a Job's pod, in mode %s", async (kind, mode, narrowing) => {
+      const { namespace, rule } = await governed();
+      const build = kind === 'Deployment' ? deployment : statefulSet;
+      const web = await cluster.api.create(
+        kind === 'Herd'
+          ? custom(kind, namespace, 'web', { replicas: 2, selector: WEB })
+          : build(namespace, 'web', { replicas: 2 }),
+      );
+      const pods = await (kind === 'Herd'
+        ? readyPods(namespace, 'web', 2, { labels: WEB.matchLabels, ...ownedBy(web) })
+        : cluster.markPodsReady(web));
+      const { uid } = (await hasBudget(web)).metadata;
+      await change(rule, { mode });
+
       const template = { metadata: { labels: { app: 'web' } }, spec: { ...podSpec(), restartPolicy: 'Never' } };
       const metadata = { name: 'migrate', namespace };
       const job = await cluster.api.create({ apiVersion: 'batch/v1', kind: 'Job', metadata, spec: { template } });
-      await hasEvent(web, 'OverlappingSelector', 'Job/migrate');
-      await losesBudget(web);
-      await evictionGives(pods[0], 201);
-      await cluster.api.delete(job, { propagationPolicy: 'Background' });
+      const [migration] = await cluster.markPodsReady(job);
+      await hasBudget(web, { selector: JSON.parse(JSON.stringify({ ...WEB, ...narrowing })) });
       await allows(web, 1, 2);
+      for (const each of [migration, ...pods]) await evictionGives(each, 201);
+
+      await cluster.api.patch(migration, { status: { phase: 'Succeeded' } }, { subresource: 'status' });
+      await eventually(async () => expect((await cluster.api.get(job)).status.succeeded).toBe(1));
+      await allows(web, 1, 2);
+      await cluster.api.delete(job, { propagationPolicy: 'Background' });
+      await change(rule, { mode: 'Enforce' });
+      await eventually(async () => expect((await hasBudget(web)).spec.selector).toEqual(WEB));
+      expect((await hasBudget(web)).metadata.uid).toBe(uid);
+    });
+
+    it('gives a budget each to a Deployment and a StatefulSet with one selector', async () => {
+      const { namespace, web, pods } = await protectedWeb();
+      const set = await cluster.api.create(statefulSet(namespace, 'web', { replicas: 2 }));
+      const members = await cluster.markPodsReady(await cluster.podsOf(set, 4));
+      for (const workload of [web, set]) await allows(workload, 1, 2);
+      for (const each of members) await evictionGives(each, 201);
+      expect((await cluster.evict(pods[0])).status).toBe(201);
+      expect((await cluster.evict(pods[1])).status).toBe(429);
+    });
+
+    it('gives distinct budgets to workloads of one kind and name in two groups, and renames neither', async () => {
+      const { namespace, rule } = await governed({ match: { kinds: ['Herd.example.com', 'Herd.example.org'] } });
+      const herdIn = (group: string) => ({
+        ...custom('Herd', namespace, 'web', { replicas: 2, selector: { matchLabels: { group } } }),
+        apiVersion: `${group}/v1`,
+      });
+      const first = await cluster.api.create(herdIn('example.com'));
+      const usual = await hasBudget(first);
+      const second = await cluster.api.create(herdIn('example.org'));
+      const hashed = await eventually(async () => {
+        const budgets = await budgetsIn(namespace);
+        expect(budgets).toHaveLength(2);
+        return budgets.find(({ metadata }) => metadata.uid !== usual.metadata.uid);
+      });
+      expect(hashed.metadata).toMatchObject({
+        name: expect.stringMatching(/^web-[0-9a-f]+-herd-chaperone$/),
+        ...ownedBy(second),
+      });
+      expect(hashed.spec.selector).toEqual(second.spec.selector);
+
+      await cluster.api.delete(first);
+      await losesBudget(first);
+      await change(rule, { maxUnavailable: 1 });
+      await eventually(async () =>
+        expect(await budgetsIn(namespace)).toMatchObject([
+          { metadata: { uid: hashed.metadata.uid }, spec: { maxUnavailable: 1 } },
+        ]),
+      );
+      await cluster.api.delete(rule);
+      await eventually(async () => expect(await budgetsIn(namespace)).toEqual([]));
     });
 
     it('stays drainable beside a pod with no controller', async () => {

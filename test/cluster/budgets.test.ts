@@ -2,13 +2,25 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { BUDGET_SEED, budgetCases, evictionsAllowed, overrideOf } from '../support/budget-cases.js';
 import { budgetSteps, companionOf, custom, ownedBy, WITH_CUSTOM_KINDS } from '../support/budgets.js';
-import { deployment, describeCluster, eventually, node, statefulSet, type Json } from '../support/cluster.js';
+import {
+  deployment,
+  describeCluster,
+  eventually,
+  node,
+  policy,
+  runChaperone,
+  statefulSet,
+  type Json,
+} from '../support/cluster.js';
 import { exampleIn } from '../support/doc-examples.js';
 
 const GOVERNOR = 'chaperone.dev/disruption-policy';
+const SYNC_FAILED = 'chaperone.dev/sync-failed';
 const example = (kind: string, name: string) => exampleIn('disruption-budgets.md', kind, name);
 
-describeCluster('disruption budgets', WITH_CUSTOM_KINDS, (cluster) => {
+const extraResources = [...WITH_CUSTOM_KINDS.extraResources, 'poddisruptionbudgets.policy'];
+
+describeCluster('disruption budgets', { ...WITH_CUSTOM_KINDS, extraResources }, (cluster) => {
   const {
     allows,
     budgetsIn,
@@ -315,6 +327,116 @@ describeCluster('disruption budgets', WITH_CUSTOM_KINDS, (cluster) => {
         return `${asked === 0} ${allowBlocking}`;
       });
       expect(new Set(await Promise.all(outcomes)).size).toBe(4);
+    });
+  });
+
+  describe.concurrent('that the disruption controller cannot compute', () => {
+    it.each([
+      ['Enforce', { minAvailable: '50%' }, 2],
+      ['Enforce', { maxUnavailable: 1 }, 3],
+      ['Paused', { minAvailable: '50%' }, 2],
+    ])('is repaired while a pod outlives its ReplicaSet, in mode %s with %j', async (mode, budget, minAvailable) => {
+      const { namespace, rule } = await governed(budget);
+      const manifest = deployment(namespace, 'web', { replicas: 4 });
+      Object.assign(manifest.spec, { revisionHistoryLimit: 0, strategy: { rollingUpdate: { maxSurge: 4 } } });
+      // With no kubelet, a pod that is on a node stays terminating.
+      Object.assign(manifest.spec.template.spec, { nodeName: 'absent', terminationGracePeriodSeconds: 3600 });
+      const web = await cluster.api.create(manifest);
+      const old = await cluster.markPodsReady(web);
+      await allows(web, 4 - minAvailable, 4);
+      await change(rule, { mode });
+
+      await cluster.api.patch(web, { spec: { template: { metadata: { labels: { version: 'next' } } } } });
+      const pods = await eventually(async () => {
+        const started = await cluster.api.list('Pod', { namespace, labelSelector: 'version=next' });
+        return started.length === 4 && started;
+      });
+      await cluster.markPodsReady(pods);
+      await eventually(async () => expect(await cluster.api.list('ReplicaSet', { namespace })).toHaveLength(1));
+      await hasBudget(web, { minAvailable });
+      await hasEvent(web, 'BudgetRepaired', 'is gone');
+      await evictionGives(pods[0], 201);
+      expect((await hasBudget(web)).status.disruptionsAllowed).toBe(4 - minAvailable);
+
+      const names = old.map(({ metadata }) => metadata.name);
+      await cluster.kubectl(['delete', 'pod', '-n', namespace, '--force', '--grace-period=0', ...names]);
+      // A paused policy keeps its budget as it finds it.
+      await change(rule, { mode: 'Enforce' });
+      await hasBudget(web, budget);
+      await allows(web, 4 - minAvailable, 4);
+    });
+
+    it('is repaired when SyncFailed lasts, and tried again after five minutes', async () => {
+      const { namespace } = await governed();
+      const labels = { app: 'web' };
+      const herd = await cluster.api.create(
+        custom('Herd', namespace, 'web', { replicas: 4, selector: { matchLabels: labels } }),
+      );
+      // Chaperone finds an owner at any version, and the disruption controller only at one that is served.
+      const pods = await readyPods(namespace, 'web', 4, {
+        labels,
+        ...ownedBy({ ...herd, apiVersion: 'example.com/v1beta1' }),
+      });
+      const repaired = await hasBudget(herd, { minAvailable: 2 });
+      expect(Date.now() - Date.parse(repaired.metadata.annotations[SYNC_FAILED])).toBeGreaterThanOrEqual(3000);
+      await hasEvent(herd, 'BudgetRepaired', 'SyncFailed');
+      await evictionGives(pods[0], 201);
+
+      const skipFiveMinutes = async () => {
+        const since = new Date(Date.now() - 5 * 60_000).toISOString();
+        return (await annotate(repaired, { [SYNC_FAILED]: since })).body.metadata.generation;
+      };
+      const generation = await skipFiveMinutes();
+      await eventually(async () =>
+        expect((await hasBudget(herd, { minAvailable: 2 })).metadata.generation).toBeGreaterThan(generation),
+      );
+
+      for (const each of pods) await cluster.api.patch(each, { metadata: ownedBy(herd) });
+      await skipFiveMinutes();
+      expect((await hasBudget(herd, { minAvailable: '50%' })).metadata.annotations).not.toHaveProperty([SYNC_FAILED]);
+      await allows(herd, 2, 4);
+    });
+  });
+
+  describe.concurrent('with labels and annotations', () => {
+    it("follows the policy's fields, and keeps what others add", async () => {
+      const { namespace, rule } = await governed({ labels: { team: 'a', tier: 'x' }, annotations: { note: 'a' } });
+      const web = await cluster.api.create(deployment(namespace, 'web', { replicas: 2 }));
+      const carries = (labels: Json, annotations: Json) =>
+        eventually(async () => {
+          const { metadata } = await cluster.api.get(companionOf(web));
+          expect(metadata.labels).toEqual({ ...labels, 'app.kubernetes.io/managed-by': 'chaperone' });
+          expect(metadata.annotations).toEqual({ ...annotations, 'chaperone.dev/ledger': expect.any(String) });
+        });
+      await carries({ team: 'a', tier: 'x' }, { note: 'a' });
+      const theirs = { theirs: 'kept' };
+      await cluster.api.patch(companionOf(web), { metadata: { labels: theirs, annotations: theirs } });
+      await change(rule, { labels: { team: 'b', tier: null }, annotations: { note: 'b' } });
+      await carries({ ...theirs, team: 'b' }, { ...theirs, note: 'b' });
+      await change(rule, { labels: null, annotations: null });
+      await carries(theirs, theirs);
+    });
+
+    it('tells a metadata policy why a companion lacks its label, until the disruption policy sets it', async () => {
+      const { namespace, rule } = await governed();
+      const budget = await hasBudget(await cluster.api.create(deployment(namespace, 'web', { replicas: 2 })));
+      const spec = { match: { kinds: ['PodDisruptionBudget'] }, labels: { team: 'a' } };
+      const team = await cluster.api.create(policy('MetadataPolicy', 'team', spec, namespace));
+      await reports(team, 'CompanionObject', `ClusterDisruptionPolicy/${namespace}`);
+      const explain = async () => {
+        const target = ['pdb', budget.metadata.name, '-n', namespace, '-o', 'json'];
+        const { code, stdout } = await runChaperone(['explain', ...target, '--kubeconfig', cluster.plane.kubeconfig]);
+        expect(code).toBe(0);
+        return stdout;
+      };
+      expect(await explain()).toContain('CompanionObject');
+      expect((await cluster.api.get(budget)).metadata.labels).not.toHaveProperty('team');
+
+      await change(rule, { labels: { team: 'a' } });
+      await eventually(async () =>
+        expect((await cluster.api.get(team)).status).toMatchObject({ matched: 1, conflicts: 0, problems: [] }),
+      );
+      expect(await explain()).not.toContain('CompanionObject');
     });
   });
 });

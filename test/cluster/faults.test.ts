@@ -2,8 +2,19 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { routeWebhooks } from '../../dev/control-plane/install.js';
 import type { Replica } from '../../dev/control-plane/replica.js';
+import { budgetSteps } from '../support/budgets.js';
 import { objectWrites, settleBystanders, type Bystanders } from '../support/bystanders.js';
-import { configMap, describeCluster, eventually, pod, policy, type Cluster, type Json } from '../support/cluster.js';
+import {
+  configMap,
+  deployment,
+  describeCluster,
+  eventually,
+  pod,
+  policy,
+  statefulSet,
+  type Cluster,
+  type Json,
+} from '../support/cluster.js';
 import { startFaultProxy, type FaultProxy, type Match } from '../support/fault-proxy.js';
 
 const PATIENT = { timeoutMs: 60_000 };
@@ -255,7 +266,8 @@ function otherFaults(cluster: Cluster): void {
   it('is not ready before it has its policies, and works around a slow list of objects', async () => {
     const { proxy } = stage;
     await cluster.chaperone.stop();
-    const slow = /\/(replicasets|poddisruptionbudgets)$/;
+    proxy.reset();
+    const slow = /\/(pods|nodes)$/;
     const [releasePolicies, releaseObjects] = [hold({ path: /\/metadatapolicies$/ }), hold({ path: slow })];
     const replica = await stage.start({ wait: false });
     await eventually(() => proxy.requests({ path: /\/namespaces$/, watch: true }).length > 0);
@@ -269,6 +281,92 @@ function otherFaults(cluster: Cluster): void {
     releaseObjects();
     await eventually(() => proxy.requests({ path: slow, watch: true }).length === 2);
     await stage.expectUnharmed();
+  });
+
+  it('is not ready before it has listed the workloads that admission reads', async () => {
+    const { proxy } = stage;
+    await cluster.chaperone.stop();
+    proxy.reset();
+    const release = hold({ path: /\/replicasets$/ });
+    const replica = await stage.start({ wait: false });
+    // A watch follows its list, so every other cache has synced once it is watched.
+    await eventually(() => {
+      const paths = (watch: boolean) => proxy.requests({ watch }).map(({ path }) => path);
+      const listed = proxy
+        .requests({ watch: false, where: ({ path, query }) => query.limit !== undefined && !path.endsWith('/events') })
+        .map(({ path }) => path);
+      expect(paths(true)).toContain('/apis/apps/v1/deployments');
+      expect(listed.filter((path) => !paths(true).includes(path))).toEqual(['/apis/apps/v1/replicasets']);
+    });
+    const { status } = await fetch(`http://127.0.0.1:${replica.opsPort}/readyz`);
+    release();
+    await replica.waitReady();
+    await cluster.chaperone.waitForWebhook();
+    expect(status).toBe(503);
+  });
+
+  describe('while a kind of workload cannot be listed', () => {
+    const { budgetsIn, hasBudget, policyFor, reports } = budgetSteps(cluster);
+
+    /** Starts a leader that has never listed the resource. Returns the function that lets it. */
+    async function restartWithout(resource: string): Promise<() => void> {
+      await cluster.chaperone.stop();
+      const allow = stage.proxy.inject({ path: `/${resource}`, status: 403 });
+      await stage.start();
+      return allow;
+    }
+
+    it.each(['ReplicaSet', 'ReplicationController'])(
+      'gives a bare pod no label that a %s may select on',
+      async (kind) => {
+        const { api } = cluster;
+        const namespace = await cluster.namespace();
+        const { metadata, spec } = deployment(namespace, 'web');
+        await api.create(
+          kind === 'ReplicaSet'
+            ? { apiVersion: 'apps/v1', kind, metadata, spec }
+            : { apiVersion: 'v1', kind, metadata, spec: { ...spec, selector: spec.selector.matchLabels } },
+        );
+        const bare = await api.create(pod(namespace, 'bare'));
+        const allow = await restartWithout(`${kind.toLowerCase()}s`);
+        // The annotation shows that a plan has been carried out.
+        const wanted = { labels: { app: 'web' }, annotations: { planned: 'yes' } };
+        const match = { kinds: ['Pod'], names: ['bare', 'new'] };
+        const rule = await api.create(policy('MetadataPolicy', 'app', { match, ...wanted }, namespace));
+        for (const read of [() => api.get(bare), () => api.create(pod(namespace, 'new'), { dryRun: true })]) {
+          const planned = await eventually(async () => {
+            const object = await read();
+            expect(object.metadata.annotations).toMatchObject(wanted.annotations);
+            return object;
+          });
+          expect(planned.metadata.labels).toBeUndefined();
+        }
+
+        allow();
+        await reports(rule, 'SelectedLabel', `${kind}/web`);
+        expect((await api.get(bare)).metadata.labels).toBeUndefined();
+      },
+    );
+
+    it('creates no budget, which might cover the pods of that kind', async () => {
+      const { api } = cluster;
+      const namespace = await cluster.namespace();
+      const web = await api.create(deployment(namespace, 'web', { replicas: 2 }));
+      const rival = statefulSet(namespace, 'web', { replicas: 2 });
+      // Its pods are refused, so only its template shows the overlap.
+      rival.spec.template.spec.serviceAccountName = 'absent';
+      await api.create(rival);
+      const allow = await restartWithout('statefulsets');
+      await api.create(policyFor(namespace, { match: { kinds: ['Deployment'] } }));
+      // A plan's companions are written before its object.
+      await eventually(async () =>
+        expect((await api.get(web)).metadata.annotations).toHaveProperty(['chaperone.dev/disruption-policy']),
+      );
+      expect(await budgetsIn(namespace)).toEqual([]);
+
+      allow();
+      await hasBudget(web, { selector: { matchExpressions: [{ key: 'pod-template-hash' }] } });
+    });
   });
 
   it('rolls out past a namespace that is deleted under it', async () => {
