@@ -5,11 +5,12 @@ import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
 import { KubeClient } from '../kube/client.js';
 import { connect } from '../kube/connection.js';
-import { ignoring, isForbidden, isNotFound } from '../kube/errors.js';
+import { isForbidden, isNotFound } from '../kube/errors.js';
 import { valueAt } from '../model/json.js';
 import { resourceOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { settingsFrom, type SettingFlags, type Settings } from '../model/settings.js';
+import { warn } from '../terminal/output.js';
 import { builtInCatalog, loadCatalog, managedResources } from '../views/catalog.js';
 import { RemoteView } from '../views/remote-view.js';
 
@@ -56,10 +57,9 @@ export interface Installed extends Setup {
   readonly wasRead: boolean;
 }
 
-/** Reads the server's flags from its Deployment, so that a command plans as the server does. */
+/** Reads the server's flags from its Deployment, so that a command plans as the server does. Warns if it cannot. */
 export async function installedSettings(client: KubeClient, flags: InstallFlags): Promise<Installed> {
-  const target = { resource: resourceOf('Deployment'), namespace: flags.chaperoneNamespace, name: 'chaperone' };
-  const deployment = await client.get(target).catch(ignoring(isForbidden));
+  const deployment = await readDeployment(client, flags.chaperoneNamespace);
   const args = valueAt(deployment, ['spec', 'template', 'spec', 'containers']);
   const words = (Array.isArray(args) ? args : [])
     .flatMap((container) => valueAt(container, ['args']) ?? [])
@@ -78,6 +78,22 @@ export async function installedSettings(client: KubeClient, flags: InstallFlags)
       allowNodeLabel: values('--allow-node-label', flags.allowNodeLabel),
     }),
   };
+}
+
+async function readDeployment(client: KubeClient, namespace: string): Promise<KubeObject | undefined> {
+  const subject = `the Deployment ${namespace}/chaperone`;
+  const assumed = "so Chaperone's default settings are assumed";
+  const flags = 'any --exclude-namespace, --pool-label, --allow-node-label and --resource of the server';
+  try {
+    const deployment = await client.get({ resource: resourceOf('Deployment'), namespace, name: 'chaperone' });
+    if (deployment === undefined)
+      warn(`${subject} does not exist, ${assumed}; pass --chaperone-namespace if it is elsewhere, or else ${flags}`);
+    return deployment;
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+    warn(`you may not get ${subject}, ${assumed}; pass ${flags}`);
+    return undefined;
+  }
 }
 
 export interface StoredPolicies {

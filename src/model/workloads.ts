@@ -23,6 +23,11 @@ export function templateLabelsPath(kind: KindId): string | undefined {
   return own(TEMPLATE_LABELS, kind);
 }
 
+/** Whether a change to the pod template replaces running pods. In the other kinds it affects only later pods. */
+export function rollsOutTemplate(kind: KindId): boolean {
+  return !['CronJob', 'ReplicaSet', 'ReplicationController'].includes(kind);
+}
+
 const MANAGERS: Readonly<Record<KindId, readonly KindId[]>> = {
   Pod: ['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job', 'ReplicationController'],
   ReplicaSet: ['Deployment'],

@@ -9,6 +9,7 @@ import {
   node,
   parseObjects,
   policy,
+  runChaperone,
   statefulSet,
   type Json,
 } from '../support/cluster.js';
@@ -42,6 +43,21 @@ describeCluster('preview', { extraResources: ['secrets'] }, (cluster) => {
   async function enforce(policies: Json[]): Promise<void> {
     await cluster.api.apply(policies);
     for (const each of policies) await cluster.waitReady(each);
+  }
+  /** Returns a kubeconfig that may read these resources and no others. */
+  async function readerOf(...resources: string[]): Promise<string> {
+    const name = await cluster.namespace();
+    await cluster.kubectl(['create', 'clusterrole', name, '--verb=get,list', `--resource=${resources.join(',')}`]);
+    await cluster.kubectl([
+      'create',
+      'clusterrolebinding',
+      name,
+      `--clusterrole=${name}`,
+      `--serviceaccount=${name}:default`,
+    ]);
+    const account = { kind: 'ServiceAccount', name: 'default', namespace: name };
+    const { token } = (await cluster.api.raw.post(account, 'token', { spec: {} })).body.status;
+    return cluster.plane.writeKubeconfig({ token });
   }
   async function expectStored(items: Json[], uids: boolean): Promise<void> {
     for (const item of items) {
@@ -149,6 +165,95 @@ describeCluster('preview', { extraResources: ['secrets'] }, (cluster) => {
       stdout: expect.stringContaining('nothing to change'),
     });
   });
+
+  it('follows a Namespace label to the workloads that a stored policy then restarts', async () => {
+    const namespace = await cluster.namespace();
+    const web = await cluster.api.create(deployment(namespace, 'web'));
+    const match = { kinds: ['Deployment'], namespaceSelector: { matchLabels: { meshed: namespace } } };
+    await enforce([
+      policy('ClusterMetadataPolicy', `mesh-${namespace}`, {
+        match,
+        labels: { mesh: 'sidecar' },
+        target: 'PodTemplate',
+      }),
+    ]);
+    const joining = (mode: string) => [
+      policy('ClusterMetadataPolicy', namespace, {
+        mode,
+        match: { kinds: ['Namespace'], names: [namespace] },
+        labels: { meshed: namespace },
+      }),
+    ];
+
+    const [list, diff] = await Promise.all([live(['-o', 'json'], joining('Enforce')), live([], joining('Enforce'))]);
+    expect(diff.stdout).toContain(`+   mesh: sidecar  # ClusterMetadataPolicy/mesh-${namespace}\n! its pods restart`);
+    expect(diff.stdout).toContain('2 to change, 1 to restart.');
+    expect(list.stderr).toContain(`Deployment/web in ${namespace}: its pods restart`);
+    await enforce(joining('Enforce'));
+    await expectStored(JSON.parse(list.stdout).items, true);
+    expect((await cluster.api.get(web)).spec.template.metadata.labels.mesh).toBe('sidecar');
+
+    const { stdout } = await live([], joining('Audit'));
+    expect(stdout).toContain(
+      `-   mesh: sidecar  # taken back: ClusterMetadataPolicy/mesh-${namespace}\n! its pods restart`,
+    );
+  });
+
+  it('follows a change through stored policies, from a Namespace to a parent and on to its pods', async () => {
+    const namespace = await cluster.namespace();
+    const [pod] = await cluster.podsOf(await cluster.api.create(deployment(namespace, 'web')));
+    const match = { kinds: ['Deployment'], namespaces: [namespace] };
+    const annotations = { verbosity: 'high' };
+    const namespaceSelector = { matchLabels: { stage: 'test' } };
+    await enforce([
+      policy('ClusterInheritancePolicy', namespace, { match, annotations: [{ key: 'verbosity' }] }),
+      policy('ClusterMetadataPolicy', `verbose-${namespace}`, { match: { ...match, namespaceSelector }, annotations }),
+    ]);
+    const onParent = policy('ClusterMetadataPolicy', namespace, { match, annotations });
+    const onNamespace = policy('ClusterMetadataPolicy', namespace, {
+      match: { kinds: ['Namespace'], names: [namespace] },
+      labels: { stage: 'test' },
+    });
+
+    const [direct, indirect] = await Promise.all([onParent, onNamespace].map((each) => live(['-o', 'json'], [each])));
+    const { items } = JSON.parse(indirect!.stdout);
+    expect(JSON.parse(direct!.stdout).items.map(nameOf)).toEqual(['Deployment/web', nameOf(pod)]);
+    expect(items.map(nameOf).sort()).toEqual(['Deployment/web', `Namespace/${namespace}`, nameOf(pod)]);
+    expect(indirect!.stderr).not.toContain('restart');
+    await enforce([onNamespace]);
+    await expectStored(items, true);
+  });
+
+  it('says which knock-on changes it may not look for', async () => {
+    const namespace = await cluster.namespace();
+    await cluster.api.create(configMap(namespace, 'settings'));
+    const labelling = (kind: string) =>
+      policy('MetadataPolicy', kind.toLowerCase(), { match: { kinds: [kind] }, labels: { a: 'b' } }, namespace);
+    await enforce([labelling('Service')]);
+    const kubeconfig = await readerOf('configmaps', 'namespaces', 'metadatapolicies.chaperone.dev');
+    const { code, stdout, stderr } = await preview(['--cluster', '--kubeconfig', kubeconfig], [labelling('ConfigMap')]);
+    expect(stderr).toMatch(/you may not list .*Service.*, so knock-on changes/);
+    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringContaining('ConfigMap/settings') });
+  });
+
+  it.for(['undo --dry-run', 'pools list', 'preview --cluster -f -', 'explain namespace/default'])(
+    "warns in %s when Chaperone's Deployment cannot be read",
+    async (command) => {
+      const stdin = JSON.stringify(policy('NodePoolLabelSet', 'unused', { labels: { a: 'b' } }));
+      const stderrOf = async (kubeconfig: string, ...flags: string[]) =>
+        (await runChaperone([...command.split(' '), '--kubeconfig', kubeconfig, ...flags], { stdin })).stderr;
+      const [read, absent, forbidden] = await Promise.all([
+        stderrOf(cluster.plane.kubeconfig),
+        stderrOf(cluster.plane.kubeconfig, '--chaperone-namespace', 'mistyped'),
+        stderrOf(await readerOf('namespaces', 'nodes', 'nodepoollabelsets.chaperone.dev')),
+      ]);
+      expect(read).not.toContain('--pool-label');
+      expect(absent).toMatch(
+        /^warning: the Deployment mistyped\/chaperone does not exist.*--chaperone-namespace.*--pool-label/m,
+      );
+      expect(forbidden).toMatch(/^warning: you may not get the Deployment [\w-]+\/chaperone.*--pool-label/m);
+    },
+  );
 
   it("never prints a Secret's data, nor the copies in its annotations", async () => {
     const namespace = await cluster.namespace();

@@ -1,9 +1,13 @@
 import type { Skip } from '../../engine/contract/findings.js';
 import type { Change } from '../../engine/contract/subject.js';
+import { readLedger } from '../../engine/ledger/ledger.js';
+import { readSlot, slotKind } from '../../engine/ledger/slot.js';
 import type { Audit } from '../../engine/planning/audit.js';
 import { sameJson } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
+import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
+import { rollsOutTemplate } from '../../model/workloads.js';
 
 /** What becomes of one object. Only a companion can lack `before` or `after`. */
 export interface Effect {
@@ -39,6 +43,13 @@ export function differs({ before, after }: Effect): boolean {
  */
 export function wouldChange(effect: Effect): boolean {
   return differs(effect) || (!effect.before?.metadata.uid && (effect.children ?? []).some(differs));
+}
+
+/** Whether a stored workload's pod template changes, so that its controller replaces its pods. */
+export function restartsPods({ before, after }: Effect): boolean {
+  if (!before?.metadata.uid || after === undefined || !rollsOutTemplate(kindOf(after))) return false;
+  const edits = [before, after].flatMap((object) => readLedger(object).edits);
+  return edits.some((edit) => slotKind(edit).isInPodTemplate && readSlot(before, edit) !== readSlot(after, edit));
 }
 
 export function titleOf({ before, after }: Pick<Effect, 'before' | 'after'>): string {

@@ -18,7 +18,10 @@ export interface MutableView extends ClusterView {
 
 export const CREATE: WriteRequest = { username: 'preview', groups: [] };
 
-/** One policy's edits never trigger another policy, so three rounds are usual. This limit only guards against a bug. */
+/**
+ * An edit can trigger a policy only on an object further down, such as a Namespace's workloads and then their pods.
+ * This limit only guards against a bug.
+ */
 const MAX_ROUNDS = 20;
 
 export class Simulation {

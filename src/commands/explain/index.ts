@@ -43,11 +43,8 @@ export async function explain(first: string, second: string | undefined, options
 
     const { settings, wasRead } = installed;
     const managed = new Set(installed.managed);
-    if (!wasRead) {
-      warn(`the Deployment ${options.chaperoneNamespace}/chaperone could not be read, so its flags are assumed`);
-      // Without the Deployment we cannot tell whether this kind is managed, so assume that it is.
-      if (resource.group !== GROUP) managed.add(resourceName(resource));
-    }
+    // Without the Deployment we cannot tell whether this kind is managed, so assume that it is.
+    if (!wasRead && resource.group !== GROUP) managed.add(resourceName(resource));
     const view = await openView(client, { settings, managed }, { objects, unknownKinds });
     return view.run(() => explanationOf(object, view));
   });

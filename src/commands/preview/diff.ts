@@ -1,5 +1,12 @@
 import { changedFields } from '../../analysis/simulate/fields.js';
-import { differs, titleOf, wouldChange, type Effect, type Report } from '../../analysis/simulate/report.js';
+import {
+  differs,
+  restartsPods,
+  titleOf,
+  wouldChange,
+  type Effect,
+  type Report,
+} from '../../analysis/simulate/report.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
 import type { Output, Style } from '../../terminal/output.js';
 
@@ -23,9 +30,12 @@ export function printDiff(report: Report, output: Output): void {
   output.line(summaryOf(report));
 }
 
-/** Skips, and what audited and paused policies would do. */
-export function remarksOn({ skips, audits }: Effect): Line[] {
+/** A restart, skips, and what audited and paused policies would do. */
+export function remarksOn(effect: Effect): Line[] {
+  const { skips, audits } = effect;
+  const restart: Line = { text: 'its pods restart, as its pod template changes', style: 'yellow' };
   return [
+    ...(restartsPods(effect) ? [restart] : []),
     ...skips.map(({ by, message, severity }): Line => ({
       text: `${by}: ${message}`,
       style: severity === 'note' ? 'dim' : 'yellow',
@@ -59,6 +69,7 @@ function summaryOf({ effects, refusals, examined }: Report): string {
     'to change': effects.filter((effect) => effect.before && effect.after && wouldChange(effect)).length,
     'to create': effects.filter(({ before }) => !before).length,
     'to delete': effects.filter(({ after }) => !after).length,
+    'to restart': effects.filter(restartsPods).length,
     'with skips': all.filter(({ skips }) => skips.length > 0).length,
     refused: refusals.length,
   };

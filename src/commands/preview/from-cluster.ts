@@ -3,18 +3,17 @@ import { differs, noEffect, type Effect, type Report } from '../../analysis/simu
 import { withoutSecretData } from '../../analysis/simulate/secrets.js';
 import { Simulation } from '../../analysis/simulate/simulation.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
-import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Skip } from '../../engine/contract/findings.js';
-import { isPolicy, policyIdOf, type StoredPolicy } from '../../engine/contract/policy.js';
-import { needsOnlyMetadata } from '../../engine/policies/registry.js';
+import { isPolicy, policyIdOf } from '../../engine/contract/policy.js';
+import type { PolicySet } from '../../engine/policies/policy-set.js';
 import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies, placeManifests } from '../../files/world.js';
-import type { KubeClient } from '../../kube/client.js';
 import { InputError } from '../../model/errors.js';
-import { DEFAULT_KINDS, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
+import type { RemoteView } from '../../views/remote-view.js';
 import { installedSettings, listPolicies, openView, policySetOf, withSession } from '../session.js';
 import type { PreviewOptions } from './flags.js';
+import { Scope } from './scope.js';
 
 export async function previewCluster(read: readonly Manifest[], options: PreviewOptions): Promise<Report> {
   const policies = read.filter(({ object }) => isPolicy(object));
@@ -38,47 +37,35 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
     );
     const proposed = policySetOf({ ...stored, objects: [...byId.values()] }, view.settings);
     const involved = [...view.policies.all, ...proposed.all].filter(({ id }) => ids.has(id));
-    const objects = await listReached(client, view, involved, options.output === 'diff');
+    const scope = new Scope(client, view, options.output === 'diff');
+    await scope.addReachedBy(involved);
 
-    const baseline = new Simulation(view, objects);
-    await baseline.settle();
-    baseline.rewind();
-    view.policies = proposed;
-    const trial = new Simulation(view, objects);
-    await trial.settle();
-    const effects = compare(baseline, trial, ids).map(withoutSecretData);
-    return { effects, refusals: [], warnings, examined: objects.length };
+    // Each round can only add objects, so this ends.
+    let effects: Effect[];
+    let changed: KubeObject[];
+    do {
+      const baseline = await simulate(view, view.policies, scope.objects);
+      effects = compare(baseline, await simulate(view, proposed, scope.objects), ids);
+      changed = effects.filter(differs).flatMap(({ before, after }) => after ?? before ?? []);
+    } while (await scope.addAffectedBy(changed, proposed.all));
+
+    if (scope.forbiddenKinds.size > 0) {
+      const kinds = [...scope.forbiddenKinds].sort().join(', ');
+      warnings.push(`you may not list ${kinds}, so knock-on changes to such objects are left out`);
+    }
+    return { effects: effects.map(withoutSecretData), refusals: [], warnings, examined: scope.objects.length };
   });
 }
 
-/**
- * Lists the objects that the policies may reach. Pass the stored versions too: edits are taken back where they reached.
- */
-async function listReached(
-  client: KubeClient,
-  view: ClusterView,
-  policies: readonly StoredPolicy[],
-  brief: boolean,
-): Promise<KubeObject[]> {
-  const scopes = new Map<KindId, Set<string | undefined>>();
-  for (const policy of policies) {
-    // An invalid policy keeps its edits but no longer says where they are, so every default kind is searched.
-    const { namespace } = policy.object.metadata;
-    const { kinds, namespaces = [undefined] } = policy.valid
-      ? policy.reach
-      : { kinds: DEFAULT_KINDS, namespaces: [namespace] };
-    for (const kind of kinds) scopes.set(kind, new Set([...(scopes.get(kind) ?? []), ...namespaces]));
-  }
-  const lists: KubeObject[][] = [];
-  for (const [kind, namespaces] of scopes) {
-    const resource = view.kind(kind);
-    if (!resource?.managed) continue;
-    const metadataOnly = kind === 'Secret' || (brief && needsOnlyMetadata(BEHAVIOURS, kind));
-    for (const namespace of resource.namespaced && !namespaces.has(undefined) ? namespaces : [undefined]) {
-      lists.push(await client.list({ resource, namespace }, { metadataOnly }));
-    }
-  }
-  return lists.flat();
+/** Leaves the view as it found it. */
+async function simulate(view: RemoteView, policies: PolicySet, objects: readonly KubeObject[]): Promise<Simulation> {
+  const original = view.policies;
+  view.policies = policies;
+  const simulation = new Simulation(view, objects);
+  await simulation.settle();
+  simulation.rewind();
+  view.policies = original;
+  return simulation;
 }
 
 /**

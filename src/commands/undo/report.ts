@@ -5,11 +5,9 @@ import { describeSlot, slotKind } from '../../engine/ledger/slot.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
+import { rollsOutTemplate } from '../../model/workloads.js';
 import type { Output, Style } from '../../terminal/output.js';
 import type { Item, Survey } from './reverter.js';
-
-/** A template change in these kinds affects only pods that are created later, so it restarts nothing. */
-const NEVER_ROLLED_OUT = ['CronJob', 'ReplicaSet', 'ReplicationController'];
 
 export function section(out: Output, title: string, lines: readonly string[], style: Style = 'bold'): void {
   if (lines.length === 0) return;
@@ -33,7 +31,7 @@ export function showPlan(out: Output, policies: readonly KubeObject[], { items }
 }
 
 function restarts({ object, changes }: Item): boolean {
-  return changes.some((change) => slotKind(change).isInPodTemplate) && !NEVER_ROLLED_OUT.includes(kindOf(object));
+  return changes.some((change) => slotKind(change).isInPodTemplate) && rollsOutTemplate(kindOf(object));
 }
 
 function describeItem({ key, changes }: Item): string[] {
