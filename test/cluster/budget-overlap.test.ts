@@ -196,7 +196,8 @@ describeCluster('overlapping disruption budgets', options, (cluster) => {
       const metadata = { name: 'migrate', namespace };
       const job = await cluster.api.create({ apiVersion: 'batch/v1', kind: 'Job', metadata, spec: { template } });
       const [migration] = await cluster.markPodsReady(job);
-      await hasBudget(web, { selector: JSON.parse(JSON.stringify({ ...WEB, ...narrowing })) });
+      const selector = JSON.parse(JSON.stringify({ ...WEB, ...narrowing }));
+      await hasBudget(web, { selector });
       await allows(web, 1, 2);
       for (const each of [migration, ...pods]) await evictionGives(each, 201);
 
@@ -204,9 +205,11 @@ describeCluster('overlapping disruption budgets', options, (cluster) => {
       await eventually(async () => expect((await cluster.api.get(job)).status.succeeded).toBe(1));
       await allows(web, 1, 2);
       await cluster.api.delete(job, { propagationPolicy: 'Background' });
-      await change(rule, { mode: 'Enforce' });
-      await eventually(async () => expect((await hasBudget(web)).spec.selector).toEqual(WEB));
-      expect((await hasBudget(web)).metadata.uid).toBe(uid);
+      await eventually(async () => !(await cluster.api.find(migration)));
+      // The next Job will come, so the selector stays narrow when the budget is written again.
+      const changed = { unhealthyPodEvictionPolicy: 'IfHealthyBudget' };
+      await change(rule, { mode: 'Enforce', ...changed });
+      expect(await hasBudget(web, changed)).toMatchObject({ metadata: { uid }, spec: { selector } });
     });
 
     it('gives a budget each to a Deployment and a StatefulSet with one selector', async () => {

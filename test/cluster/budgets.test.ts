@@ -360,8 +360,6 @@ describeCluster('disruption budgets', { ...WITH_CUSTOM_KINDS, extraResources }, 
 
       const names = old.map(({ metadata }) => metadata.name);
       await cluster.kubectl(['delete', 'pod', '-n', namespace, '--force', '--grace-period=0', ...names]);
-      // A paused policy keeps its budget as it finds it.
-      await change(rule, { mode: 'Enforce' });
       await hasBudget(web, budget);
       await allows(web, 4 - minAvailable, 4);
     });
@@ -392,9 +390,17 @@ describeCluster('disruption budgets', { ...WITH_CUSTOM_KINDS, extraResources }, 
       );
 
       for (const each of pods) await cluster.api.patch(each, { metadata: ownedBy(herd) });
-      await skipFiveMinutes();
-      expect((await hasBudget(herd, { minAvailable: '50%' })).metadata.annotations).not.toHaveProperty([SYNC_FAILED]);
-      await allows(herd, 2, 4);
+      // The controller manager takes up to 30 s to learn of a new CRD, and until then each try fails again.
+      await eventually(
+        async () => {
+          const { metadata, spec, status } = await cluster.api.get(repaired);
+          if (spec.minAvailable === 2) await skipFiveMinutes();
+          expect(spec.minAvailable).toBe('50%');
+          expect(metadata.annotations).not.toHaveProperty([SYNC_FAILED]);
+          expect(status).toMatchObject({ observedGeneration: metadata.generation, disruptionsAllowed: 2 });
+        },
+        { timeoutMs: 60_000 },
+      );
     });
   });
 
