@@ -205,6 +205,17 @@ spec:
                   default: 0
                   description: Where policies of the same standing compete, the higher priority wins, then the first name.
                   type: integer
+                surge:
+                  description: Start a replacement before a Deployment's pod is evicted, if it is the only Ready one or its budget allows
+                    no eviction. Absent is off, and {} is on.
+                  properties:
+                    timeout:
+                      default: 10m
+                      description: How long an eviction may wait for the replacement, such as 90s or 10m. The default is below the 15 minutes
+                        after which EKS fails an upgrade.
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 unhealthyPodEvictionPolicy:
                   default: AlwaysAllow
                   description: Whether pods that are not ready may always be evicted.
@@ -257,6 +268,9 @@ spec:
                   type: array
                 conflicts:
                   description: Objects on which the policy cannot have its way.
+                  type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -541,6 +555,9 @@ spec:
                   type: array
                 conflicts:
                   description: Objects on which the policy cannot have its way.
+                  type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -833,6 +850,9 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
                 matched:
                   description: Objects that the policy matches.
                   type: integer
@@ -1083,6 +1103,9 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
                 matched:
                   description: Objects that the policy matches.
                   type: integer
@@ -1256,6 +1279,9 @@ spec:
                   type: array
                 conflicts:
                   description: Objects on which the policy cannot have its way.
+                  type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -1483,6 +1509,9 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
                 matched:
                   description: Objects that the policy matches.
                   type: integer
@@ -1594,6 +1623,12 @@ rules:
       - patch
       - update
       - delete
+  - apiGroups:
+      - ""
+    resources:
+      - pods/eviction
+    verbs:
+      - create
   - apiGroups:
       - ""
     resources:
@@ -1933,7 +1968,7 @@ spec:
   matchConditions:
     - name: owner-or-ledger-changed
       expression: |-
-        ['chaperone.dev/owner', 'chaperone.dev/ledger'].exists(key, oldObject == null
+        ['chaperone.dev/owner', 'chaperone.dev/ledger', 'chaperone.dev/replacing'].exists(key, oldObject == null
           ? object.metadata.?annotations[?key].hasValue()
           : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key] &&
             !has(oldObject.metadata.deletionTimestamp))
@@ -1949,7 +1984,15 @@ spec:
   validations:
     - expression: oldObject != null
       reason: Forbidden
-      message: a Binding may not carry the annotation chaperone.dev/owner or chaperone.dev/ledger
+      message: a Binding may not carry the annotation chaperone.dev/owner or chaperone.dev/ledger, nor chaperone.dev/replacing
+    - expression: |-
+        oldObject == null || request.kind.kind != 'Pod' || request.kind.group != '' ||
+        object.metadata.?annotations[?'chaperone.dev/replacing'] ==
+        oldObject.metadata.?annotations[?'chaperone.dev/replacing'] ||
+        authorizer.group('').resource('pods').subresource('eviction')
+          .namespace(request.namespace).name(request.name).check('create').allowed()
+      reason: Forbidden
+      message: setting, changing or removing the annotation chaperone.dev/replacing needs permission to evict this pod
     - expression: |-
         oldObject == null ||
         object.metadata.?annotations[?'chaperone.dev/owner'] ==
@@ -2306,7 +2349,7 @@ webhooks:
         expression: |-
           has(object.metadata.annotations) && object.metadata.annotations.exists(key,
             (key.startsWith('chaperone.dev/') || request.kind.kind != 'Pod' || request.kind.group != '') &&
-            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy']) &&
+            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
             (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
   - name: nodes.validate.chaperone.dev
     admissionReviewVersions:
@@ -2345,8 +2388,39 @@ webhooks:
         expression: |-
           has(object.metadata.annotations) && object.metadata.annotations.exists(key,
             (key.startsWith('chaperone.dev/') || request.kind.kind != 'Pod' || request.kind.group != '') &&
-            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy']) &&
+            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
             (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+  - name: evictions.validate.chaperone.dev
+    admissionReviewVersions:
+      - v1
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    clientConfig:
+      service:
+        name: chaperone
+        namespace: chaperone-system
+        path: /evict
+        port: 443
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - chaperone-system
+            - kube-node-lease
+            - kube-system
+    rules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - "*"
+        operations:
+          - CREATE
+        resources:
+          - pods/eviction
+        scope: "*"
 ---
 apiVersion: apps/v1
 kind: Deployment

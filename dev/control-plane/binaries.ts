@@ -6,7 +6,7 @@ import { messageOf } from '../../src/model/errors.js';
 import { atExit, startProcess } from './process.js';
 
 const DEFAULT_VERSION = '1.34.3';
-const NAMES = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl', 'helm'] as const;
+const NAMES = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubectl', 'helm'] as const;
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 
 export type Binaries = Readonly<Record<(typeof NAMES)[number], string>>;

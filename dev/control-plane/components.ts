@@ -18,6 +18,7 @@ const CONTROLLERS = [
   'serviceaccount',
   'clusterrole-aggregation',
   'pvc-protection',
+  'resourcequota',
 ];
 
 export interface Components {

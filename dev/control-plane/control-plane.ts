@@ -20,6 +20,8 @@ export interface ControlPlaneOptions {
   readonly controllerManagerFlags?: readonly string[];
   /** False leaves kube-controller-manager out. */
   readonly controllers?: boolean;
+  /** True adds kube-scheduler. With `startKubelet`, pods then run by themselves. */
+  readonly scheduler?: boolean;
   /** False keeps no audit log, which slows every write and which `writes` needs. */
   readonly audit?: boolean;
 }
@@ -48,7 +50,7 @@ export interface ControlPlane {
   stop(): Promise<void>;
 }
 
-/** Real etcd, kube-apiserver and kube-controller-manager on loopback. There is no kubelet and no scheduler. */
+/** Real etcd, kube-apiserver and kube-controller-manager on loopback. There is no kubelet. */
 export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
   const binaries = options.binaries ?? (await findBinaries());
   const folder = await temporaryFolder();
@@ -114,6 +116,14 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
         ...(options.controllerManagerFlags ?? []),
       ]);
       await waitFor(manager, 'kube-controller-manager', () => api.get({ kind: 'ServiceAccount', name: 'default' }));
+    }
+
+    if (options.scheduler) {
+      const flags = ['--leader-elect=false', '--secure-port=0', '--kube-api-qps=500', '--kube-api-burst=1000'];
+      launch('kube-scheduler', [
+        `--kubeconfig=${await writeKubeconfig({ token: components.controllerToken })}`,
+        ...flags,
+      ]);
     }
 
     const client = (name: 'kubectl' | 'helm'): ControlPlane['kubectl'] => {

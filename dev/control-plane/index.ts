@@ -7,6 +7,7 @@ export { ApiError, bodyOf, Connection, type ApiResponse, type Json } from './con
 export * from './control-plane.js';
 export * from './eventually.js';
 export * from './install.js';
+export * from './kubelet.js';
 export * from './ports.js';
 export * from './process.js';
 export * from './replica.js';

@@ -5,9 +5,9 @@ import express from 'express';
 import type { Logger } from 'pino';
 import type { AdmissionResult, Metrics, Webhook } from '../metrics/metrics.js';
 import type { JsonMap } from '../model/json.js';
+import { createBatcher } from './batching.js';
 import { BadRequest, readJson } from './body.js';
 import { requestIn, responseTo, type AdmissionResponse } from './review.js';
-import { createBatcher } from './batching.js';
 import type { Admit } from './webhooks.js';
 
 export interface AdmissionServerOptions {
@@ -59,16 +59,16 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
 
   // An `express()` app changes the prototype of each request and response, which halves throughput. Use a bare router.
   const router = express.Router();
-  for (const webhook of ['mutate', 'validate'] as const) {
+  for (const webhook of ['mutate', 'validate', 'evict'] as const) {
     router.post(`/${webhook}`, (request, response) => review(webhook, request, response));
   }
-  router.all(['/mutate', '/validate'], (_request, response) =>
+  router.all(['/mutate', '/validate', '/evict'], (_request, response) =>
     send(response.setHeader('allow', 'POST'), 405, { error: 'use POST' }),
   );
 
   return createServer(SERVER_OPTIONS, (request, response) => {
     void router(request as express.Request, response as express.Response, (error?: unknown) => {
-      if (!error) return send(response, 404, { error: 'the routes are POST /mutate and POST /validate' });
+      if (!error) return send(response, 404, { error: 'the routes are POST /mutate, POST /validate and POST /evict' });
       log.error({ err: error }, 'request failed');
       if (response.headersSent) response.destroy();
       else send(response, 500, { error: 'internal error' });

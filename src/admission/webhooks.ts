@@ -4,6 +4,7 @@ import { messageOf } from '../model/errors.js';
 import { valueAt } from '../model/json.js';
 import { API_VERSION } from '../model/names.js';
 import type { AdmissionContext } from './context.js';
+import { createEvictionWebhook } from './evict.js';
 import { mutate } from './mutate.js';
 import { Restorations } from './restorations.js';
 import { writeIn, type AdmissionRequest, type AdmissionResponse } from './review.js';
@@ -17,8 +18,10 @@ export type Admit = (webhook: Webhook, request: AdmissionRequest) => Promise<Adm
  */
 export function createWebhooks(context: AdmissionContext, log: Logger): Admit {
   const restorations = new Restorations();
+  const reviewEviction = createEvictionWebhook(context);
   return async (webhook, request) => {
     try {
+      if (webhook === 'evict') return await reviewEviction(request);
       const write = writeIn(request);
       if (write === undefined) return {};
       return await (webhook === 'mutate' ? mutate(write, context, restorations) : validate(write, context));

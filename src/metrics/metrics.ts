@@ -1,7 +1,7 @@
 /** Prometheus metrics. Every label has a small, fixed set of values: none comes from a user's object. */
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 
-export type Webhook = 'mutate' | 'validate';
+export type Webhook = 'mutate' | 'validate' | 'evict';
 export type AdmissionResult = 'allowed' | 'patched' | 'refused' | 'error' | 'invalid';
 
 /** Values that are read when Prometheus asks. */
@@ -20,13 +20,20 @@ export interface Metrics {
   admitted(webhook: Webhook, result: AdmissionResult, seconds: number): void;
   edited(source: 'admission' | 'reconciler', count: number): void;
   reconcileFailed(): void;
+  activityEnded(name: string, result: string, seconds: number): void;
   render(): Promise<string>;
 }
 
 /** In seconds. They range from a review that is answered from the caches up to the webhook's timeout. */
 const LATENCY_BUCKETS = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5];
 
-export function createMetrics(gauges: Gauges): Metrics {
+/** In seconds, from a pod that starts at once up to an hour. */
+const ACTIVITY_BUCKETS = [1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];
+
+export function createMetrics(
+  gauges: Gauges,
+  activities: readonly { name: string; results: readonly string[] }[] = [],
+): Metrics {
   const registry = new Registry();
   const registers = [registry];
   collectDefaultMetrics({ register: registry });
@@ -50,13 +57,37 @@ export function createMetrics(gauges: Gauges): Metrics {
   const failures = counter('chaperone_reconcile_errors_total', 'Reconciles that failed and will be tried again.');
 
   // A series that first appears at 1 shows no increase, so those that alerts watch start at 0.
-  for (const webhook of ['mutate', 'validate']) {
+  for (const webhook of ['mutate', 'validate', 'evict']) {
     requests.inc({ webhook, result: 'error' }, 0);
     duration.zero({ webhook });
   }
   for (const source of ['admission', 'reconciler']) edits.inc({ source }, 0);
 
+  const byActivity = new Map(
+    activities.map(({ name, results }) => {
+      const total = counter(
+        `chaperone_${name}s_total`,
+        `Each ${name} that has ended, by result. Counted by the leader.`,
+        'result',
+      );
+      for (const result of results) total.inc({ result }, 0);
+      const help = `Time from the start of a ${name} to its end.`;
+      const time = new Histogram({
+        name: `chaperone_${name}_duration_seconds`,
+        help,
+        labelNames: ['result'],
+        buckets: ACTIVITY_BUCKETS,
+        registers,
+      });
+      return [name, { total, time }];
+    }),
+  );
+
   return {
+    activityEnded(name, result, seconds) {
+      byActivity.get(name)?.total.inc({ result });
+      byActivity.get(name)?.time.observe({ result }, seconds);
+    },
     contentType: registry.contentType,
     admitted(webhook, result, seconds) {
       requests.inc({ webhook, result });

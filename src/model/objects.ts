@@ -57,9 +57,11 @@ export function withOwnerReferences(object: KubeObject, references: readonly Own
 /** One of client-node's models as it arrives in JSON: times are text, and a cache may have dropped any field. */
 export type Raw<Model> = Model extends Date
   ? string
-  : Model extends object
-    ? { readonly [Field in keyof Model]?: Raw<Model[Field]> }
-    : Model;
+  : Model extends (infer Item)[]
+    ? readonly Raw<Item>[]
+    : Model extends object
+      ? { readonly [Field in keyof Model]?: Raw<Model[Field]> }
+      : Model;
 
 /** Types an object whose kind is known. The API server, or the manifest reader, has checked its fields. */
 export function typed<Model>(object: KubeObject): Raw<Model> {

@@ -106,3 +106,12 @@ function parseRequirement(term: string): Requirement | undefined {
     values: values.split(',').map((value) => value.trim()),
   };
 }
+
+/** As the query parameter `labelSelector` takes it. Keys and values hold no character that needs escaping there. */
+export function formatSelector(selector: LabelSelector): string {
+  const terms = requirementsOf(selector).map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists' || operator === 'DoesNotExist') return operator === 'Exists' ? key : `!${key}`;
+    return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+  });
+  return terms.join(',');
+}

@@ -31,6 +31,7 @@ export interface Tally {
   readonly matched: number;
   readonly conflicts: number;
   readonly wouldChange: number;
+  readonly inProgress: number;
   /** How many objects are blocked, or depend on something that could not be read. */
   readonly waiting: number;
   readonly firstWait?: Problem | undefined;
@@ -56,6 +57,8 @@ export class Outcomes {
   private readonly queries = new Map<ObjectKey, readonly Query[]>();
   /** The objects that have queries, by the namespace that they search. */
   private readonly queriersByNamespace = new Multimap<string, ObjectKey>();
+  /** Those of them that have a live query. They are few, and status updates, which are many, concern only them. */
+  private readonly liveQueriers = new Set<ObjectKey>();
   private readonly tallies = new Map<PolicyId, Tally>();
 
   get(key: ObjectKey): Outcome | undefined {
@@ -72,6 +75,8 @@ export class Outcomes {
   }
 
   setQueries(key: ObjectKey, queries: readonly Query[]): void {
+    if (queries.some(({ live }) => live)) this.liveQueriers.add(key);
+    else this.liveQueriers.delete(key);
     for (const { namespace } of this.queries.get(key) ?? []) this.queriersByNamespace.delete(namespace, key);
     // An array that was built by appending has spare capacity. A copy has none, so it takes less memory.
     if (queries.length > 0) this.queries.set(key, queries.slice());
@@ -85,12 +90,18 @@ export class Outcomes {
   }
 
   /** The objects whose plan searched for one of these versions of an object. */
-  searchingFor(kind: KindId, namespace: string | undefined, versions: readonly KubeObject[]): ObjectKey[] {
+  searchingFor(
+    kind: KindId,
+    namespace: string | undefined,
+    versions: readonly KubeObject[],
+    liveOnly = false,
+  ): ObjectKey[] {
     const isAnswered = (query: Query): boolean =>
       query.kind === kind &&
       query.namespace === (namespace ?? '') &&
       versions.some((version) => answers(query, version));
-    return this.queriersByNamespace.get(namespace ?? '').filter((key) => this.queries.get(key)?.some(isAnswered));
+    const queriers = liveOnly ? [...this.liveQueriers] : this.queriersByNamespace.get(namespace ?? '');
+    return queriers.filter((key) => this.queries.get(key)?.some(isAnswered));
   }
 
   where(test: (outcome: Outcome) => boolean): ObjectKey[] {
@@ -162,9 +173,10 @@ function count(id: PolicyId, groups: readonly Group[]): Tally {
     matched: sum(({ matched }) => matched.includes(id)),
     conflicts: sum(has(({ severity }) => severity === 'conflict')),
     wouldChange: sum(({ audited }) => audited.includes(id)),
+    inProgress: sum(has(({ severity }) => severity === 'progress')),
     waiting: sum(has(isWaiting)),
     firstWait: firstProblems(groups, (problem) => problem.by === id && isWaiting(problem))[0],
-    problems: firstProblems(groups, (problem) => problem.by === id),
+    problems: firstProblems(groups, (problem) => problem.by === id && problem.severity !== 'progress'),
   };
 }
 

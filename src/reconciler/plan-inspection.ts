@@ -38,8 +38,9 @@ export function undoneBy(plan: Plan): string[] {
 }
 
 /** Returns the policies that change the object itself. If only its ledger changes, returns those in the ledger. */
-export function editorsOf({ changes, edits }: Plan): string[] {
-  return [...new Set((changes.length > 0 ? changes : edits).map(({ by }) => by))];
+export function editorsOf({ changes, actions, edits }: Plan): string[] {
+  const steps = [...changes, ...actions];
+  return [...new Set((steps.length > 0 ? steps : edits).map(({ by }) => by))];
 }
 
 /** Returns a string that is equal for two plans that make the same writes. */
@@ -48,11 +49,21 @@ export function fingerprint(plan: Plan): string {
     const { labels, annotations, ownerReferences } = desired?.metadata ?? {};
     return [desired?.spec, labels, annotations, ownerReferences];
   });
-  return JSON.stringify([plan.changes.map(({ at, key, to }) => [at, key, to]), ledgerText(plan.object), companions]);
+  const actions = plan.actions.map(({ description }) => description);
+  return JSON.stringify([
+    actions,
+    plan.changes.map(({ at, key, to }) => [at, key, to]),
+    ledgerText(plan.object),
+    companions,
+  ]);
 }
 
 export function describeWrites(plan: Plan): string {
-  const writes = [...plan.changes.map(describeChange), ...companionsToWrite(plan).map(describeCompanion)];
+  const writes = [
+    ...plan.actions.map(({ description }) => description),
+    ...plan.changes.map(describeChange),
+    ...companionsToWrite(plan).map(describeCompanion),
+  ];
   return writes.length > 0 ? writes.join(', ') : 'write the ledger';
 }
 

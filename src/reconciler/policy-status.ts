@@ -39,6 +39,7 @@ export function statusOf(
     observedGeneration,
     matched: tally.matched,
     pending: Math.max(unreached, tally.waiting + tally.wouldChange),
+    inProgress: tally.inProgress || undefined,
     conflicts: tally.conflicts,
     problems: [...own, ...tally.problems].slice(0, MAX_PROBLEMS),
     conditions: [{ type: 'Ready', ...readiness, observedGeneration, lastTransitionTime }],

@@ -24,10 +24,10 @@ import {
   undoneBy,
   writersOf,
 } from './plan-inspection.js';
-import { outcomeOf, recordChangeEvents, recordCompanionEvent, recordProblemEvents } from './report.js';
+import { outcomeOf, recordChangeEvents, recordCompanionEvent, recordEvent, recordProblemEvents } from './report.js';
 import { isDisruptive } from './restore-grace.js';
 import { isInvalid, isStale, PartlyRefused, reasonFor, UNCONFIRMED } from './write-errors.js';
-import { dropOurManager, patchObject, writeCompanion } from './writes.js';
+import { dropOurManager, evict, patchObject, writeCompanion } from './writes.js';
 
 export interface Job {
   readonly key: ObjectKey;
@@ -111,6 +111,9 @@ export class Reconcile {
     let object = cached;
     for (let attempt = 1; ; attempt++) {
       const plan = await this.planFor(object);
+      const eviction = plan.actions.find((action) => action.evict);
+      // The plan has just read the pods from the API server, so an eviction waits for no rate limit.
+      if (eviction !== undefined) return (await evict(context, object, eviction.evict)) ? undefined : 'backoff';
       if (!hasWork(plan, object)) {
         context.grace.forget(job.key);
         return dropLeftoverManager(context, job.lane, object, info);
@@ -152,6 +155,8 @@ export class Reconcile {
         const withhold: PlanOptions['withhold'] = (change) =>
           isIrreversible(change) && keep?.({ by: change.by }) ? UNCONFIRMED : this.withhold?.(change);
         const plan = planObject(object, view, { keep, withhold });
+        // An answer may change while it is being fetched, and that must requeue the object too.
+        if (view.queries.some(({ live }) => live)) outcomes.setQueries(this.job.key, view.queries);
         return { plan, audits: auditsOf(plan, view) };
       },
       ({ plan, audits }) => {
@@ -268,6 +273,7 @@ export class Reconcile {
       metrics.edited('reconciler', plan.changes.length);
       log.debug({ key, changes: plan.changes.length }, 'reconciled');
       recordChangeEvents(this.context, object, plan.changes);
+      for (const { event } of plan.actions) recordEvent(this.context, event);
       return stored;
     } catch (error) {
       if (isStale(error)) throw error;

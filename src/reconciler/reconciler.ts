@@ -17,6 +17,7 @@ import { looksTheSame } from '../views/trim.js';
 import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from './leader-context.js';
 import { isWaiting } from './outcomes.js';
 import { Reconcile, type Job, type Retry } from './reconcile.js';
+import { recordEndedActivities } from './report.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
 
@@ -121,7 +122,10 @@ export class Reconciler {
     const { namespace, name = '' } = versions[0]?.metadata ?? {};
     const key = keyOf({ kind, namespace, name });
     const { recent, outcomes } = this.context;
-    if (!recent.forget(key) && before && after && looksTheSame(before, after)) return;
+    if (before) recordEndedActivities(this.context, before, after);
+    if (!recent.forget(key) && before && after && looksTheSame(before, after)) {
+      return this.enqueue(outcomes.searchingFor(kind, namespace, versions, true));
+    }
     this.enqueue([key]);
     this.enqueue([...outcomes.mentioning(key), ...outcomes.searchingFor(kind, namespace, versions)]);
   };

@@ -1,5 +1,5 @@
 /** Turning a plan into an outcome, and into Events. */
-import type { Companion, Skip } from '../engine/contract/findings.js';
+import type { Companion, ObjectEvent, Skip } from '../engine/contract/findings.js';
 import type { Change } from '../engine/contract/subject.js';
 import type { Audit } from '../engine/planning/audit.js';
 import type { Plan } from '../engine/planning/plan.js';
@@ -8,6 +8,7 @@ import { storedStatus } from '../engine/schema/status.js';
 import { nameOf, type ObjectKey } from '../model/keys.js';
 import { kindOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
+import { CachedView } from '../views/cached-view.js';
 import type { Notice } from './events.js';
 import type { LeaderContext } from './leader-context.js';
 import type { Outcome } from './outcomes.js';
@@ -33,7 +34,7 @@ export function outcomeOf(plan: Plan, audits: readonly Audit[], reads: Iterable<
   ];
   return {
     matched: [...plan.matched, ...audits.filter(({ matched }) => matched).map(({ by }) => by)],
-    editors: [...new Set([...plan.edits, ...plan.changes, ...plan.companions].map(({ by }) => by))],
+    editors: [...new Set([...plan.edits, ...plan.changes, ...plan.companions, ...plan.actions].map(({ by }) => by))],
     audited: changing.map(({ by }) => by),
     problems: problems
       .filter(isProblem)
@@ -52,7 +53,7 @@ export function recordProblemEvents(
 ): void {
   for (const skip of skips) {
     const { by, severity, reason, message } = skip;
-    if (!isProblem(skip) || severity === 'unknown') continue;
+    if (!isProblem(skip) || severity === 'unknown' || severity === 'progress') continue;
     const isKnown = before?.problems.some(
       (old) => old.by === by && old.message === message && old.severity === severity,
     );
@@ -88,4 +89,18 @@ export function recordCompanionEvent(
   const noun = companionKindOf(context.behaviours, kindOf(companion))?.noun ?? companion.kind;
   const message = `${by}: ${nameOf(companion)} is ${done.toLowerCase()}`;
   context.events.record(object, { type: 'Normal', reason: noun + done, message });
+}
+
+export function recordEvent({ events }: LeaderContext, event: ObjectEvent | undefined): void {
+  if (event !== undefined)
+    events.record(event.object, { type: event.type, reason: event.reason, message: event.message });
+}
+
+export function recordEndedActivities(context: LeaderContext, before: KubeObject, after: KubeObject | undefined): void {
+  for (const { activity } of context.behaviours) {
+    const ended = activity?.ended(before, after, () => new CachedView(context.state, context.live));
+    if (activity === undefined || ended === undefined) continue;
+    context.metrics.activityEnded(activity.name, ended.result, ended.seconds);
+    recordEvent(context, ended.event);
+  }
 }

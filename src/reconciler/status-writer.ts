@@ -147,7 +147,9 @@ export class StatusWriter {
     const resource = policyKindNamed(behaviours, policy.kind);
     if (resource === undefined) return undefined;
     const target = { ...targetOf(policy, resource), subresource: 'status' };
-    const body = { metadata: { resourceVersion: policy.metadata.resourceVersion }, status };
+    // A merge patch keeps a field that it does not mention.
+    const inProgress = status.inProgress ?? null;
+    const body = { metadata: { resourceVersion: policy.metadata.resourceVersion }, status: { ...status, inProgress } };
     return client.patch(target, 'merge', body, { signal }).catch(ignoring(isStale));
   }
 

@@ -1,11 +1,12 @@
 /** Carrying out a plan. Every write has a precondition, so two leaders that overlap do no harm. */
 import type { Behaviour } from '../engine/contract/behaviour.js';
-import type { Companion } from '../engine/contract/findings.js';
+import type { Action, Companion } from '../engine/contract/findings.js';
 import { hasOurManager, releaseFields } from '../engine/ledger/managed-fields.js';
 import { mergePatch } from '../engine/planning/patch.js';
 import { needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
-import { targetOf } from '../kube/target.js';
+import { hasStatus, ignoring, isNotFound } from '../kube/errors.js';
+import { objectPath, targetOf } from '../kube/target.js';
 import { kindOf, resourceOf } from '../model/kinds.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
 
@@ -51,4 +52,23 @@ export async function writeCompanion(
   const { uid, resourceVersion } = existing.metadata;
   await client.delete(targetOf(existing, resource), { preconditions: { uid, resourceVersion }, signal });
   return undefined;
+}
+
+/** A budget's refusal may ask us to wait ten seconds, which the work queue does better than a request. */
+const EVICTION_TIMEOUT_MS = 5000;
+
+/** Resolves with false if a budget refuses. A budget counts a replacement only a moment after that has become Ready. */
+export async function evict({ client, signal }: Writer, pod: KubeObject, options: Action['evict']): Promise<boolean> {
+  const { namespace, name, uid } = pod.metadata;
+  const deleteOptions = { ...options, preconditions: { uid } };
+  const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions };
+  const path = objectPath({ resource: resourceOf('Pod'), namespace, name, subresource: 'eviction' });
+  const request = client
+    .request('POST', path, { body, signal, timeoutMs: EVICTION_TIMEOUT_MS })
+    .catch(ignoring(isNotFound));
+  const evicted = await request.then(
+    () => true,
+    ignoring((error) => hasStatus(error, 429)),
+  );
+  return evicted === true;
 }

@@ -20,7 +20,7 @@ import type { KubeObject } from '../model/objects.js';
 import { requirementsOf } from '../model/selector.js';
 import type { Settings } from '../model/settings.js';
 import { FetchingView } from './fetching-view.js';
-import type { LiveReader, Requester } from './live-reader.js';
+import { liveQuestion, narrowed, type LiveReader, type Requester } from './live-reader.js';
 import { isLoading, type ClusterState } from './state.js';
 
 export interface ViewOptions {
@@ -43,7 +43,7 @@ export class CachedView extends FetchingView implements ClusterView {
   /** What the last round read. A change to any of it calls for a new plan. */
   readonly reads = new Set<ObjectKey>();
   readonly queries: Query[] = [];
-  private fetched: Map<string, Lookup | boolean> | undefined;
+  private fetched: Map<string, Lookup | Listing | boolean> | undefined;
 
   constructor(
     private readonly state: ClusterState,
@@ -94,6 +94,14 @@ export class CachedView extends FetchingView implements ClusterView {
   }
 
   find(query: Query): Listing {
+    const info = query.live ? this.kind(query.kind) : undefined;
+    if (info !== undefined) {
+      this.queries.push(query);
+      return narrowed(
+        this.ask<Listing>(liveQuestion(query), unlisted(query.kind), () => this.live.list(query, info)),
+        query,
+      );
+    }
     const cache = this.state.cache(query.kind);
     if (cache?.synced !== true || cache.error !== undefined) return unlisted(query.kind);
     this.queries.push(query);
@@ -140,12 +148,12 @@ export class CachedView extends FetchingView implements ClusterView {
     return this.ask<Lookup>(question, meanwhile, () => this.live.read(ref, info, since));
   }
 
-  private ask<Answer extends Lookup | boolean>(
+  private ask<Answer extends Lookup | Listing | boolean>(
     question: string,
     meanwhile: Answer,
     fetch: () => Promise<Answer>,
   ): Answer {
-    const fetched = (this.fetched ??= new Map<string, Lookup | boolean>());
+    const fetched = (this.fetched ??= new Map<string, Lookup | Listing | boolean>());
     if (!fetched.has(question)) {
       fetched.set(question, meanwhile);
       this.fetchLater(question, async () => fetched.set(question, await fetch()));

@@ -1,6 +1,15 @@
 import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import type { WriteRequest } from '../engine/contract/subject.js';
-import { ABSENT, found, unknown, type Access, type Lookup } from '../engine/contract/view.js';
+import {
+  ABSENT,
+  answers,
+  found,
+  unknown,
+  type Access,
+  type Listing,
+  type Lookup,
+  type Query,
+} from '../engine/contract/view.js';
 import { howToManage } from '../engine/policies/kind-checks.js';
 import { needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
@@ -9,6 +18,7 @@ import { InputError, messageOf } from '../model/errors.js';
 import { keyOf, type ObjectRef } from '../model/keys.js';
 import type { KindInfo } from '../model/kinds.js';
 import { typed, type ApiResource } from '../model/objects.js';
+import { formatSelector } from '../model/selector.js';
 import { SharedReads } from './shared-reads.js';
 import { ClusterState } from './state.js';
 
@@ -54,6 +64,13 @@ export class LiveReader {
     });
   }
 
+  /** Answers a live query. Never rejects: a failure is an unknown answer. */
+  list(query: Query, info: KindInfo): Promise<Listing> {
+    return listLive(this.client, query, info).catch((error: unknown) =>
+      unknown(`${query.kind} objects could not be listed: ${messageOf(error)}`),
+    );
+  }
+
   async allows({ username, groups, uid, extra }: Requester, access: Access): Promise<boolean> {
     const { verb, resource, subresource, namespace, name } = access;
     const resourceAttributes = { verb, group: resource.group, resource: resource.plural, subresource, namespace, name };
@@ -65,4 +82,28 @@ export class LiveReader {
     const answer = await this.client.create({ resource: ACCESS_REVIEWS }, review, { timeoutMs: READ_TIMEOUT_MS });
     return typed<V1SubjectAccessReview>(answer).status?.allowed === true;
   }
+}
+
+export async function listLive(
+  client: KubeClient,
+  { namespace, name, selector }: Query,
+  resource: KindInfo,
+): Promise<Listing> {
+  const query = {
+    ...(selector && { labelSelector: formatSelector(selector) }),
+    // A field selector gives a meaning to these three characters, which some kinds allow in a name.
+    ...(name !== undefined && { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` }),
+  };
+  return { state: 'found', objects: await client.list({ resource, namespace }, { query, timeoutMs: READ_TIMEOUT_MS }) };
+}
+
+/** Equal for two live queries that make the same request. */
+export function liveQuestion({ kind, namespace, name, selector }: Query): string {
+  return JSON.stringify([kind, namespace, name, selector]);
+}
+
+export function narrowed(listing: Listing, query: Query): Listing {
+  return listing.state === 'found'
+    ? { ...listing, objects: listing.objects.filter((object) => answers(query, object)) }
+    : listing;
 }

@@ -13,7 +13,7 @@ import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
 import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
-import { isForbidden } from '../kube/errors.js';
+import { ignoring, isForbidden } from '../kube/errors.js';
 import { InputError, messageOf } from '../model/errors.js';
 import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import { kindOf, type KindId, type KindInfo } from '../model/kinds.js';
@@ -21,6 +21,7 @@ import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import type { Catalog } from './catalog.js';
 import { FetchingView } from './fetching-view.js';
+import { listLive, liveQuestion, narrowed } from './live-reader.js';
 
 export interface RemoteViewOptions {
   readonly client: KubeClient;
@@ -39,6 +40,7 @@ export class RemoteView extends FetchingView implements ClusterView {
   private readonly objects = new Map<ObjectKey, Lookup>();
   /** By kind and namespace. Undefined for one that the user may not list. */
   private readonly collections = new Map<string, Set<ObjectKey> | undefined>();
+  private readonly listings = new Map<string, Listing>();
   /** Objects that were put, which a later list must include. */
   private readonly extra = new Set<ObjectKey>();
 
@@ -87,6 +89,7 @@ export class RemoteView extends FetchingView implements ClusterView {
   find(query: Query): Listing {
     const { kind, namespace } = query;
     const info = this.kind(kind);
+    if (query.live && info !== undefined) return this.findLive(query, info);
     const collection = collectionOf(kind, namespace);
     if (info !== undefined && !this.collections.has(collection))
       this.fetchLater(`list ${collection}`, () => this.list(kind, namespace, info));
@@ -95,6 +98,17 @@ export class RemoteView extends FetchingView implements ClusterView {
     const lookups = [...keys].flatMap((key) => this.objects.get(key) ?? []);
     const objects = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));
     return { state: 'found', objects: objects.filter((object) => answers(query, object)) };
+  }
+
+  private findLive(query: Query, info: KindInfo): Listing {
+    const question = liveQuestion(query);
+    const known = this.listings.get(question);
+    if (known !== undefined) return narrowed(known, query);
+    this.fetchLater(question, async () => {
+      const listing = await listLive(this.options.client, query, info).catch(ignoring(isForbidden));
+      this.listings.set(question, listing ?? unlisted(query.kind));
+    });
+    return unlisted(query.kind);
   }
 
   permits(): boolean {

@@ -59,6 +59,12 @@ permissions:
       - patch
       - update
       - delete
+  - why: To evict a pod once its replacement is available.
+    resource: pods
+    except: []
+    suffix: /eviction
+    verbs:
+      - create
   - why: OwnerReferencesPermissionEnforcement asks for this on a child whose owner references change.
     resource: managed
     except:

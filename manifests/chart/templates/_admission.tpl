@@ -24,7 +24,7 @@ matchExpressions:
 {{/* How the API server calls .path. There is no caBundle: Chaperone or cert-manager owns that field. */}}
 {{- define "chaperone.webhookCall" -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: {{ .sideEffects | default "None" }}
 matchPolicy: Equivalent
 clientConfig:
   service:

@@ -1,6 +1,6 @@
 {{- /*
 An owner reference lets the garbage collector delete an object, so asking Chaperone for one takes the right to delete
-it. The API server checks this itself, because the webhooks fail open.
+it. The note of a surge gets a pod evicted, so writing one takes the right to evict. The API server checks both itself, because the webhooks fail open.
 */ -}}
 {{- $given := include "chaperone.givenResources" . | fromJsonArray -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -27,7 +27,7 @@ spec:
   matchConditions:
     - name: owner-or-ledger-changed
       expression: |-
-        ['chaperone.dev/owner', 'chaperone.dev/ledger'].exists(key, oldObject == null
+        ['chaperone.dev/owner', 'chaperone.dev/ledger', 'chaperone.dev/replacing'].exists(key, oldObject == null
           ? object.metadata.?annotations[?key].hasValue()
           : object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key] &&
             !has(oldObject.metadata.deletionTimestamp))
@@ -46,7 +46,16 @@ spec:
   validations:
     - expression: oldObject != null
       reason: Forbidden
-      message: a Binding may not carry the annotation chaperone.dev/owner or chaperone.dev/ledger
+      message: a Binding may not carry the annotation chaperone.dev/owner or chaperone.dev/ledger, nor chaperone.dev/replacing
+    - expression: |-
+        oldObject == null || request.kind.kind != 'Pod' || request.kind.group != '' ||
+        object.metadata.?annotations[?'chaperone.dev/replacing'] ==
+        oldObject.metadata.?annotations[?'chaperone.dev/replacing'] ||
+        authorizer.group('').resource('pods').subresource('eviction')
+          .namespace(request.namespace).name(request.name).check('create').allowed()
+      reason: Forbidden
+      message: >-
+        setting, changing or removing the annotation chaperone.dev/replacing needs permission to evict this pod
     - expression: |-
         oldObject == null ||
         object.metadata.?annotations[?'chaperone.dev/owner'] ==

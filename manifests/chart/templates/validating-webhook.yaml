@@ -25,13 +25,22 @@ webhooks:
       {{- include "chaperone.admissionRules" (dict "resources" .resources "operations" (list "CREATE" "UPDATE")) | nindent 6 }}
     {{- /*
     On a pod only our own keys can be wrong. Any other kind can be a parent, where a policy may limit the values of
-    any key. The two keys that Chaperone writes itself need no check.
+    any key. The keys that Chaperone writes itself need no check.
     */}}
     matchConditions:
       - name: annotation-set-or-changed
         expression: |-
           has(object.metadata.annotations) && object.metadata.annotations.exists(key,
             (key.startsWith('chaperone.dev/') || request.kind.kind != 'Pod' || request.kind.group != '') &&
-            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy']) &&
+            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
             (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
   {{- end }}
+  {{- /* Always open: while Chaperone is down, a drain goes on as it would without it. */}}
+  - name: evictions.validate.chaperone.dev
+    {{- include "chaperone.webhookCall" (dict "root" . "path" "/evict" "sideEffects" "NoneOnDryRun") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    namespaceSelector:
+      {{- include "chaperone.namespaceSelector" . | nindent 6 }}
+    rules:
+      {{- include "chaperone.admissionRules" (dict "resources" (list "pods") "suffixes" (list "/eviction") "operations" (list "CREATE")) | nindent 6 }}

@@ -72,6 +72,7 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
     companionOf: mark ? { object: mark.of, by: mark.by } : null,
     edits: edits.map(reportOf),
     pending: [
+      ...plan.actions.map(({ by, description }) => ({ by, change: description })),
       ...plan.changes.map((change) => ({ by: change.by, change: describeChange(change) })),
       ...plan.companions
         .filter(({ existing, desired }) => existing !== desired)

@@ -16,6 +16,8 @@ export interface Reversal {
   /** The object itself when there is nothing to write, and undefined for a companion that is to be deleted. */
   readonly after: KubeObject | undefined;
   readonly changes: readonly Change[];
+  /** Steps that the ledger does not record, in words. */
+  readonly steps?: readonly string[];
   /** Why something stays. */
   readonly left: readonly string[];
 }
@@ -30,10 +32,12 @@ export function planReversal(object: KubeObject, view: ClusterView, hold: Hold):
   const isExcluded = view.settings.excludedNamespaces.has(namespaceOf(object) ?? '');
   if (mark !== undefined && !isExcluded) return reverseCompanion(object, hold(mark.by), view);
   const ledger = readLedger(object);
-  if (ledger.state === 'none' || ledger.state === 'foreign') return staying(object);
+  const wasActedOn = behaviours.some((behaviour) => behaviour.hasActedOn?.(object));
+  if ((ledger.state === 'none' || ledger.state === 'foreign') && !wasActedOn) return staying(object);
   const exemption = exemptionOf(object, kind, view.settings);
   if (exemption !== undefined) return object.metadata.deletionTimestamp ? staying(object) : staying(object, exemption);
-  if (ledger.state === 'unreadable') return staying(object, `its ledger is unreadable: ${ledger.fault}`);
+  if (ledger.state === 'unreadable')
+    return staying(planObject(object, view).object, `its ledger is unreadable: ${ledger.fault}`);
 
   const whyKept = (edit: Edit): string | undefined =>
     hold(edit.by) ?? firstAnswer(behaviours, (behaviour) => behaviour.keepsOnUndo?.(edit, object, view));
@@ -51,7 +55,7 @@ export function planReversal(object: KubeObject, view: ClusterView, hold: Hold):
   );
   // A plan drops entries that it distrusts. Here the cause may be a flag that only the server had, so they are kept.
   const distrusted = ledger.edits.filter((edit) => isIntact(object, edit) && whyDistrusted(edit, kind, view));
-  const recorded = withLedger(plan.object, [...plan.edits, ...distrusted]);
+  const recorded = ledger.state === 'read' ? withLedger(plan.object, [...plan.edits, ...distrusted]) : plan.object;
   const after = sources.reduce((result, slot) => writeSlot(result, slot, readSlot(object, slot)), recorded);
 
   const whySkipped = ({ by }: Edit): string =>
@@ -60,6 +64,7 @@ export function planReversal(object: KubeObject, view: ClusterView, hold: Hold):
   return {
     after: sameJson(after, object) ? object : after,
     changes: plan.changes,
+    steps: plan.actions.map(({ description }) => description),
     left: [
       ...plan.edits.map((edit) => `${describeSlot(edit, edit.set)} stays: ${whyKept(edit) ?? whySkipped(edit)}`),
       ...distrusted.map((edit) => `${describeSlot(edit, edit.set)} stays: ${whyDistrusted(edit, kind, view)}`),

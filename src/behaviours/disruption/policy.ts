@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import {
+  checkedText,
   clusterMatch,
   commonFields,
   writableAnnotations,
@@ -7,6 +8,7 @@ import {
   writableLabels,
 } from '../../engine/schema/fields.js';
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
+import { parseDuration } from '../../model/duration.js';
 import { GROUP } from '../../model/names.js';
 
 /** A number of pods, or a percentage such as `50%`. */
@@ -27,6 +29,14 @@ const amount = z.union([z.number(), z.string()], AMOUNT_RULE).superRefine((value
   const message = amountFault(value);
   if (message !== undefined) context.addIssue({ code: 'custom', message });
 });
+
+export const MAX_SURGE_MS = 24 * 3600_000;
+
+function timeoutFault(text: string): string | undefined {
+  return (parseDuration(text) ?? Infinity) <= MAX_SURGE_MS
+    ? undefined
+    : 'must be a duration from 1s to 24h, such as 90s or 10m';
+}
 
 const spec = z.strictObject({
   ...commonFields,
@@ -52,6 +62,18 @@ const spec = z.strictObject({
     .describe('Label keys to copy from the workload to its PodDisruptionBudget.'),
   labels: writableLabels.optional().describe('Labels for each PodDisruptionBudget. They win over copyLabels.'),
   annotations: writableAnnotations.optional().describe('Annotations for each PodDisruptionBudget.'),
+  surge: z
+    .strictObject({
+      timeout: checkedText(timeoutFault)
+        .default('10m')
+        .describe(
+          'How long an eviction may wait for the replacement, such as 90s or 10m. The default is below the 15 minutes after which EKS fails an upgrade.',
+        ),
+    })
+    .optional()
+    .describe(
+      "Start a replacement before a Deployment's pod is evicted, if it is the only Ready one or its budget allows no eviction. Absent is off, and {} is on.",
+    ),
   allowBlocking: z
     .boolean()
     .default(false)

@@ -1,5 +1,6 @@
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { controllerChain } from '../../engine/contract/lookups.js';
+import type { ClusterReader } from '../../engine/contract/view.js';
 import { valueAt } from '../../model/json.js';
 import { builtInResource, kindOf, type KindId, type KindInfo } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
@@ -25,7 +26,7 @@ export function lacksScale(kind: KindId, info: KindInfo | undefined): boolean {
   return info?.definition !== undefined && info.definition.scale === undefined;
 }
 
-export function replicasOf(workload: KubeObject, view: ClusterView): number {
+export function replicasOf(workload: KubeObject, view: ClusterReader): number {
   const kind = kindOf(workload);
   const replicas = valueAt(workload, view.kind(kind)?.definition?.scale?.replicasPath ?? ['spec', 'replicas']);
   if (typeof replicas === 'number') return replicas;

@@ -5,18 +5,20 @@ import { BEHAVIOURS } from '../../behaviours/index.js';
 import { policyKindNamed } from '../../engine/policies/registry.js';
 import { KubeClient } from '../../kube/client.js';
 import { connect } from '../../kube/connection.js';
-import { isTransient } from '../../kube/errors.js';
+import { ignoring, isTransient } from '../../kube/errors.js';
 import { whoAmI } from '../../kube/identity.js';
 import { runElection } from '../../kube/lease.js';
 import { sleep } from '../../kube/waiting.js';
 import { messageOf } from '../../model/errors.js';
-import { resourceName } from '../../model/kinds.js';
+import { resourceName, resourceOf } from '../../model/kinds.js';
 import { settingsFrom } from '../../model/settings.js';
 import { Reconciler } from '../../reconciler/reconciler.js';
+import { isStale } from '../../reconciler/write-errors.js';
+import { patchObject } from '../../reconciler/writes.js';
 import { SecretSource } from '../../tls/secret-source.js';
 import { CachedView } from '../../views/cached-view.js';
 import { managedResources } from '../../views/catalog.js';
-import { LiveReader } from '../../views/live-reader.js';
+import { LiveReader, READ_TIMEOUT_MS } from '../../views/live-reader.js';
 import { ClusterState } from '../../views/state.js';
 import type { Backend, ServeOptions } from './backend.js';
 import { limitHeapGrowth } from './heap.js';
@@ -46,8 +48,12 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
     context: {
       self,
       behaviours: BEHAVIOURS,
-      withView: (requester, run) =>
-        new CachedView(state, live, { requester, deadlineMs: LIVE_READ_DEADLINE_MS }).run(run),
+      withView: (requester, run, deadlineMs = LIVE_READ_DEADLINE_MS) =>
+        new CachedView(state, live, { requester, deadlineMs }).run(run),
+      patchPod: async (before, after) => {
+        const writer = { client, behaviours: BEHAVIOURS, signal: AbortSignal.timeout(READ_TIMEOUT_MS) };
+        return (await patchObject(writer, resourceOf('Pod'), before, after).catch(ignoring(isStale))) !== undefined;
+      },
       allows: (requester, access) => live.allows(requester, access),
     },
     gauges: {

@@ -4,6 +4,7 @@ import { drain, listen } from '../../admission/listening.js';
 import { createOpsServer } from '../../admission/ops-server.js';
 import { createAdmissionServer } from '../../admission/server.js';
 import { createWebhooks } from '../../admission/webhooks.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
 import { onAbort, sleep } from '../../kube/waiting.js';
 import { createMetrics } from '../../metrics/metrics.js';
 import { directorySource } from '../../tls/directory-source.js';
@@ -32,7 +33,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   let certificateExpiry: Date | undefined;
 
   const ready = (): boolean => whyUnready() === undefined;
-  const metrics = createMetrics({ ...backend.gauges, ready, certificateExpiry: () => certificateExpiry });
+  const metrics = createMetrics(
+    { ...backend.gauges, ready, certificateExpiry: () => certificateExpiry },
+    BEHAVIOURS.flatMap(({ activity }) => activity ?? []),
+  );
   const isDraining = (): boolean => stopping.signal.aborted;
   const webhook = createAdmissionServer({ admit: createWebhooks(backend.context, log), metrics, log, isDraining });
   const whyUnready = (): string | undefined => {

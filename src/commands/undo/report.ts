@@ -34,12 +34,13 @@ function restarts({ object, changes }: Item): boolean {
   return changes.some((change) => slotKind(change).isInPodTemplate) && rollsOutTemplate(kindOf(object));
 }
 
-function describeItem({ key, changes }: Item): string[] {
+function describeItem({ key, changes, steps: others = [] }: Item): string[] {
   const steps = changes.map((change) =>
     change.to === undefined
       ? `remove ${describeSlot(change, change.from)}`
       : `restore ${describeSlot(change, change.from)} to ${quote(change.to)}`,
   );
+  steps.push(...others);
   return (steps.length > 0 ? steps : ["remove Chaperone's records"]).map((step) => `${key}: ${step}`);
 }
 

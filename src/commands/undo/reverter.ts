@@ -66,9 +66,9 @@ export class Reverter {
       try {
         const object = needsOnlyMetadata(BEHAVIOURS, kindOf(entry.object)) ? entry.object : await this.read(entry);
         if (object === undefined) return;
-        const { after, changes, left } = await this.plan(object, this.view);
+        const { after, changes, steps, left } = await this.plan(object, this.view);
         const action = after === undefined ? 'delete' : this.withoutManagers(after) === object ? 'none' : 'edit';
-        items.push({ ...entry, key, action, changes, left });
+        items.push({ ...entry, key, action, changes, steps, left });
       } catch (error) {
         items.push({ ...entry, key, action: 'none', changes: [], left: [messageOf(error)] });
       }

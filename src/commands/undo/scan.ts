@@ -2,6 +2,7 @@
  * Finds every object with a trace of Chaperone. The Deployment that names its kinds may be gone, so all are searched.
  */
 import { withoutOurManagers } from '../../analysis/reverse/managers.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
 import { exemptionOf } from '../../engine/planning/subject.js';
 import { discover, type DiscoveredResource } from '../../kube/discovery.js';
@@ -54,6 +55,7 @@ function bearsTrace(object: KubeObject, settings: Settings): boolean {
   if (isManagedRevision(object, kind)) return false;
   const { state, companion } = readLedger(object);
   if (object.metadata.deletionTimestamp) return companion !== undefined;
+  if (BEHAVIOURS.some((behaviour) => behaviour.hasActedOn?.(object))) return true;
   if (state === 'read' || state === 'unreadable') return true;
   // An undo that was killed between its two writes leaves only our field manager, so that counts as a trace. Webhook
   // configurations are part of the installation, and keep theirs.

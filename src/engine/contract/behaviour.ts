@@ -9,10 +9,10 @@ import type { Settings } from '../../model/settings.js';
 import type { Edit } from '../ledger/slot-kind.js';
 import type { CommonSpec } from '../schema/fields.js';
 import type { PolicyKind } from '../schema/policy-kind.js';
-import type { CompanionKind, Permission, Section, Watch } from './declarations.js';
+import type { Activity, CompanionKind, Permission, Section, Watch } from './declarations.js';
 import type { Companion, Finding, Reason, Skip } from './findings.js';
 import type { Policy, PolicyId, Reach, StoredPolicy } from './policy.js';
-import type { Change, Subject, Update } from './subject.js';
+import type { Change, EvictionHold, EvictionRequest, Subject, Update } from './subject.js';
 import type { ClusterReader } from './view.js';
 
 export interface ClusterView extends ClusterReader {
@@ -67,9 +67,12 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   /** Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. */
   checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Fault[];
 
+  /** May make an eviction wait. */
+  holdEviction?(eviction: EvictionRequest, view: ClusterView): EvictionHold | undefined;
+
   /** `policies` are those in force that may reach the subject, in order of precedence. */
   plan(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): readonly Finding[];
-  /** Called in place of `plan` for an object that may not be edited, since its companions still need looking after. */
+  /** Called in place of `plan` for an object that may not be edited, since its companions and actions cannot wait. */
   planCompanions?(subject: Subject, view: ClusterView): readonly Finding[];
   /** May forbid a change, whoever wants it. `draft` holds the changes allowed so far. */
   guard?(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined;
@@ -77,10 +80,13 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   distrusts?(edit: Edit, kind: KindId, settings: Settings): string | undefined;
   /** Says why, if `undo` must leave this edit although its policy is gone. */
   keepsOnUndo?(edit: Edit, object: KubeObject, view: ClusterView): string | undefined;
+  /** Whether `undo` must plan an object that has no ledger, because one of this behaviour's actions has changed it. */
+  hasActedOn?(object: KubeObject): boolean;
   readonly carryOver?: CarryOverRules;
 
   /** The Event for a change that the reconciler has made. Most changes have none. */
   eventFor?(change: Change): Pick<Reason, 'reason' | 'message'> | undefined;
+  readonly activity?: Activity;
   readonly explain?: Explainer;
 }
 

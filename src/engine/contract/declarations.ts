@@ -1,6 +1,8 @@
 /** What a behaviour declares of its needs. The caches and the chart's RBAC are derived from this. */
 import type { KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
+import type { ObjectEvent } from './findings.js';
+import type { ClusterReader } from './view.js';
 
 /** The values under which an object is filed. */
 export type Index = (object: KubeObject) => readonly string[];
@@ -44,4 +46,18 @@ export interface Section {
   readonly title: string;
   /** With no lines, the text leaves the section out. */
   readonly lines: readonly string[];
+}
+
+/** Work that takes a while. It gets the metrics `chaperone_<name>s_total` and `chaperone_<name>_duration_seconds`. */
+export interface Activity {
+  readonly name: string;
+  readonly results: readonly string[];
+  /** Called by the leader for every change to a cached object. Returns the work that has ended with it, if any. */
+  ended(before: KubeObject, after: KubeObject | undefined, view: () => ClusterReader): EndedActivity | undefined;
+}
+
+export interface EndedActivity {
+  readonly result: string;
+  readonly seconds: number;
+  readonly event?: ObjectEvent | undefined;
 }

@@ -8,10 +8,11 @@ import type { Source } from './policy.js';
  * - `blocked`: it waits for something that a user must supply. Reported, and tried again.
  * - `unknown`: it waits for something that could not be read. Tried again.
  * - `warning`: done, at a risk. Reported.
+ * - `progress`: work is under way, as intended. Counted in status.
  * - `notice`: as intended, but the writer may not expect it. Said at admission only.
  * - `note`: all is as intended, but worth explaining.
  */
-export type Severity = 'conflict' | 'blocked' | 'unknown' | 'warning' | 'notice' | 'note';
+export type Severity = 'conflict' | 'blocked' | 'unknown' | 'warning' | 'progress' | 'notice' | 'note';
 
 export interface Reason {
   readonly severity: Severity;
@@ -46,7 +47,28 @@ export interface Companion {
   readonly desired: KubeObject | undefined;
 }
 
+export interface ObjectEvent {
+  readonly object: KubeObject;
+  readonly type: 'Normal' | 'Warning';
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** A step that the ledger cannot record. Its behaviour keeps its own record, and asks for the step that reverses it. */
+export interface Action {
+  readonly type: 'action';
+  readonly by: string;
+  /** In the infinitive, as in `evict the pod`. */
+  readonly description: string;
+  readonly rewrite?: (object: KubeObject) => KubeObject;
+  /** Evicts the subject, which is a pod, through the Eviction API. */
+  readonly evict?: { readonly gracePeriodSeconds?: number | undefined };
+  /** Recorded once the step has been taken. */
+  readonly event?: ObjectEvent | undefined;
+}
+
 export type Finding =
+  | Action
   | Want
   | Companion
   | { readonly type: 'match'; readonly by: string }
@@ -88,5 +110,5 @@ export function holdWhileUnknown(by: string, why: string): Finding[] {
 
 /** One reason code can have several problems, such as one for each key. The message only tells those apart. */
 export function isSameProblem(a: Pick<Reason, 'reason' | 'message'>, b: typeof a): boolean {
-return a.reason === b.reason && a.message === b.message;
+  return a.reason === b.reason && a.message === b.message;
 }

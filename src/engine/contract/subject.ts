@@ -68,3 +68,19 @@ export function setByWrite({ object, request }: Subject, key: string): string | 
   const value = own(object.metadata.annotations, key);
   return value === own(request?.oldObject?.metadata.annotations, key) ? undefined : value;
 }
+
+export interface EvictionRequest {
+  readonly namespace: string;
+  readonly name: string;
+  /** The UID that the pod must have, if the evictor names one. */
+  readonly uid?: string | undefined;
+  readonly gracePeriodSeconds?: number | undefined;
+}
+
+/** An eviction that has to wait. */
+export interface EvictionHold {
+  /** What it waits for. */
+  readonly message: string;
+  /** A write to the pod that must succeed first, since it is what starts the work and bounds the wait. */
+  readonly write?: { readonly before: KubeObject; readonly after: KubeObject };
+}

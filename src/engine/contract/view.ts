@@ -28,6 +28,12 @@ export interface Query {
   readonly kind: KindId;
   readonly namespace: string;
   readonly selector?: LabelSelector;
+  /**
+   * Asks the API server for whole objects, status included, by `selector` or `name`. Any change to an answer, even to
+   * a field that no cache keeps, has the asker planned again.
+   */
+  readonly live?: boolean;
+  readonly name?: string;
   /** A declared index that files every answer under one of these values. It only saves time, and a view may ignore it. */
   readonly index?: { readonly name: string; readonly values: readonly string[] };
   /** The asker is planned again whenever an object that passes this test changes, so keep it narrow. */
@@ -35,7 +41,8 @@ export interface Query {
 }
 
 /** Whether an object of the query's kind and namespace is among its answers. */
-export function answers({ selector, where }: Query, object: KubeObject): boolean {
+export function answers({ name, selector, where }: Query, object: KubeObject): boolean {
+  if (name !== undefined && object.metadata.name !== name) return false;
   return (
     (selector === undefined || selects(selector, object.metadata.labels)) && (where === undefined || where(object))
   );

@@ -12,6 +12,7 @@ import {
   skip,
   unknownReason,
   want,
+  type Action,
   type Companion,
   type Finding,
   type Reason,
@@ -33,6 +34,8 @@ import { exemptionOf, standingEdits } from './subject.js';
 
 export interface Plan extends Settlement {
   readonly companions: readonly Companion[];
+  /** Their rewrites are in `object` already. */
+  readonly actions: readonly Action[];
   readonly matched: readonly PolicyId[];
   /** Policies that do not apply. Complete only with `exhaustive`. */
   readonly mismatches: readonly { readonly by: PolicyId; readonly why: string }[];
@@ -103,8 +106,8 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const wants = [...heldWants(subject, findings, view, options.keep), ...wanted];
   const settled = settleWithinLimit(subject, wants, declared, view, ledger.state === 'foreign');
   const idle = reaching.filter((policy) => !inForce(policy));
-  const plan = planOf(object, findings, idle);
-  return { ...plan, ...settled, skips: [...plan.skips, ...settled.skips] };
+  const plan = planOf(settled.object, findings, idle);
+  return { ...plan, edits: settled.edits, changes: settled.changes, skips: [...plan.skips, ...settled.skips] };
 }
 
 export function hasWork(plan: Plan, object: KubeObject): boolean {
@@ -132,7 +135,20 @@ export function planOf(object: KubeObject, findings: readonly Finding[], idle: r
   const [companions, skips, mismatches] = [ofType('companion'), ofType('skip'), ofType('mismatch')];
   const matched = ofType('match').map(({ by }) => by);
   const requeueAt = ofType('requeue').reduce((first, { at }) => Math.min(first, at), Infinity);
-  return { object, edits: [], changes: [], companions, skips, matched, mismatches, idle, requeueAt };
+  const actions = ofType('action');
+  const rewritten = actions.reduce((result, { rewrite }) => rewrite?.(result) ?? result, object);
+  return {
+    object: rewritten,
+    edits: [],
+    changes: [],
+    actions,
+    companions,
+    skips,
+    matched,
+    mismatches,
+    idle,
+    requeueAt,
+  };
 }
 
 function policiesReaching({ kind, written }: Subject, view: ClusterView, exhaustive: boolean): readonly Policy[] {

@@ -23,6 +23,7 @@ export const policyStatus = z
     observedGeneration: z.int().describe('The generation that this status describes.'),
     matched: z.int().describe('Objects that the policy matches.'),
     pending: z.int().describe('Objects still to be changed. Under Audit or Paused, those that Enforce would change.'),
+    inProgress: z.int().describe('Pods that are being replaced by a surge. Absent when there are none.'),
     conflicts: z.int().describe('Objects on which the policy cannot have its way.'),
     problems: z.array(problem).describe('Up to ten of the problems found.'),
     conditions: z.array(condition).describe('The Ready condition.'),

@@ -208,6 +208,17 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                surge:
+                  description: Start a replacement before a Deployment's pod is evicted, if it is the only Ready one or its budget allows
+                    no eviction. Absent is off, and {} is on.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    timeout:
+                      description: How long an eviction may wait for the replacement, such as 90s or 10m. The default is below the 15 minutes
+                        after which EKS fails an upgrade.
+                      type: string
+                      default: 10m
                 allowBlocking:
                   description: Keep a budget that allows no eviction. Otherwise it is loosened to allow one, and reported.
                   type: boolean
@@ -224,6 +235,9 @@ spec:
                   type: integer
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
+                  type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
                   type: integer
                 conflicts:
                   description: Objects on which the policy cannot have its way.

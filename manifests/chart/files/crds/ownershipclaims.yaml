@@ -163,6 +163,9 @@ spec:
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
                   type: integer
+                inProgress:
+                  description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer

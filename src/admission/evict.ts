@@ -1,0 +1,65 @@
+/** The webhook on `pods/eviction`. It answers 429 while an eviction has to wait, since drainers retry on that alone. */
+import type { V1Eviction } from '@kubernetes/client-node';
+import type { ClusterView } from '../engine/contract/behaviour.js';
+import type { EvictionHold, EvictionRequest } from '../engine/contract/subject.js';
+import { firstAnswer } from '../engine/policies/registry.js';
+import { isMap, valueAt } from '../model/json.js';
+import { typed, type KubeObject } from '../model/objects.js';
+import type { AdmissionContext } from './context.js';
+import type { AdmissionRequest, AdmissionResponse } from './review.js';
+
+/** Giving up lets the eviction through, which may be an outage. So reads get most of the webhook's 10 seconds. */
+const READ_DEADLINE_MS = 7000;
+/** Some drainers retry with no pause. For this long they get the same answer, and the API server is not asked again. */
+const REPEAT_MS = 250;
+/** The note's write fails if the pod has changed since it was read, as it does at each update of its status. */
+const MAX_ATTEMPTS = 3;
+
+export function createEvictionWebhook(
+  context: AdmissionContext,
+): (request: AdmissionRequest) => Promise<AdmissionResponse> {
+  const answers = new Map<string, Promise<string | undefined>>();
+
+  return async (request) => {
+    const username = String(valueAt(request, ['userInfo', 'username']));
+    const eviction = evictionIn(request);
+    // The reconciler evicts only a pod that it has just found to be replaced.
+    if (eviction === undefined || username === context.self) return {};
+    const key = JSON.stringify([eviction.namespace, eviction.name, eviction.uid]);
+    let answer = answers.get(key);
+    if (answer === undefined) {
+      answer = whyHeld(eviction, username, context);
+      answers.set(key, answer);
+      const forget = (): boolean => answers.delete(key);
+      answer.then((held) => (held === undefined ? forget() : setTimeout(forget, REPEAT_MS).unref()), forget);
+    }
+    const message = await answer;
+    // With `retryAfterSeconds`, client-go would retry by itself, and the drainer would never show the message.
+    return message === undefined ? {} : { refusal: { code: 429, reason: 'TooManyRequests', message } };
+  };
+}
+
+/** Undefined for a dry run, which can be asked for in two places, and for anything but an eviction. */
+function evictionIn({ namespace, name, subResource, dryRun, object }: AdmissionRequest): EvictionRequest | undefined {
+  if (subResource !== 'eviction' || typeof namespace !== 'string' || typeof name !== 'string' || !isMap(object))
+    return undefined;
+  const options = typed<V1Eviction>(object as KubeObject).deleteOptions;
+  if (dryRun === true || options?.dryRun?.length) return undefined;
+  return { namespace, name, uid: options?.preconditions?.uid, gracePeriodSeconds: options?.gracePeriodSeconds };
+}
+
+async function whyHeld(
+  eviction: EvictionRequest,
+  username: string,
+  context: AdmissionContext,
+): Promise<string | undefined> {
+  const review = (view: ClusterView): EvictionHold | undefined =>
+    firstAnswer(context.behaviours, (behaviour) => behaviour.holdEviction?.(eviction, view));
+  for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+    const hold = await context.withView({ username, groups: [] }, review, READ_DEADLINE_MS);
+    if (hold?.write === undefined || (await context.patchPod?.(hold.write.before, hold.write.after)))
+      return hold?.message;
+  }
+  // Only a note bounds the wait, so an eviction that could not be noted is not held.
+  return undefined;
+}

@@ -1,0 +1,32 @@
+import type { ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
+import type { Section } from '../../engine/contract/declarations.js';
+import { found } from '../../engine/contract/view.js';
+import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { surgeFor, type Eligibility } from './eligibility.js';
+import { isUnderWay, noteOf } from './note.js';
+import { deploymentOf } from './replacement.js';
+
+/** `surge` in `explain`. It is null for an object that no policy gives a surge. */
+export function surgeSection(object: KubeObject, _plan: PlanSummary, view: ClusterView): Section {
+  const section = (data: unknown, ...lines: string[]): Section => ({ field: 'surge', title: 'Surge', data, lines });
+  const isPod = kindOf(object) === 'Pod';
+  const note = isPod ? noteOf(object) : undefined;
+  if (note !== undefined) {
+    const { by, since, until, failure = 'the time is up' } = note;
+    return isUnderWay(noteOf(object), view.now)
+      ? section({ state: 'replacing', by, since, until }, `${by}: its eviction waits for a replacement, until ${until}`)
+      : section(
+          { state: 'timedOut', by, since, until, why: failure },
+          `${by}: timed out, so its evictions pass: ${failure}`,
+        );
+  }
+  const workload = isPod ? deploymentOf(object, view) : found(object);
+  const surge: Eligibility = workload.state === 'found' ? surgeFor(workload.object, view) : { state: 'off' };
+  if (surge.state === 'off') return section(null);
+  if (surge.state !== 'on') return section(surge, `${surge.by}: ${surge.state}: ${surge.why}`);
+  return section(
+    surge,
+    `${surge.by}: an eviction that would leave no Ready pod, or that the budget forbids, waits up to ${surge.timeout} for a replacement`,
+  );
+}
