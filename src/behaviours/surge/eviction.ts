@@ -2,7 +2,7 @@
 import type { V1PodDisruptionBudget } from '@kubernetes/client-node';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { EvictionHold, EvictionRequest } from '../../engine/contract/subject.js';
-import type { ClusterReader } from '../../engine/contract/view.js';
+import type { ClusterReader, Query } from '../../engine/contract/view.js';
 import { parseDuration } from '../../model/duration.js';
 import { nameOf } from '../../model/keys.js';
 import { controllerOf, typed, type KubeObject } from '../../model/objects.js';
@@ -60,6 +60,14 @@ export function waitsFor({ by, until }: Note, deployment: KubeObject): string {
   return `${by} waits for a replacement pod of ${nameOf(deployment)} to be available, until ${until.replace(/\.\d+/, '')} at the latest`;
 }
 
+export function budgetsOf({ metadata }: KubeObject): Query {
+  const where = (budget: KubeObject): boolean => {
+    const selector = budgetSelectorOf(budget);
+    return selector !== undefined && selects(selector, metadata.labels);
+  };
+  return { kind: PDB_KIND, namespace: metadata.namespace ?? '', where };
+}
+
 /** How many pods must be available after the eviction. Undefined if it needs no surge, or a surge would not help. */
 function availableToKeep(
   pod: KubeObject,
@@ -67,11 +75,7 @@ function availableToKeep(
   deployment: KubeObject,
   view: ClusterView,
 ): number | undefined {
-  const where = (budget: KubeObject): boolean => {
-    const selector = budgetSelectorOf(budget);
-    return selector !== undefined && selects(selector, pod.metadata.labels);
-  };
-  const budgets = view.find({ kind: PDB_KIND, namespace: pod.metadata.namespace ?? '', where, live: true });
+  const budgets = view.find({ ...budgetsOf(pod), live: true });
   if (budgets.state === 'unknown' || budgets.objects.length > 1) return undefined;
   const ready = pods.filter(isReady);
   // A pod that waits for its own replacement may go at any moment, so it cannot be relied on.

@@ -5,7 +5,7 @@ import { sameJson } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { surgeFor, type Eligibility } from './eligibility.js';
-import { waitsFor, wantsPods } from './eviction.js';
+import { budgetsOf, waitsFor, wantsPods } from './eviction.js';
 import { isReleased, isUnderWay, noteOf, REPLACING_ANNOTATION, withController, withNote, type Note } from './note.js';
 import { deploymentOf, livePodsOf, replacedAt, whyNotReplaced } from './replacement.js';
 
@@ -55,6 +55,8 @@ function nextStep(pod: KubeObject, note: Note, deployment: KubeObject, view: Clu
   if (!pods.objects.some((live) => sameJson(noteOf(live), note))) return [];
   const at = replacedAt(pod, note, pods.objects, deployment, view);
   if (at > view.now) return [{ type: 'requeue', at }];
+  // A budget may refuse the eviction. Asking for it has the pod planned again as soon as the budget allows one.
+  view.find(budgetsOf(pod));
   return [{ type: 'action', by, description: 'evict the pod, which has been replaced', evict: { gracePeriodSeconds } }];
 }
 

@@ -1,0 +1,374 @@
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { noteOf } from '../../src/behaviours/surge/note.js';
+import { isReady } from '../../src/model/pods.js';
+import { describeCluster, eventually, outputOf, pod as barePod, runChaperone, type Json } from '../support/cluster.js';
+import { controllerKind, drainSteps, NOTE } from '../support/drains.js';
+
+describeCluster('surge', { scheduler: true, replicas: 2 }, (cluster) => {
+  const { site, goes, isHandedBack, event } = drainSteps(cluster);
+  const chaperone = async (...args: string[]) =>
+    outputOf(await runChaperone([...args, '--kubeconfig', cluster.plane.kubeconfig]));
+  const total = async (result: string) => {
+    const counts = await Promise.all(
+      cluster.chaperone.replicas.map((each) => each.metric('chaperone_surges_total', { result })),
+    );
+    return counts.reduce((sum, count) => sum + count);
+  };
+
+  it('answers at once and writes nothing when no policy has surge', async () => {
+    const { namespace, run } = await site({ surge: undefined });
+    const { pod } = await run('web');
+    expect((await cluster.evict(pod)).status).toBe(201);
+    expect(await cluster.writes({ user: cluster.chaperone.user, namespace, resource: 'pods' })).toEqual([]);
+  });
+
+  it('drains fifty one-replica Deployments with no downtime, twice, and leaves them unchanged', async () => {
+    const { first, spare, cordon, run, drain, pods, outages } = await site();
+    const started = await Promise.all(Array.from({ length: 50 }, (_, index) => run(`web-${index}`)));
+    const generations = () =>
+      Promise.all(started.map(async ({ workload }) => (await cluster.api.get(workload)).metadata.generation));
+    const before = await generations();
+    await cordon(spare, false);
+    await drain(first);
+    await eventually(async () => expect(await total('replaced')).toBe(50));
+    await cordon(first, false);
+    await drain(spare);
+    expect(outages()).toEqual([]);
+    expect(await generations()).toEqual(before);
+    expect((await pods('web-0')).map((pod) => [pod.spec.nodeName, controllerKind(pod)])).toEqual([
+      [first, 'ReplicaSet'],
+    ]);
+  }, 180_000);
+
+  describe.concurrent('a drain', () => {
+    it.each([
+      [1, { minAvailable: 1 }],
+      [1, { maxUnavailable: 0 }],
+      [3, { minAvailable: '100%' }],
+      [3, { minAvailable: 3 }],
+    ])("gets %i replicas past a user's %o", async (replicas, spec) => {
+      const { first, spare, cordon, run, budget, drain, pods, outages } = await site();
+      await run('web', { replicas });
+      await budget('web', spec, replicas);
+      await cordon(spare, false);
+      await drain(first);
+      expect(outages()).toEqual([]);
+      await eventually(async () =>
+        expect((await pods('web')).map((pod) => pod.spec.nodeName)).toEqual(Array(replicas).fill(spare)),
+      );
+    });
+
+    it('has an outage to prevent: a workload that opts out goes down', async () => {
+      const { namespace, first, spare, cordon, run, drain, outages } = await site();
+      await run('web', { annotations: { 'chaperone.dev/surge': 'off' } });
+      await cordon(spare, false);
+      await drain(first);
+      await eventually(() => expect(outages()).toEqual([`${namespace}/web`]));
+    });
+
+    it('waits through an uncordon, and for a drainer that never returns', async () => {
+      const { first, cordon, run, surge, outages } = await site();
+      const { pod, workload } = await run('web');
+      await cordon(first);
+      await surge(pod);
+      await cordon(first, false);
+      await goes(pod);
+      expect(outages()).toEqual([]);
+      await event(workload, 'SurgeCompleted');
+    });
+
+    it('holds the replacement too if its node is drained before the first pod has gone', async () => {
+      const { run, surge, pods, outages } = await site();
+      const { pod } = await run('web', { manual: true, spec: { minReadySeconds: 3 } });
+      const second = await surge(pod);
+      await cluster.markPodsReady(second);
+      const third = await surge(second);
+      await cluster.markPodsReady(third);
+      await Promise.all([goes(pod), goes(second)]);
+      expect((await pods('web')).map(({ metadata }) => metadata.name)).toEqual([third.metadata.name]);
+      expect(outages()).toEqual([]);
+    });
+  });
+
+  describe.concurrent('an eviction', () => {
+    it('says what it waits for, in its answer, in status and in explain', async () => {
+      const { namespace, rule, run, surge } = await site();
+      const { pod, workload } = await run('web', { manual: true });
+      await surge(pod);
+      const { status, body } = await cluster.evict(pod);
+      expect([status, body.message]).toEqual([
+        429,
+        expect.stringContaining('waits for a replacement pod of Deployment/web'),
+      ]);
+      await event(workload, 'SurgeStarted');
+      await eventually(async () =>
+        expect((await cluster.api.get(rule)).status).toMatchObject({ inProgress: 1, conflicts: 0, problems: [] }),
+      );
+      const explained = await chaperone('explain', 'pod', pod.metadata.name, '-n', namespace, '-o', 'json');
+      expect(JSON.parse(explained).surge).toMatchObject({
+        state: 'replacing',
+        by: `ClusterDisruptionPolicy/${namespace}`,
+      });
+      await cluster.api.delete(workload);
+      await goes(pod);
+      await eventually(async () => expect((await cluster.api.get(rule)).status.inProgress).toBeUndefined());
+    });
+
+    it('is noted once, however often it is retried', async () => {
+      const { namespace, run } = await site();
+      const { pod } = await run('web', { manual: true });
+      const retry = async () => {
+        for (let count = 0; count < 40; count++) expect((await cluster.evict(pod)).status).toBe(429);
+      };
+      await Promise.all([retry(), retry(), retry()]);
+      const writes = await cluster.writes({ user: cluster.chaperone.user, namespace, resource: 'pods' });
+      expect(writes.length).toBeLessThanOrEqual(6);
+    });
+
+    it('counts minReadySeconds', async () => {
+      const { run, surge } = await site();
+      const { pod } = await run('web', { manual: true, spec: { minReadySeconds: 4 } });
+      const replacement = await surge(pod);
+      const readyAt = Math.floor(Date.now() / 1000) * 1000;
+      const conditions = [{ type: 'Ready', status: 'True', lastTransitionTime: new Date(readyAt).toISOString() }];
+      await cluster.api.patch(replacement, { status: { phase: 'Running', conditions } }, { subresource: 'status' });
+      await goes(pod);
+      expect(Date.now() - readyAt).toBeGreaterThanOrEqual(4000);
+    });
+
+    it('is neither held nor noted as a dry run, or while other pods are Ready', async () => {
+      const { run } = await site();
+      const { pod } = await run('web');
+      const inOptions = {
+        apiVersion: 'policy/v1',
+        kind: 'Eviction',
+        metadata: { name: pod.metadata.name },
+        deleteOptions: { dryRun: ['All'] },
+      };
+      expect((await cluster.evict(pod, { dryRun: true })).status).toBe(201);
+      expect((await cluster.api.raw.post(pod, 'eviction', inOptions)).status).toBe(201);
+      expect((await cluster.api.get(pod)).metadata.annotations).toBeUndefined();
+      const pair = await run('pair', { replicas: 2, annotations: { 'chaperone.dev/pdb': 'off' } });
+      expect((await cluster.evict(pair.pod)).status).toBe(201);
+    });
+
+    it.each([
+      ['Recreate', { spec: { strategy: { type: 'Recreate' } } }],
+      ['maxSurge is 0', { spec: { strategy: { rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } } } }],
+      ['ReadWriteOnce', { podSpec: { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] } }],
+    ])('passes, with a reason, where two pods must not run: %s', async (cause, options) => {
+      const { namespace, run } = await site();
+      const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+      await cluster.api.create({
+        apiVersion: 'v1',
+        kind: 'PersistentVolumeClaim',
+        metadata: { namespace, name: 'data' },
+        spec,
+      });
+      const { pod, workload } = await run('web', { ...options, manual: true });
+      expect((await event(workload, 'SurgeSkipped')).message).toContain(cause);
+      expect((await cluster.evict(pod)).status).toBe(201);
+    });
+
+    it('passes after the timeout, with the cause, when a quota refuses the replacement', async () => {
+      const { namespace, rule, run } = await site({ surge: { timeout: '4s' } });
+      const { pod, workload } = await run('web');
+      const quota = await cluster.api.create({
+        apiVersion: 'v1',
+        kind: 'ResourceQuota',
+        metadata: { namespace, name: 'one' },
+        spec: { hard: { pods: '1' } },
+      });
+      await eventually(async () => expect((await cluster.api.get(quota)).status.used).toEqual({ pods: '1' }));
+      expect((await cluster.evict(pod)).status).toBe(429);
+      expect(await event(workload, 'SurgeTimedOut')).toMatchObject({
+        type: 'Warning',
+        message: expect.stringContaining('exceeded quota'),
+      });
+      await isHandedBack(pod);
+      await eventually(async () =>
+        expect((await cluster.api.get(rule)).status.problems).toMatchObject([{ reason: 'SurgeTimedOut' }]),
+      );
+      expect(await total('timeout')).toBe(1);
+      expect((await cluster.evict(pod)).status).toBe(201);
+    });
+  });
+
+  describe.concurrent('in the middle of a surge', () => {
+    it.each<[string, (rule: Json, workload: Json) => Promise<unknown>]>([
+      ['the policy goes', (rule) => cluster.api.delete(rule)],
+      ['the policy stops matching', (rule) => cluster.api.patch(rule, { spec: { match: { names: ['other'] } } })],
+      [
+        'the workload opts out',
+        (_, workload) => cluster.api.patch(workload, { metadata: { annotations: { 'chaperone.dev/surge': 'off' } } }),
+      ],
+    ])('the pod is handed back as it was when %s', async (_, change) => {
+      const { rule, run, surge } = await site();
+      const { pod, workload } = await run('web', { manual: true });
+      const replacement = await surge(pod);
+      await change(rule, workload);
+      await goes(replacement);
+      const { ownerReferences, annotations } = (await cluster.api.get(pod)).metadata;
+      expect({ ownerReferences, annotations }).toEqual({
+        ownerReferences: pod.metadata.ownerReferences,
+        annotations: pod.metadata.annotations,
+      });
+      await event(workload, 'SurgeCancelled');
+    });
+
+    it('a scale to zero leaves no pod behind', async () => {
+      const { run, surge, pods } = await site();
+      const { pod, workload } = await run('web', { manual: true });
+      await surge(pod);
+      await cluster.api.patch(workload, { spec: { replicas: 0 } }, { subresource: 'scale' });
+      await eventually(async () => expect(await pods('web')).toEqual([]));
+    });
+
+    it('a rollout that deletes the ReplicaSet replaces the pod', async () => {
+      const { namespace, run, surge, outages } = await site();
+      const { pod, workload } = await run('web', { manual: true, spec: { revisionHistoryLimit: 0 } });
+      await surge(pod);
+      await cluster.api.patch(workload, { spec: { template: { metadata: { annotations: null } } } });
+      await goes(pod);
+      await eventually(async () => expect(await cluster.api.list('ReplicaSet', { namespace })).toHaveLength(1));
+      expect(outages()).toEqual([]);
+    });
+
+    it.each([
+      ['a pause', { paused: true }, 1],
+      ["an autoscaler's change", { replicas: 3 }, 3],
+    ])('%s does not stop it', async (_, spec, count) => {
+      const { run, surge, pods, outages } = await site();
+      const { pod, workload } = await run('web', { manual: true });
+      await surge(pod);
+      await cluster.api.patch(workload, { spec });
+      await cluster.markPodsReady(await cluster.podsOf(workload, count + 1));
+      await goes(pod);
+      await eventually(async () => expect(await pods('web')).toHaveLength(count));
+      expect(outages()).toEqual([]);
+    });
+
+    it('a pod whose note is removed is not left behind', async () => {
+      const { run, surge } = await site();
+      const { pod } = await run('web', { manual: true });
+      await surge(pod);
+      await cluster.api.patch(pod, { metadata: { annotations: { [NOTE]: null } } });
+      await isHandedBack(pod);
+    });
+
+    it('a stranger with the same labels does not count as the replacement', async () => {
+      const { namespace, run, surge } = await site();
+      const { pod } = await run('web', { manual: true });
+      await surge(pod);
+      const stranger = await cluster.api.create(barePod(namespace, 'stranger', { labels: { app: 'web' } }));
+      await cluster.markPodsReady(stranger);
+      const until = Date.now() + 1000;
+      await eventually(async () => (await cluster.evict(pod)).status !== 429 || Date.now() > until);
+      expect((await cluster.api.get(pod)).metadata.deletionTimestamp).toBeUndefined();
+    });
+  });
+
+  it('lets nobody who may only patch a pod write its note, by any route', async () => {
+    const { namespace, run, surge } = await site();
+    const { pod } = await run('web', { manual: true });
+    outputOf(
+      await cluster.kubectl([
+        'create',
+        'role',
+        'patcher',
+        '-n',
+        namespace,
+        '--verb=get,patch,update,create',
+        '--resource=pods,pods/status,pods/binding',
+      ]),
+    );
+    outputOf(
+      await cluster.kubectl(['create', 'rolebinding', 'patcher', '-n', namespace, '--role=patcher', '--user=mallory']),
+    );
+    const mallory = cluster.as('mallory');
+    await eventually(() => mallory.get(pod));
+    const forged = { metadata: { annotations: { [NOTE]: '{}' } } };
+    const binding = { metadata: { name: pod.metadata.name, ...forged.metadata }, target: { name: 'any' } };
+    for (const answer of [
+      await mallory.raw.patch(pod, forged),
+      await mallory.raw.patch(pod, forged, { subresource: 'status' }),
+      await mallory.raw.post(pod, 'binding', binding),
+    ]) {
+      expect([answer.status, answer.body.message]).toEqual([403, expect.stringContaining(NOTE)]);
+    }
+
+    await surge(pod);
+    const { metadata } = await mallory.patch(pod, { metadata: { annotations: { [NOTE]: null } } });
+    // A note is bound to one pod, so a copy that is made at creation has no effect.
+    const copy = await cluster.api.create(
+      barePod(namespace, 'copy', { annotations: { [NOTE]: metadata.annotations[NOTE] } }),
+    );
+    expect(noteOf(copy)).toBeUndefined();
+    expect(noteOf({ ...pod, metadata })).toBeDefined();
+  });
+
+  it.each<[string, (whileAway: () => Promise<void>) => Promise<void>]>([
+    [
+      'the API server restarts',
+      async (whileAway) => {
+        await whileAway();
+        await cluster.plane.restartApiServer();
+        await cluster.chaperone.waitForWebhook();
+      },
+    ],
+    [
+      'the leader is killed',
+      async (whileAway) => {
+        const leader = await eventually(async () => {
+          for (const each of cluster.chaperone.replicas) if (await each.metric('chaperone_leader')) return each;
+          return false;
+        });
+        await leader.kill();
+        await cluster.chaperone.waitForWebhook();
+        await whileAway();
+      },
+    ],
+  ])(
+    'goes on from each step when %s',
+    async (_, fault) => {
+      const { run, surge, pods, outages } = await site();
+      const [noted, released, replaced] = await Promise.all(
+        ['noted', 'released', 'replaced'].map((name) => run(name, { manual: true })),
+      );
+      const waiting = await surge(released.pod);
+      const ready = await surge(replaced.pod);
+      await fault(async () => {
+        expect((await cluster.evict(noted.pod)).status).toBe(429);
+        await cluster.markPodsReady(ready);
+      });
+      await goes(replaced.pod);
+      const late = await eventually(async () => (await pods('noted')).find((pod) => !isReady(pod)) ?? false, {
+        timeoutMs: 60_000,
+      });
+      expect(controllerKind(await cluster.api.get(released.pod))).toBe('Deployment');
+      await cluster.markPodsReady([waiting, late]);
+      await Promise.all([goes(noted.pod), goes(released.pod)]);
+      expect(outages()).toEqual([]);
+    },
+    150_000,
+  );
+
+  it('lets evictions pass while Chaperone is down, and undo hands a released pod back', async () => {
+    const { run, surge } = await site();
+    const [held, other] = await Promise.all([run('held', { manual: true }), run('other')]);
+    const replacement = await surge(held.pod);
+    await cluster.chaperone.kill();
+    expect((await cluster.evict(other.pod)).status).toBe(201);
+
+    const plan = await chaperone('undo', '--dry-run');
+    expect(plan).toContain(`${held.pod.metadata.name}: hand the pod back to its ReplicaSet`);
+    await chaperone('undo', '--yes', '--backup', join(cluster.plane.dir, 'backup.yaml'));
+    await goes(replacement);
+    const { metadata } = await cluster.api.get(held.pod);
+    expect([metadata.ownerReferences, metadata.annotations]).toEqual([
+      held.pod.metadata.ownerReferences,
+      { manual: 'true' },
+    ]);
+  });
+});

@@ -1,0 +1,118 @@
+/** A control plane whose pods run, and the steps that tests of surge share. */
+import { afterAll, beforeAll, expect } from 'vitest';
+import { isReady } from '../../src/model/pods.js';
+import {
+  deployment,
+  eventually,
+  outputOf,
+  policy,
+  startKubelet,
+  type Cluster,
+  type Json,
+  type Kubelet,
+} from './cluster.js';
+
+export const NOTE = 'chaperone.dev/replacing';
+
+export const controllerKind = (pod: Json): string =>
+  pod.metadata.ownerReferences?.find((each: Json) => each.controller)?.kind;
+
+export function drainSteps(cluster: Cluster) {
+  let kubelet: Kubelet;
+  /** Each `namespace/app` that has been left with no Ready pod, at any moment that the API server knew of. */
+  const outages = new Set<string>();
+
+  beforeAll(async () => {
+    kubelet = await startKubelet(cluster.plane, {
+      startMs: (pod) => (pod.metadata.annotations?.manual ? Infinity : 100),
+      onChange(before, after) {
+        if (!before || !isReady(before) || (after && isReady(after))) return;
+        const { namespace, labels } = before.metadata;
+        const isServing = kubelet.pods(namespace).some((pod) => pod.metadata.labels.app === labels.app && isReady(pod));
+        if (!isServing) outages.add(`${namespace}/${labels.app}`);
+      },
+    });
+  });
+  afterAll(() => kubelet.stop());
+
+  /** A namespace with a surge policy and nodes of its own. Its pods start on `first`, and `spare` is cordoned. */
+  async function site(spec: Json = {}) {
+    const { api } = cluster;
+    const namespace = await cluster.namespace();
+    const [first, spare] = [`${namespace}-a`, `${namespace}-b`];
+    for (const name of [first, spare]) await kubelet.addNode(name, { site: namespace });
+    const cordon = (name: string, unschedulable = true) =>
+      api.patch({ kind: 'Node', name }, { spec: { unschedulable } });
+    await cordon(spare);
+    const match = { kinds: ['Deployment'], namespaces: [namespace] };
+    const rule = await cluster.waitReady(
+      await api.create(policy('ClusterDisruptionPolicy', namespace, { match, surge: {}, ...spec })),
+    );
+    const pods = async (name: string) =>
+      (await api.list('Pod', { namespace, labelSelector: `app=${name}` })).filter(
+        (pod) => !pod.metadata.deletionTimestamp,
+      );
+
+    /** With `manual`, later pods become Ready only when the test says so. */
+    async function run(name: string, { manual = false, replicas = 1, spec = {}, podSpec = {}, ...meta }: Json = {}) {
+      const object = deployment(namespace, name, { replicas, ...meta });
+      Object.assign(object.spec, spec);
+      Object.assign(
+        object.spec.template.spec,
+        { nodeSelector: { site: namespace }, terminationGracePeriodSeconds: 30 },
+        podSpec,
+      );
+      if (manual) object.spec.template.metadata.annotations = { manual: 'true' };
+      const workload = await api.create(object);
+      if (manual) await cluster.markPodsReady(workload);
+      const isUp = () =>
+        kubelet.pods(namespace).filter((pod) => pod.metadata.labels.app === name && isReady(pod)).length === replicas;
+      await eventually(isUp, { timeoutMs: 60_000 });
+      return { workload, pod: (await pods(name))[0] };
+    }
+
+    return {
+      namespace,
+      first,
+      spare,
+      rule,
+      cordon,
+      pods,
+      run,
+      outages: () => [...outages].filter((each) => each.startsWith(`${namespace}/`)),
+      drain: async (node: string) => outputOf(await cluster.kubectl(['drain', node, '--timeout=80s'])),
+
+      /** Asks for the eviction once, and gives the replacement as soon as there is one. */
+      async surge(pod: Json) {
+        expect((await cluster.evict(pod)).status).toBe(429);
+        return eventually(async () => (await pods(pod.metadata.labels.app)).find((each) => !isReady(each)) ?? false);
+      },
+
+      async budget(app: string, spec: Json, healthy: number) {
+        const selector = { matchLabels: { app } };
+        const budget = await api.create({
+          apiVersion: 'policy/v1',
+          kind: 'PodDisruptionBudget',
+          metadata: { namespace, name: app },
+          spec: { selector, ...spec },
+        });
+        await eventually(async () => {
+          expect((await api.get(budget)).status.currentHealthy).toBe(healthy);
+          expect(
+            await api.find({ ...budget, metadata: { namespace, name: `${app}-deployment-chaperone` } }),
+          ).toBeUndefined();
+        });
+      },
+    };
+  }
+
+  return {
+    site,
+    goes: (pod: Json) =>
+      eventually(async () => expect(await cluster.api.find(pod)).toBeUndefined(), { timeoutMs: 45_000 }),
+    isHandedBack: (pod: Json) =>
+      eventually(async () => expect(controllerKind(await cluster.api.get(pod))).toBe('ReplicaSet')),
+    event: (object: Json, reason: string) =>
+      eventually(async () => (await cluster.eventsOf(object)).find((event) => event.reason === reason) ?? false),
+  };
+}
