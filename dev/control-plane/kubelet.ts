@@ -16,7 +16,7 @@ export interface KubeletOptions {
 
 export interface Kubelet {
   /** Registers a Ready node that the scheduler can use. */
-  addNode(name: string, labels?: Readonly<Record<string, string>>): Promise<Json>;
+  addNode(name: string, labels?: Readonly<Record<string, string>>, taints?: readonly Json[]): Promise<Json>;
   /** The pods as last seen on the watch. */
   pods(namespace?: string): Json[];
   stop(): void;
@@ -72,13 +72,13 @@ export async function startKubelet(
   });
   cache.start();
   return {
-    async addNode(name, labels = {}) {
+    async addNode(name, labels = {}, taints) {
       const allocatable = { cpu: '64', memory: '256Gi', pods: '500' };
       const status = { capacity: allocatable, allocatable, conditions: [{ type: 'Ready', status: 'True' }] };
       const metadata = { name, labels: { 'kubernetes.io/hostname': name, ...labels } };
       const node = await api.create({ apiVersion: 'v1', kind: 'Node', metadata, status });
       // The API server taints each new node as not ready, and the controller that lifts the taint does not run here.
-      return api.patch(node, { spec: { taints: null } });
+      return api.patch(node, { spec: { taints: taints ?? null } });
     },
     pods: (namespace) => [...cache.list(namespace)],
     stop() {

@@ -16,6 +16,7 @@ import {
   type Binaries,
 } from '../control-plane/index.js';
 import { applyExamples, tourCluster } from './cluster-tour.js';
+import { tourDrain } from './drain-tour.js';
 import { command, heading, say } from './narrator.js';
 import { storedObjects, tourReviews } from './review-tour.js';
 
@@ -27,8 +28,8 @@ interface Run {
 }
 
 async function demoOnControlPlane(binaries: Binaries, run: Run): Promise<void> {
-  heading('Start etcd, kube-apiserver and kube-controller-manager');
-  const plane = await startControlPlane({ binaries });
+  heading('Start etcd, kube-apiserver, kube-controller-manager and kube-scheduler');
+  const plane = await startControlPlane({ binaries, scheduler: true });
   run.cleanUps.push(plane.stop);
   say(`Kubernetes ${(await plane.api.raw.send('GET', '/version')).body.gitVersion} is at ${plane.url}`);
 
@@ -40,6 +41,7 @@ async function demoOnControlPlane(binaries: Binaries, run: Run): Promise<void> {
   say(`It runs as ${chaperone.user}, and the API server calls it over TLS.`);
 
   await tourCluster(plane);
+  await tourDrain(plane);
   if (!run.keep) return;
 
   await applyExamples(plane);
