@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FaultProxy } from '../../test/support/fault-proxy.js';
 import { eventually, type Api } from '../control-plane/index.js';
+import type { Copier } from './copier.js';
 import { Inspection } from './inspection.js';
 import type { UserRecord } from './record.js';
 
@@ -10,10 +11,19 @@ const QUIET_MS = 10_000;
 /** Status and Events trail the last edit, so the first windows may hold writes. */
 const QUIET_WINDOWS = 6;
 
-/** Waits until the cluster agrees with the record and Chaperone has stopped writing. Throws what stands in the way. */
-export async function converge(api: Api, proxy: FaultProxy, record: UserRecord, guard: () => void): Promise<void> {
+/**
+ * Waits until the cluster agrees with the record, and both Chaperone and the copying controller have stopped writing.
+ * Gives the UIDs of the cluster's objects, or throws what stands in the way.
+ */
+export async function converge(
+  api: Api,
+  proxy: FaultProxy,
+  copier: Copier,
+  record: UserRecord,
+  guard: () => void,
+): Promise<Set<string>> {
   async function inspect(): Promise<Inspection> {
-    const inspection = await new Inspection(api, record).run();
+    const inspection = await new Inspection(api, record, copier).run();
     if (inspection.violations.length > 0) throw new Error(['', ...inspection.violations].join('\n  '));
     return inspection;
   }
@@ -22,11 +32,18 @@ export async function converge(api: Api, proxy: FaultProxy, record: UserRecord, 
   await agreement();
   for (let window = 1; ; window++) {
     proxy.reset();
+    const copied = copier.writes.length;
     await sleep(QUIET_MS);
-    const writes = proxy.requests({ where: ({ method, path }) => method !== 'GET' && !path.includes('/leases') });
+    const requests = proxy.requests({ where: ({ method, path }) => method !== 'GET' && !path.includes('/leases') });
+    const writes = [
+      ...requests.map(({ method, path }) => `${method} ${path}`),
+      ...copier.writes.slice(copied).map((id) => `the copying controller's write to ${id}`),
+    ];
     if (writes.length === 0) break;
     if (window < QUIET_WINDOWS) continue;
-    throw new Error(`Not quiet at steady state: ${writes.map(({ method, path }) => `${method} ${path}`).join(', ')}`);
+    throw new Error(`Not quiet at steady state: ${writes.join(', ')}`);
   }
-  (await agreement()).settleRecord();
+  const inspection = await agreement();
+  inspection.settleRecord();
+  return inspection.uids;
 }

@@ -1,15 +1,19 @@
-/** What the policies should make of users' manifests. It shares no code with the engine, so that it can judge it. */
+/** What enforced policies should make of users' manifests. It shares no code with the engine, so that it can judge it. */
 import type { StringMap } from '../../src/model/objects.js';
 import type { Json } from '../control-plane/index.js';
 import {
   idOf,
+  kindOf,
   lookUp,
   OWNER_ANNOTATION,
   POOL_LABEL,
+  POOLS,
   ROLLING_NAMESPACE,
   WORKLOAD_KINDS,
   type UserRecord,
 } from './record.js';
+
+export const LOOSENED = { maxUnavailable: 1 };
 
 function enforced(record: UserRecord, kind: string, name: string, namespace?: string): Json {
   const spec = record.policies.get(idOf({ kind, metadata: { name, namespace } }))?.spec;
@@ -20,30 +24,44 @@ export function selects(selector: Json, labels: StringMap = {}): boolean {
   return Object.entries(selector.matchLabels).every(([key, value]) => labels[key] === value);
 }
 
-export function expectedLabels(record: UserRecord, { kind, metadata }: Json): StringMap {
-  const own = metadata.labels ?? {};
-  if (kind === 'Node') return applyInOrder(own, [enforced(record, 'NodePoolLabelSet', own[POOL_LABEL])]);
-  const cluster = enforced(record, 'ClusterMetadataPolicy', 'tier');
-  const team = enforced(record, 'MetadataPolicy', 'team', metadata.namespace);
-  const ranked = cluster?.onConflict === 'Overwrite' ? [cluster, team] : [team, cluster];
-  const matching = (spec: Json): boolean =>
-    spec?.match.kinds.includes(kind) && (!spec.match.selector || selects(spec.match.selector, own));
-  return applyInOrder(own, ranked.filter(matching));
+/** The IDs of the policies that may come to label the object. */
+export function labelPolicies({ kind, metadata }: Json): string[] {
+  if (kind === 'Node') return POOLS.map((pool) => `NodePoolLabelSet/${pool}`);
+  if (kind === 'ReplicaSet') return ['ClusterMetadataPolicy/children'];
+  if (kind === 'Pod') return ['ClusterMetadataPolicy/tier'];
+  return ['ClusterMetadataPolicy/tier', `MetadataPolicy/${metadata.namespace}/team`];
 }
 
-/** The first policy that has a key decides it. */
-function applyInOrder(own: StringMap, specs: Json[]): StringMap {
-  const labels = { ...own };
-  for (const spec of specs.filter(Boolean).reverse()) {
-    for (const [key, value] of Object.entries<string>(spec.labels)) {
-      labels[key] = spec.onConflict === 'Overwrite' ? value : (own[key] ?? value);
+/** By key. The first policy that has a key decides it. */
+export function labelEdits(record: UserRecord, manifest: Json): Map<string, { value: string; by: string }> {
+  const own = manifest.metadata.labels ?? {};
+  const matches = ({ kind, metadata, spec: { match } }: Json): boolean =>
+    kind === 'NodePoolLabelSet'
+      ? metadata.name === own[POOL_LABEL]
+      : match.kinds.includes(kindOf(manifest)) && (!match.selector || selects(match.selector, own));
+  const policies = labelPolicies(manifest)
+    .map((id) => record.policies.get(id))
+    .filter((policy) => policy?.spec.mode === 'Enforce' && matches(policy));
+  // A cluster policy comes before the namespace's only if it overwrites.
+  const lastToFirst = policies[0]?.spec.onConflict === 'Overwrite' ? policies.toReversed() : policies;
+  const edits = new Map<string, { value: string; by: string }>();
+  for (const policy of lastToFirst) {
+    for (const [key, value] of Object.entries<string>(policy.spec.labels)) {
+      if (policy.spec.onConflict === 'Overwrite' || own[key] === undefined) edits.set(key, { value, by: idOf(policy) });
+      else edits.delete(key);
     }
   }
+  return edits;
+}
+
+export function expectedLabels(record: UserRecord, manifest: Json): StringMap {
+  const labels = { ...manifest.metadata.labels };
+  for (const [key, { value }] of labelEdits(record, manifest)) labels[key] = value;
   return labels;
 }
 
 export function mayRollOut({ kind, metadata }: Json): boolean {
-  return kind === 'Deployment' && metadata.namespace === ROLLING_NAMESPACE;
+  return kind !== 'StatefulSet' && metadata.namespace === ROLLING_NAMESPACE;
 }
 
 export function expectedTemplateLabels(record: UserRecord, workload: Json): StringMap {
@@ -58,20 +76,23 @@ export function expectedRunMode(record: UserRecord, workload: Json): string | un
 
 /** Less the ledger. */
 export function expectedAnnotations(record: UserRecord, { kind, metadata }: Json): StringMap {
-  const governed = WORKLOAD_KINDS.includes(kind) && enforced(record, 'ClusterDisruptionPolicy', 'budget');
+  const governed = WORKLOAD_KINDS.includes(kindOf({ kind })) && enforced(record, 'ClusterDisruptionPolicy', 'budget');
   return { ...metadata.annotations, ...(governed && { 'chaperone.dev/disruption-policy': 'budget' }) };
 }
 
-export function expectedOwners(record: UserRecord, { kind, metadata }: Json): Json[] {
+/** Those of its own references, and the one that its annotation names. */
+export function usersOwners(record: UserRecord, { metadata }: Json): Json[] {
   const owners = [...(metadata.ownerReferences ?? [])];
   const [ownerKind, ownerName] = metadata.annotations?.[OWNER_ANNOTATION]?.split('/') ?? [];
   const named = ownerKind && lookUp(record, ownerKind, ownerName, metadata.namespace);
   if (named) owners.push({ uid: named.uid });
-  const claim = kind === 'ConfigMap' && enforced(record, 'OwnershipClaim', 'claim', metadata.namespace);
-  if (claim && selects(claim.children.selector, metadata.labels)) {
-    owners.push({ uid: lookUp(record, kind, 'parent', metadata.namespace)?.uid, controller: true });
-  }
   return owners;
+}
+
+export function claimedOwners(record: UserRecord, { kind, metadata }: Json): Json[] {
+  const claim = kind === 'ConfigMap' && enforced(record, 'OwnershipClaim', 'claim', metadata.namespace);
+  if (!claim || !selects(claim.children.selector, metadata.labels)) return [];
+  return [{ uid: lookUp(record, kind, 'parent', metadata.namespace)?.uid, controller: true }];
 }
 
 /** The budget of the workload's companion, if it is to have one. It always allows an eviction. */
@@ -80,8 +101,12 @@ export function expectedBudget(record: UserRecord, { metadata, spec: { replicas 
   if (!spec || replicas < spec.minReplicas) return undefined;
   if (lookUp(record, 'PodDisruptionBudget', metadata.name, metadata.namespace)) return undefined;
   const { minAvailable, maxUnavailable } = spec;
-  if (minAvailable === undefined) return { maxUnavailable };
+  const budget = minAvailable === undefined ? { maxUnavailable } : { minAvailable };
+  return allowsEviction(budget, replicas) ? budget : LOOSENED;
+}
+
+export function allowsEviction({ minAvailable = 0 }: Json, replicas: number): boolean {
   const staying =
     typeof minAvailable === 'string' ? Math.ceil((parseInt(minAvailable) * replicas) / 100) : minAvailable;
-  return staying < replicas ? { minAvailable } : { maxUnavailable: 1 };
+  return staying < replicas;
 }

@@ -4,7 +4,16 @@ import type { ControlPlane } from '../control-plane/index.js';
 import type { Fleet } from './fleet.js';
 import type { Random } from './random.js';
 
-const RESOURCES = ['configmaps', 'pods', 'deployments', 'nodes', 'poddisruptionbudgets', 'metadatapolicies'];
+const RESOURCES = [
+  'configmaps',
+  'pods',
+  'deployments',
+  'replicasets',
+  'rollouts',
+  'nodes',
+  'poddisruptionbudgets',
+  'metadatapolicies',
+];
 
 export type Fault = readonly [name: string, inject: () => Promise<void> | void];
 

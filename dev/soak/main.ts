@@ -2,10 +2,12 @@
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../src/model/errors.js';
 import { startFaultProxy } from '../../test/support/fault-proxy.js';
-import { bodyOf, installChaperone, startControlPlane } from '../control-plane/index.js';
+import { bodyOf, customResourceDefinition, installChaperone, startControlPlane } from '../control-plane/index.js';
 import { soak, type SoakOptions } from './soak.js';
 
 const TOKEN_SECONDS = 7 * 24 * 3600;
+/** In seconds. The default would outlast the wait for convergence. */
+const RESTORE_GRACE = 5;
 
 function readOptions(): SoakOptions {
   try {
@@ -24,7 +26,12 @@ function readOptions(): SoakOptions {
 
 const options = readOptions();
 const plane = await startControlPlane();
-const chaperone = await installChaperone(plane, { built: true });
+const rollouts = await plane.api.create(customResourceDefinition('Rollout', { scale: true }));
+const chaperone = await installChaperone(plane, {
+  built: true,
+  extraResources: [rollouts.metadata.name],
+  values: { restoreGrace: RESTORE_GRACE },
+});
 const proxy = await startFaultProxy(plane);
 try {
   const account = { kind: 'ServiceAccount', name: 'chaperone', namespace: chaperone.namespace };

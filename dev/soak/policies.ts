@@ -1,7 +1,7 @@
 /** The policies that come and go. Their values differ from users', so that each value shows who wrote it. */
 import { policy, type Json } from '../control-plane/index.js';
 import type { Random } from './random.js';
-import { NAMESPACES, POOLS, ROLLING_NAMESPACE, WORKLOAD_KINDS } from './record.js';
+import { NAMESPACES, POOLS, ROLLING_NAMESPACE, ROLLOUT, WORKLOAD_KINDS } from './record.js';
 
 /** One version of every policy. */
 export function drawPolicies(random: Random): Json[] {
@@ -19,9 +19,14 @@ export function drawPolicies(random: Random): Json[] {
       onConflict: onConflict(),
     }),
     draw('ClusterMetadataPolicy', 'mesh', {
-      match: { kinds: ['Deployment'], namespaces: [ROLLING_NAMESPACE] },
+      match: { kinds: ['Deployment', ROLLOUT], namespaces: [ROLLING_NAMESPACE] },
       labels: { mesh: value('mesh') },
       target: 'PodTemplate',
+    }),
+    // Its ledger and the copy of a Rollout's compete for one annotation.
+    draw('ClusterMetadataPolicy', 'children', {
+      match: { kinds: ['ReplicaSet'], namespaces: NAMESPACES },
+      labels: { child: value('child') },
     }),
     draw('ClusterInheritancePolicy', 'runmode', {
       match: workloads,

@@ -4,6 +4,7 @@ import type { FaultProxy } from '../../test/support/fault-proxy.js';
 import { createNamespace, type ControlPlane, type Installation } from '../control-plane/index.js';
 import { Churn } from './churn.js';
 import { converge } from './convergence.js';
+import { Copier } from './copier.js';
 import { dealFaults } from './faults.js';
 import { Fleet } from './fleet.js';
 import { MemoryTrend } from './memory.js';
@@ -33,12 +34,14 @@ export async function soak(
 ): Promise<boolean> {
   const fleet = new Fleet(chaperone, kubeconfig);
   const users = new Users(plane.api);
+  const copier = new Copier(plane);
   const churn = new Churn(users, new Random(seed, 'churn'));
   const faults = dealFaults(plane, proxy, fleet, new Random(seed, 'faults'));
   const memory = new MemoryTrend();
   const injected: string[] = [];
   const violations: string[] = [];
   let rounds = 0;
+  let uids = new Set<string>();
   let start = performance.now();
   const elapsedMinutes = (): number => (performance.now() - start) / 60_000;
 
@@ -47,7 +50,11 @@ export async function soak(
     proxy.reset();
     await fleet.heal();
     await users.flushPolicies();
-    await converge(plane.api, proxy, users.record, () => fleet.assertRunning());
+    uids = await converge(plane.api, proxy, copier, users.record, () => {
+      fleet.assertRunning();
+      copier.assertNotRefused();
+    });
+    users.calm = true;
     const took = `right and quiet after ${((performance.now() - began) / 1000).toFixed(0)} s`;
     console.log(`${elapsedMinutes().toFixed(1)} min  ${stage}: ${took}, ${users.writes} writes, ${memory.latest()}`);
   }
@@ -71,6 +78,8 @@ export async function soak(
 
   async function round(): Promise<void> {
     if (!fleet.survivor && elapsedMinutes() >= minutes / 5) memory.follow((fleet.survivor = await fleet.leader()));
+    await churn.startRound(uids);
+    users.calm = false;
     // Both must end first, or a fault could start a process after the clean-up.
     for (const result of await Promise.allSettled([work(), injectFaults()])) {
       if (result.status === 'rejected') throw result.reason;
@@ -91,6 +100,7 @@ export async function soak(
     await fleet.heal();
     await chaperone.waitForWebhook();
     for (const name of NAMESPACES) await createNamespace(plane.api, { name });
+    copier.start();
     await churn.populate();
     start = performance.now();
     await check('populated');
@@ -103,11 +113,15 @@ export async function soak(
     console.log(chaperone.logTail());
   } finally {
     memory.stop();
+    await copier.stop();
   }
 
   const tally = [...new Set(injected)].map((name) => `${name} (${injected.filter((each) => each === name).length})`);
   console.log(
     `\nseed ${seed}: ${rounds} rounds in ${elapsedMinutes().toFixed(1)} min, ${users.writes} writes by users`,
+  );
+  console.log(
+    `${users.applies} server-side applies, ${users.pauses} policies paused, ${copier.writes.length} writes by the copying controller`,
   );
   console.log(`faults: ${tally.join(', ')}`);
   for (const { ok, text } of memory.judge(minutes >= MEMORY_MINUTES && violations.length === 0)) {
