@@ -25,7 +25,7 @@ function readOptions(): SoakOptions {
 }
 
 const options = readOptions();
-const plane = await startControlPlane();
+const plane = await startControlPlane({ scheduler: true });
 const rollouts = await plane.api.create(customResourceDefinition('Rollout', { scale: true }));
 const chaperone = await installChaperone(plane, {
   built: true,

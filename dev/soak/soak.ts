@@ -5,6 +5,7 @@ import { createNamespace, type ControlPlane, type Installation } from '../contro
 import { Churn } from './churn.js';
 import { converge } from './convergence.js';
 import { Copier } from './copier.js';
+import { Drains } from './drains.js';
 import { dealFaults } from './faults.js';
 import { Fleet } from './fleet.js';
 import { MemoryTrend } from './memory.js';
@@ -35,6 +36,8 @@ export async function soak(
   const fleet = new Fleet(chaperone, kubeconfig);
   const users = new Users(plane.api);
   const copier = new Copier(plane);
+  const drains = new Drains(plane, chaperone.user);
+  let draining = Promise.resolve();
   const churn = new Churn(users, new Random(seed, 'churn'));
   const faults = dealFaults(plane, proxy, fleet, new Random(seed, 'faults'));
   const memory = new MemoryTrend();
@@ -50,6 +53,8 @@ export async function soak(
     proxy.reset();
     await fleet.heal();
     await users.flushPolicies();
+    await draining;
+    await drains.check();
     uids = await converge(plane.api, proxy, copier, users.record, () => {
       fleet.assertRunning();
       copier.assertNotRefused();
@@ -80,6 +85,9 @@ export async function soak(
     if (!fleet.survivor && elapsedMinutes() >= minutes / 5) memory.follow((fleet.survivor = await fleet.leader()));
     await churn.startRound(uids);
     users.calm = false;
+    // A drain may outlast the round, since a fault can hold it up. Its failure is reported by the check.
+    draining = sleep(FAULT_PAUSE_MS - 1000).then(() => drains.drain());
+    draining.catch(() => {});
     // Both must end first, or a fault could start a process after the clean-up.
     for (const result of await Promise.allSettled([work(), injectFaults()])) {
       if (result.status === 'rejected') throw result.reason;
@@ -101,6 +109,7 @@ export async function soak(
     await chaperone.waitForWebhook();
     for (const name of NAMESPACES) await createNamespace(plane.api, { name });
     copier.start();
+    await drains.start();
     await churn.populate();
     start = performance.now();
     await check('populated');
@@ -113,6 +122,7 @@ export async function soak(
     console.log(chaperone.logTail());
   } finally {
     memory.stop();
+    drains.stop();
     await copier.stop();
   }
 
@@ -122,6 +132,9 @@ export async function soak(
   );
   console.log(
     `${users.applies} server-side applies, ${users.pauses} policies paused, ${copier.writes.length} writes by the copying controller`,
+  );
+  console.log(
+    `${drains.count} drains, ${drains.evicted} pods evicted after a surge, ${drains.outages.length} by the drainer with none`,
   );
   console.log(`faults: ${tally.join(', ')}`);
   for (const { ok, text } of memory.judge(minutes >= MEMORY_MINUTES && violations.length === 0)) {
