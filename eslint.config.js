@@ -43,7 +43,7 @@ const PURE = {
     { regex: '^(?!\\.|zod$|fast-json-patch$|node:crypto$|@kubernetes/client-node$)', message: 'This folder is pure.' },
     CLIENT_TYPES_ONLY,
   ],
-  globals: [...IO_GLOBALS, 'Date', 'performance', 'setTimeout', 'setInterval', 'setImmediate'],
+  globals: [...IO_GLOBALS, 'performance', 'setTimeout', 'setInterval', 'setImmediate'],
 };
 const NO_IO = {
   imports: [
@@ -70,6 +70,8 @@ function layerRules(layer, engineLayer) {
     files: [`src/${engineLayer ? `${layer}/${engineLayer}` : layer}/**/*.ts`],
     rules: {
       'no-restricted-imports': ['error', { patterns: [outward, ...imports] }],
+      // Reading and writing a time is pure. Asking for the present one is not.
+      'no-restricted-syntax': ['error', ...(pure ? CLOCK_READS : [])],
       'no-restricted-globals': ['error', ...globals],
     },
   };

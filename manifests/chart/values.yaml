@@ -33,6 +33,8 @@ webhook:
   failurePolicy: Ignore
   # How long the API server waits for an answer about an object.
   timeoutSeconds: 5
+  # Review evictions, which surge needs. Turn it off to spare each eviction a call, if no policy will have surge.
+  evictions: true
   # For both webhook configurations.
   annotations: {}
 

@@ -18,7 +18,17 @@ const MAX_ATTEMPTS = 3;
 export function createEvictionWebhook(
   context: AdmissionContext,
 ): (request: AdmissionRequest) => Promise<AdmissionResponse> {
-  const answers = new Map<string, Promise<string | undefined>>();
+  const answers = new Map<string, Promise<EvictionHold | undefined>>();
+  /** The last hold of each pod. A read that fails in the middle of a wait must not let the eviction through. */
+  const holds = new Map<string, EvictionHold>();
+
+  async function decide(key: string, eviction: EvictionRequest, username: string): Promise<EvictionHold | undefined> {
+    const hold = await holdOf(eviction, username, context);
+    for (const [other, { until }] of holds) if (until <= Date.now()) holds.delete(other);
+    if (hold === undefined) holds.delete(key);
+    else if (hold !== 'unknown') holds.set(key, { message: hold.message, until: hold.until });
+    return holds.get(key);
+  }
 
   return async (request) => {
     const username = String(valueAt(request, ['userInfo', 'username']));
@@ -28,12 +38,12 @@ export function createEvictionWebhook(
     const key = JSON.stringify([eviction.namespace, eviction.name, eviction.uid]);
     let answer = answers.get(key);
     if (answer === undefined) {
-      answer = whyHeld(eviction, username, context);
+      answer = decide(key, eviction, username);
       answers.set(key, answer);
       const forget = (): boolean => answers.delete(key);
       answer.then((held) => (held === undefined ? forget() : setTimeout(forget, REPEAT_MS).unref()), forget);
     }
-    const message = await answer;
+    const message = (await answer)?.message;
     // With `retryAfterSeconds`, client-go would retry by itself, and the drainer would never show the message.
     return message === undefined ? {} : { refusal: { code: 429, reason: 'TooManyRequests', message } };
   };
@@ -45,20 +55,20 @@ function evictionIn({ namespace, name, subResource, dryRun, object }: AdmissionR
     return undefined;
   const options = typed<V1Eviction>(object as KubeObject).deleteOptions;
   if (dryRun === true || options?.dryRun?.length) return undefined;
-  return { namespace, name, uid: options?.preconditions?.uid, gracePeriodSeconds: options?.gracePeriodSeconds };
+  return { namespace, name, uid: options?.preconditions?.uid };
 }
 
-async function whyHeld(
+async function holdOf(
   eviction: EvictionRequest,
   username: string,
   context: AdmissionContext,
-): Promise<string | undefined> {
-  const review = (view: ClusterView): EvictionHold | undefined =>
+): Promise<EvictionHold | 'unknown' | undefined> {
+  const review = (view: ClusterView): EvictionHold | 'unknown' | undefined =>
     firstAnswer(context.behaviours, (behaviour) => behaviour.holdEviction?.(eviction, view));
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     const hold = await context.withView({ username, groups: [] }, review, READ_DEADLINE_MS);
-    if (hold?.write === undefined || (await context.patchPod?.(hold.write.before, hold.write.after)))
-      return hold?.message;
+    if (typeof hold !== 'object' || hold.write === undefined) return hold;
+    if (await context.patchPod?.(hold.write.before, hold.write.after)) return hold;
   }
   // Only a note bounds the wait, so an eviction that could not be noted is not held.
   return undefined;

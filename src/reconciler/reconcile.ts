@@ -111,9 +111,9 @@ export class Reconcile {
     let object = cached;
     for (let attempt = 1; ; attempt++) {
       const plan = await this.planFor(object);
-      const eviction = plan.actions.find((action) => action.evict);
+
       // The plan has just read the pods from the API server, so an eviction waits for no rate limit.
-      if (eviction !== undefined) return (await evict(context, object, eviction.evict)) ? undefined : 'backoff';
+      if (plan.actions.some(({ evicts }) => evicts)) return (await evict(context, object)) ? undefined : 'backoff';
       if (!hasWork(plan, object)) {
         context.grace.forget(job.key);
         return dropLeftoverManager(context, job.lane, object, info);

@@ -173,6 +173,10 @@ export class Reconciler {
     const keys = [...known, ...readers, ...[...(cache?.list() ?? [])].map(keyOfObject)];
     sweeps.begin(FULL_SWEEP, keys);
     this.enqueue(keys, 'backfill');
+    // An eviction may be waiting for one of these, so they must not wait behind the sweep.
+    const isUrgent = (object: KubeObject): boolean =>
+      state.behaviours.some((behaviour) => behaviour.hasActedOn?.(object));
+    this.enqueue([...(cache?.list() ?? [])].filter(isUrgent).map(keyOfObject), 'live');
     if (keys.length === 0) return;
     this.status.awaitFullSweep();
     // A policy's scan that is under way may have passed this kind while its cache was empty, so it is run again.

@@ -1,6 +1,6 @@
 /** Carrying out a plan. Every write has a precondition, so two leaders that overlap do no harm. */
 import type { Behaviour } from '../engine/contract/behaviour.js';
-import type { Action, Companion } from '../engine/contract/findings.js';
+import type { Companion } from '../engine/contract/findings.js';
 import { hasOurManager, releaseFields } from '../engine/ledger/managed-fields.js';
 import { mergePatch } from '../engine/planning/patch.js';
 import { needsOnlyMetadata } from '../engine/policies/registry.js';
@@ -58,9 +58,9 @@ export async function writeCompanion(
 const EVICTION_TIMEOUT_MS = 5000;
 
 /** Resolves with false if a budget refuses. A budget counts a replacement only a moment after that has become Ready. */
-export async function evict({ client, signal }: Writer, pod: KubeObject, options: Action['evict']): Promise<boolean> {
+export async function evict({ client, signal }: Writer, pod: KubeObject): Promise<boolean> {
   const { namespace, name, uid } = pod.metadata;
-  const deleteOptions = { ...options, preconditions: { uid } };
+  const deleteOptions = { preconditions: { uid } };
   const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions };
   const path = objectPath({ resource: resourceOf('Pod'), namespace, name, subresource: 'eviction' });
   const request = client

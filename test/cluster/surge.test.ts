@@ -59,6 +59,14 @@ describeCluster('surge', { scheduler: true, replicas: 2 }, (cluster) => {
       );
     });
 
+    it('keeps one pod of three Ready when they have no budget', async () => {
+      const { first, spare, cordon, run, drain, outages } = await site();
+      await run('web', { replicas: 3, annotations: { 'chaperone.dev/pdb': 'off' } });
+      await cordon(spare, false);
+      await drain(first);
+      expect(outages()).toEqual([]);
+    });
+
     it('has an outage to prevent: a workload that opts out goes down', async () => {
       const { namespace, first, spare, cordon, run, drain, outages } = await site();
       await run('web', { annotations: { 'chaperone.dev/surge': 'off' } });
@@ -249,12 +257,31 @@ describeCluster('surge', { scheduler: true, replicas: 2 }, (cluster) => {
       expect(outages()).toEqual([]);
     });
 
-    it('a pod whose note is removed is not left behind', async () => {
+    it('the note stays on a released pod', async () => {
       const { run, surge } = await site();
       const { pod } = await run('web', { manual: true });
       await surge(pod);
-      await cluster.api.patch(pod, { metadata: { annotations: { [NOTE]: null } } });
+      expect(noteOf(await cluster.api.patch(pod, { metadata: { annotations: { [NOTE]: null } } }))).toBeDefined();
+    });
+
+    it('the commands in the docs clear the pod', async () => {
+      const { run, surge } = await site();
+      const { pod } = await run('web', { manual: true });
+      await surge(pod);
+      await cluster.api.patch(pod, { metadata: { ownerReferences: null, annotations: { [NOTE]: null } } });
       await isHandedBack(pod);
+    });
+
+    it('a paused policy goes on holding the eviction, and finishes', async () => {
+      const { rule, run, surge, outages } = await site();
+      const { pod } = await run('web', { manual: true });
+      const replacement = await surge(pod);
+      await cluster.waitReady(await cluster.api.patch(rule, { spec: { mode: 'Paused' } }));
+      const until = Date.now() + 1000;
+      await eventually(async () => (await cluster.evict(pod)).status !== 429 || Date.now() > until);
+      await cluster.markPodsReady(replacement);
+      await goes(pod);
+      expect(outages()).toEqual([]);
     });
 
     it('a stranger with the same labels does not count as the replacement', async () => {

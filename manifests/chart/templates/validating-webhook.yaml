@@ -35,6 +35,7 @@ webhooks:
             !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
             (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
   {{- end }}
+  {{- if dig "evictions" true .Values.webhook }}
   {{- /* Always open: while Chaperone is down, a drain goes on as it would without it. */}}
   - name: evictions.validate.chaperone.dev
     {{- include "chaperone.webhookCall" (dict "root" . "path" "/evict" "sideEffects" "NoneOnDryRun") | nindent 4 }}
@@ -44,3 +45,4 @@ webhooks:
       {{- include "chaperone.namespaceSelector" . | nindent 6 }}
     rules:
       {{- include "chaperone.admissionRules" (dict "resources" (list "pods") "suffixes" (list "/eviction") "operations" (list "CREATE")) | nindent 6 }}
+  {{- end }}

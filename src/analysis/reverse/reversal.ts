@@ -35,6 +35,7 @@ export function planReversal(object: KubeObject, view: ClusterView, hold: Hold):
   const wasActedOn = behaviours.some((behaviour) => behaviour.hasActedOn?.(object));
   if ((ledger.state === 'none' || ledger.state === 'foreign') && !wasActedOn) return staying(object);
   const exemption = exemptionOf(object, kind, view.settings);
+  if (exemption !== undefined && wasActedOn) return staying(planObject(object, view).object);
   if (exemption !== undefined) return object.metadata.deletionTimestamp ? staying(object) : staying(object, exemption);
   if (ledger.state === 'unreadable')
     return staying(planObject(object, view).object, `its ledger is unreadable: ${ledger.fault}`);

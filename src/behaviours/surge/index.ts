@@ -41,7 +41,7 @@ export const surge: Behaviour = {
   plan: (subject, _policies, view) =>
     subject.kind === 'Pod' ? planAnyPod(subject, view) : planWorkload(subject, view),
   planCompanions: (subject, view) => (subject.kind === 'Pod' ? planAnyPod(subject, view) : []),
-  hasActedOn: (object) => kindOf(object) === 'Pod' && (noteOf(object) !== undefined || isReleased(object)),
+  hasActedOn: (object) => kindOf(object) === 'Pod' && noteOf(object) !== undefined,
   explain: { section: surgeSection },
 
   // Undoing a forged entry would write the note, which gets the pod evicted, for someone who may not evict it.
@@ -54,7 +54,8 @@ export const surge: Behaviour = {
 
   carryOver: {
     // The API server refuses a change of the note from someone who may not evict the pod. One who replaces the pod
-    // without knowing of the note has not asked for that, so the note is put back.
+    // without knowing of the note has not asked for that, so the note is put back. So is a released pod's, since only the note
+    // says where to hand it back.
     before(update, view) {
       const { object, oldObject } = update;
       const stored = readSlot(oldObject, NOTE_SLOT);
@@ -67,7 +68,7 @@ export const surge: Behaviour = {
         namespace,
         name,
       });
-      return mayEvict ? update : { ...update, object: writeSlot(object, NOTE_SLOT, stored) };
+      return mayEvict && !isReleased(object) ? update : { ...update, object: writeSlot(object, NOTE_SLOT, stored) };
     },
   },
 
@@ -86,7 +87,7 @@ export const surge: Behaviour = {
       if (view.now >= Date.parse(note.until)) return { result: 'timeout', seconds };
       const owner = isReleased(before) ? deploymentOf(before, view) : ABSENT;
       if (owner.state !== 'found' || !wantsPods(owner.object, view)) return { result: 'cancelled', seconds };
-      const message = `${note.by}: ${nameOf(before)} has been replaced`;
+      const message = `${note.by}: ${nameOf(before)} has gone, which ends its surge`;
       return { result: 'replaced', seconds, event: eventOn(owner.object, 'Normal', 'SurgeCompleted', message) };
     },
   },

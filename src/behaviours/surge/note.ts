@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { readSlot, writeSlot } from '../../engine/ledger/slot.js';
-import { own, parseJson } from '../../model/json.js';
+import { parseJson } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
 import { GROUP } from '../../model/names.js';
 import { controllerOf, withOwnerReferences, type KubeObject, type ObjectMeta } from '../../model/objects.js';
@@ -23,7 +23,7 @@ const schema = z.object({
   /** How many pods must be available once this one has gone. */
   available: z.int().min(1),
   replicaSet: z.object({ name: z.string(), uid: z.string() }),
-  gracePeriodSeconds: z.int().optional(),
+
   /** Why the replacement did not become available in time. */
   failure: z.string().optional(),
 });
@@ -47,14 +47,10 @@ export function isUnderWay(value: Note | undefined, now: number): value is Note 
   return now < until && since <= now + MAX_CLOCK_SKEW_MS && until - since <= MAX_SURGE_MS;
 }
 
-/** A released pod has its Deployment as its controller. Only a ReplicaSet's pods have this label. */
+/** A released pod has its Deployment as its controller.  */
 export function isReleased(pod: KubeObject): boolean {
   const controller = controllerOf(pod);
-  return (
-    controller?.kind === 'Deployment' &&
-    kindOf(controller) === 'Deployment' &&
-    own(pod.metadata.labels, 'pod-template-hash') !== undefined
-  );
+  return controller?.kind === 'Deployment' && kindOf(controller) === 'Deployment';
 }
 
 export function withController(

@@ -1,12 +1,19 @@
 /** The reconciler's steps for a pod with a note: release it, wait, and then evict it or hand it back. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
-import { skip, unknownReason, type Action, type Finding, type ObjectEvent } from '../../engine/contract/findings.js';
+import {
+  conflict,
+  skip,
+  unknownReason,
+  type Action,
+  type Finding,
+  type ObjectEvent,
+} from '../../engine/contract/findings.js';
 import { sameJson } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
-import { surgeFor, type Eligibility } from './eligibility.js';
-import { budgetsOf, waitsFor, wantsPods } from './eviction.js';
-import { isReleased, isUnderWay, noteOf, REPLACING_ANNOTATION, withController, withNote, type Note } from './note.js';
+import { surgeFor } from './eligibility.js';
+import { budgetsOf, waitsFor, whyCancelled } from './eviction.js';
+import { isReleased, isUnderWay, noteOf, withController, withNote, type Note } from './note.js';
 import { deploymentOf, livePodsOf, replacedAt, whyNotReplaced } from './replacement.js';
 
 /** A drain that is still under way must not be held again. A later one gets a new surge. */
@@ -19,8 +26,7 @@ export function planPod(pod: KubeObject, view: ClusterView): Finding[] {
   const { by } = note;
   const owner = deploymentOf(pod, view);
   const deployment = owner.state === 'found' ? owner.object : undefined;
-  const surge = deployment && surgeFor(deployment, view);
-  const cause = owner.state === 'unknown' ? undefined : whyCancelled(note, deployment, surge, view);
+  const cause = whyCancelled(note, owner, view);
   if (cause !== undefined) {
     const event =
       note.failure === undefined
@@ -31,14 +37,14 @@ export function planPod(pod: KubeObject, view: ClusterView): Finding[] {
   if (!isUnderWay(note, view.now)) return planTimedOut(pod, note, deployment, view);
 
   const deadline: Finding = { type: 'requeue', at: Date.parse(note.until) };
-  if (deployment === undefined || surge?.state === 'unknown')
+  if (deployment === undefined || surgeFor(deployment, view).state === 'unknown')
     return [deadline, skip(by, unknownReason('its Deployment could not be read'))];
   const progress = skip(by, { severity: 'progress', reason: 'Surging', message: waitsFor(note, deployment) });
   return [deadline, progress, ...nextStep(pod, note, deployment, view)];
 }
 
 function nextStep(pod: KubeObject, note: Note, deployment: KubeObject, view: ClusterView): Finding[] {
-  const { by, gracePeriodSeconds } = note;
+  const { by } = note;
   if (!isReleased(pod)) {
     const event = eventOn(
       deployment,
@@ -51,25 +57,13 @@ function nextStep(pod: KubeObject, note: Note, deployment: KubeObject, view: Clu
   }
   const pods = livePodsOf(deployment, view);
   if (pods.state === 'unknown') return [skip(by, unknownReason(pods.why))];
-  // The cache may lag behind a pod that has been evicted or handed back.
-  if (!pods.objects.some((live) => sameJson(noteOf(live), note))) return [];
+  // The pod may have finished. If it has been evicted, or the cache lags, the precondition of this write stops it.
+  if (!pods.objects.some((live) => sameJson(noteOf(live), note))) return [handBack(pod, note, undefined, undefined)];
   const at = replacedAt(pod, note, pods.objects, deployment, view);
   if (at > view.now) return [{ type: 'requeue', at }];
   // A budget may refuse the eviction. Asking for it has the pod planned again as soon as the budget allows one.
   view.find(budgetsOf(pod));
-  return [{ type: 'action', by, description: 'evict the pod, which has been replaced', evict: { gracePeriodSeconds } }];
-}
-
-function whyCancelled(
-  { by }: Note,
-  deployment: KubeObject | undefined,
-  surge: Eligibility | undefined,
-  view: ClusterView,
-): string | undefined {
-  if (deployment === undefined || !wantsPods(deployment, view)) return 'its Deployment wants no pods any more';
-  if (surge?.state === 'skipped') return surge.why;
-  // A policy that is paused or cannot be read starts no surge, and lets one that is under way finish.
-  return surge?.state === 'off' && !view.policies.isFrozen(by) ? 'no policy asks for a surge any more' : undefined;
+  return [{ type: 'action', by, description: 'evict the pod, which has been replaced', evicts: true }];
 }
 
 function planTimedOut(pod: KubeObject, note: Note, deployment: KubeObject | undefined, view: ClusterView): Finding[] {
@@ -110,13 +104,20 @@ function handBack(
 /** Someone has removed the note from a released pod. Its ReplicaSet is the Deployment's one with the same hash. */
 function handBackUnnoted(pod: KubeObject, view: ClusterView): Finding[] {
   const { namespace = '', labels } = pod.metadata;
+  const owner = deploymentOf(pod, view);
+  // With no note, only a surge policy on the Deployment shows that it was Chaperone that released the pod.
+  const surge = owner.state === 'found' && labels?.['pod-template-hash'] ? surgeFor(owner.object, view) : undefined;
+  if (surge === undefined || surge.state === 'off') return [];
+  const { by } = surge;
   const selector = { matchLabels: { 'pod-template-hash': labels?.['pod-template-hash'] ?? '' } };
   const where = (set: KubeObject): boolean => controllerOf(set)?.uid === controllerOf(pod)?.uid;
   const sets = view.find({ kind: 'ReplicaSet', namespace, selector, where });
-  if (sets.state === 'unknown') return [skip(REPLACING_ANNOTATION, unknownReason(sets.why))];
+  if (sets.state === 'unknown') return [skip(by, unknownReason(sets.why))];
+  if (sets.objects.length === 0)
+    return [skip(by, conflict('ReleasedPod', 'it has lost both its note and its ReplicaSet; delete it'))];
   return sets.objects.slice(0, 1).map(({ metadata }) => ({
     type: 'action',
-    by: REPLACING_ANNOTATION,
+    by,
     description: 'hand the pod back to its ReplicaSet',
     rewrite: (object) => withController(object, 'ReplicaSet', metadata),
   }));

@@ -67,8 +67,8 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   /** Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. */
   checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Fault[];
 
-  /** May make an eviction wait. */
-  holdEviction?(eviction: EvictionRequest, view: ClusterView): EvictionHold | undefined;
+  /** May make an eviction wait. It is unknown if the pod cannot be read. */
+  holdEviction?(eviction: EvictionRequest, view: ClusterView): EvictionHold | 'unknown' | undefined;
 
   /** `policies` are those in force that may reach the subject, in order of precedence. */
   plan(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): readonly Finding[];

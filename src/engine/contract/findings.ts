@@ -62,7 +62,7 @@ export interface Action {
   readonly description: string;
   readonly rewrite?: (object: KubeObject) => KubeObject;
   /** Evicts the subject, which is a pod, through the Eviction API. */
-  readonly evict?: { readonly gracePeriodSeconds?: number | undefined };
+  readonly evicts?: true;
   /** Recorded once the step has been taken. */
   readonly event?: ObjectEvent | undefined;
 }

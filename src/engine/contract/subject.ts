@@ -74,13 +74,14 @@ export interface EvictionRequest {
   readonly name: string;
   /** The UID that the pod must have, if the evictor names one. */
   readonly uid?: string | undefined;
-  readonly gracePeriodSeconds?: number | undefined;
 }
 
 /** An eviction that has to wait. */
 export interface EvictionHold {
   /** What it waits for. */
   readonly message: string;
+  /** When the wait ends at the latest, in milliseconds since the epoch. */
+  readonly until: number;
   /** A write to the pod that must succeed first, since it is what starts the work and bounds the wait. */
   readonly write?: { readonly before: KubeObject; readonly after: KubeObject };
 }

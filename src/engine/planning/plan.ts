@@ -122,10 +122,12 @@ function copiedLedger(change: Change, copier: Lookup): Reason {
 }
 
 function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { request }: PlanOptions): Plan {
-  if (request !== undefined || view.settings.excludedNamespaces.has(namespaceOf(object) ?? ''))
-    return planOf(object, [why]);
+  if (request !== undefined) return planOf(object, [why]);
+  // A namespace can be excluded while an action in it is under way, and that must still be reversed.
+  const isExcluded = view.settings.excludedNamespaces.has(namespaceOf(object) ?? '');
+  const behaviours = view.policies.behaviours.filter((behaviour) => !isExcluded || behaviour.hasActedOn?.(object));
   const subject = { kind: kindOf(object), object, written: object, edits: [], isKept: () => true, creating: false };
-  const companions = view.policies.behaviours.flatMap((behaviour) => behaviour.planCompanions?.(subject, view) ?? []);
+  const companions = behaviours.flatMap((behaviour) => behaviour.planCompanions?.(subject, view) ?? []);
   return planOf(object, [why, ...companions]);
 }
 
