@@ -37,6 +37,10 @@ const CLIENT_TYPES_ONLY = {
   allowTypeImports: true,
   message: 'This folder does no I/O, so it may use only `import type` from the client.',
 };
+const CLOCK_READS = [
+  "MemberExpression[object.name='Date'][property.name='now']",
+  "NewExpression[callee.name='Date'][arguments.length=0]",
+].map((selector) => ({ selector, message: 'This folder is pure: the time is `view.now`.' }));
 const IO_GLOBALS = ['process', 'fetch', 'console'];
 const PURE = {
   imports: [
@@ -71,7 +75,7 @@ function layerRules(layer, engineLayer) {
     rules: {
       'no-restricted-imports': ['error', { patterns: [outward, ...imports] }],
       // Reading and writing a time is pure. Asking for the present one is not.
-      'no-restricted-syntax': ['error', ...(pure ? CLOCK_READS : [])],
+      'no-restricted-syntax': ['error', ...(globals === PURE.globals ? CLOCK_READS : [])],
       'no-restricted-globals': ['error', ...globals],
     },
   };
