@@ -2390,6 +2390,43 @@ webhooks:
             (key.startsWith('chaperone.dev/') || request.kind.kind != 'Pod' || request.kind.group != '') &&
             !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
             (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+  - name: budgets.validate.chaperone.dev
+    admissionReviewVersions:
+      - v1
+    sideEffects: None
+    matchPolicy: Equivalent
+    clientConfig:
+      service:
+        name: chaperone
+        namespace: chaperone-system
+        path: /validate
+        port: 443
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - chaperone-system
+            - kube-node-lease
+            - kube-system
+    rules:
+      - apiGroups:
+          - policy
+        apiVersions:
+          - "*"
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - poddisruptionbudgets
+        scope: "*"
+    matchConditions:
+      - name: spec-set-or-changed
+        expression: oldObject == null || object.?spec != oldObject.?spec
+      - name: not-chaperone
+        expression: request.userInfo.username != 'system:serviceaccount:chaperone-system:chaperone'
   - name: evictions.validate.chaperone.dev
     admissionReviewVersions:
       - v1

@@ -57,7 +57,10 @@ export function recordProblemEvents(
     const isKnown = before?.problems.some(
       (old) => old.by === by && old.message === message && old.severity === severity,
     );
-    if (isKnown && !before?.audited.includes(by)) continue;
+    // What an audit foresaw has had no Event, so it is news once the policy is enforced.
+    const policy = context.state.policies.get(by);
+    const isNowEnforced = before?.audited.includes(by) && policy?.valid && policy.spec.mode === 'Enforce';
+    if (isKnown && !isNowEnforced) continue;
     const notice: Notice = { type: 'Warning', reason, message: `${by}: ${message}` };
     const inStatus = (): boolean =>
       storedStatus(context.state.policies.stored(by))?.problems?.some(

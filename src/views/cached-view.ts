@@ -105,7 +105,11 @@ export class CachedView extends FetchingView implements ClusterView {
     const cache = this.state.cache(query.kind);
     if (cache?.synced !== true || cache.error !== undefined) return unlisted(query.kind);
     this.queries.push(query);
-    const cached = [...candidatesFor(query, cache, this.state.behaviours)].filter((object) => answers(query, object));
+    const cached: KubeObject[] = [];
+    for (const object of candidatesFor(query, cache, this.state.behaviours)) {
+      if (cached.length === query.limit) break;
+      if (answers(query, object)) cached.push(object);
+    }
     return { state: 'found', objects: this.withRecentWrites(query, cached) };
   }
 
@@ -167,7 +171,10 @@ function candidatesFor(query: Query, cache: ObjectCache, behaviours: readonly Be
   const { kind, namespace, selector, index } = query;
   const declared =
     index && watchesOf(behaviours, kind).find(({ indexes }) => indexes?.[index.name])?.indexes?.[index.name];
-  if (declared) return new Set(index.values.flatMap((value) => [...cache.indexed(namespace, declared, value)]));
+  if (declared) {
+    const sets = index.values.map((value) => cache.indexed(namespace, declared, value));
+    return index.underEach ? (sets.sort((a, b) => a.size - b.size)[0] ?? []) : new Set(sets.flatMap((set) => [...set]));
+  }
   const indexed = requirementsOf(selector ?? {}).flatMap(({ key, operator, values }) =>
     operator === 'In' && values?.length === 1 ? [cache.withLabel(namespace, key, values[0] ?? '')] : [],
   );

@@ -6,6 +6,7 @@ import {
   describeCluster,
   eventually,
   podSpec,
+  runChaperone,
   statefulSet,
   type ClusterOptions,
   type Json,
@@ -48,6 +49,111 @@ describeCluster('overlapping disruption budgets', options, (cluster) => {
     return { namespace, rule, web, pods, budget: await hasBudget(web) };
   };
 
+  const isClean = (rule: Json, matched: number) =>
+    eventually(async () => {
+      const { status } = await cluster.api.get(rule);
+      expect(status).toMatchObject({ matched, conflicts: 0, pending: 0 });
+      expect(status.problems ?? []).toEqual([]);
+    });
+  const explain = async (...args: string[]) =>
+    (await runChaperone(['explain', ...args, '--kubeconfig', cluster.plane.kubeconfig])).stdout;
+  const explained = async (object: string, namespace: string) =>
+    JSON.parse(await explain(object, '-n', namespace, '-o', 'json'));
+  const budgetWith = (namespace: string, name: string, spec: Json) => ({
+    ...usersBudget(namespace, name, WEB),
+    spec: { selector: WEB, ...spec },
+  });
+  /** A dry run, repeated until Chaperone's caches hold what the test has created. */
+  const warnsOf = (object: Json, ...texts: string[]) =>
+    eventually(async () => {
+      const { status, warnings } = await cluster.api.raw.create(object, { dryRun: true });
+      expect({ status, warnings }).toEqual({
+        status: 201,
+        warnings: texts.map((text) => expect.stringContaining(text)),
+      });
+    });
+
+  describe.concurrent("with a user's budget that blocks", () => {
+    it.each([
+      ['enforced', {}, { replicas: 2 }],
+      ['below minReplicas', {}, { replicas: 1 }],
+      ['opted out', {}, { replicas: 2, annotations: { 'chaperone.dev/pdb': 'off' } }],
+      ['audited', { mode: 'Audit' }, { replicas: 2 }],
+    ])('reports it once for a workload that is %s, until it is fixed', async (_, spec, shape) => {
+      const { namespace, rule } = await governed(spec);
+      const theirs = await cluster.api.create(budgetWith(namespace, 'zero', { maxUnavailable: 0 }));
+      await warnsOf(deployment(namespace, 'web', shape), 'PodDisruptionBudget/zero never allows an eviction');
+      const web = await cluster.api.create(deployment(namespace, 'web', shape));
+      await hasEvent(web, 'BlockingBudget', 'kubectl patch pdb zero');
+      const pods = await cluster.markPodsReady(web);
+      await evictionGives(pods[0], 429);
+      const blocking = ({ reason }: Json) => reason === 'BlockingBudget';
+      const status = await reports(rule, 'BlockingBudget', 'PodDisruptionBudget/zero');
+      expect([status.conflicts, status.problems.filter(blocking).length]).toEqual([1, 1]);
+      expect((await cluster.eventsOf(web)).filter(blocking).map(({ count }: Json) => count ?? 1)).toEqual([1]);
+      await cluster.api.patch(theirs, { spec: { maxUnavailable: 1 } });
+      await eventually(async () => expect((await cluster.api.get(rule)).status.conflicts).toBe(0));
+    });
+
+    it('warns whoever writes the budget, and does not count ours as a second', async () => {
+      const { namespace, rule, web, pods } = await protectedWeb();
+      await warnsOf(budgetWith(namespace, 'one', { minAvailable: 2 }), 'Deployment/web cannot be drained');
+      await warnsOf(budgetWith(namespace, 'one', { minAvailable: 1 }));
+      const one = await cluster.api.create(budgetWith(namespace, 'one', { minAvailable: 1 }));
+      await warnsOf(usersBudget(namespace, 'two', {}), 'one and two select the same pods');
+      const patch = async (change: Json) => (await cluster.api.raw.patch(one, change)).warnings;
+      expect(await patch({ spec: { minAvailable: '75%' } })).toEqual([expect.stringContaining('all 2 pods')]);
+      expect(await patch({ metadata: { annotations: { a: 'b' } } })).toEqual([]);
+      await cluster.api.create(usersBudget(namespace, 'two', {}));
+      await hasEvent(web, 'MultipleBudgets', 'one and two');
+      await reports(rule, 'MultipleBudgets', 'one and two');
+      await evictionGives(pods[0], 500);
+    });
+
+    it('counts the pods of every workload that it selects', async () => {
+      const { namespace, rule } = await governed();
+      await cluster.api.create(budgetWith(namespace, 'all', { selector: {}, minAvailable: 1 }));
+      const web = await cluster.api.create(deployment(namespace, 'web'));
+      await reports(rule, 'BlockingBudget', 'its one pod');
+      await warnsOf(statefulSet(namespace, 'db'));
+      const db = await cluster.api.create(statefulSet(namespace, 'db'));
+      await isClean(rule, 2);
+      await cluster.markPodsReady(db);
+      await evictionGives((await cluster.markPodsReady(web))[0], 201);
+      await cluster.api.delete(db);
+      await reports(rule, 'BlockingBudget', 'its one pod');
+    });
+
+    it('is no conflict where surge gets past it', async () => {
+      const { namespace, rule } = await governed({ surge: {} });
+      await warnsOf(deployment(namespace, 'web'));
+      await cluster.api.create(deployment(namespace, 'web'));
+      await warnsOf(budgetWith(namespace, 'web', { minAvailable: 2 }), 'cannot be drained');
+      await warnsOf(budgetWith(namespace, 'web', { minAvailable: 1 }));
+      await cluster.api.create(budgetWith(namespace, 'web', { minAvailable: 1 }));
+      const { protection, skips } = await explained('deploy/web', namespace);
+      expect(protection.state).toBe('surge');
+      expect(skips).toContainEqual(expect.objectContaining({ reason: 'BudgetNeedsSurge', severity: 'note' }));
+      await isClean(rule, 1);
+    });
+
+    it('is explained for a workload, a pod and itself, and with no policy gets no warning', async () => {
+      const namespace = await cluster.namespace();
+      const [first] = await cluster.markPodsReady(await cluster.api.create(webIn(namespace)));
+      const zero = budgetWith(namespace, 'zero', { minAvailable: 2 });
+      await warnsOf(zero);
+      await cluster.api.create(zero);
+      const protection = { state: 'pinned', reason: 'BlockingBudget', budgets: [{ name: 'zero' }] };
+      expect(await explained(`pod/${first.metadata.name}`, namespace)).toMatchObject({ budget: null, protection });
+      expect(await explained('pdb/zero', namespace)).toMatchObject({
+        protection: { ...protection, workloads: ['Deployment/web'] },
+      });
+      expect(await explain('deploy/web', '-n', namespace)).toContain(
+        'PodDisruptionBudget:\n  pinned: PodDisruptionBudget/zero allows no eviction',
+      );
+    });
+  });
+
   describe.concurrent("with a user's budget", () => {
     it('has cause: Kubernetes evicts no pod that is under two budgets', async () => {
       const namespace = await cluster.namespace();
@@ -56,16 +162,17 @@ describeCluster('overlapping disruption budgets', options, (cluster) => {
       expect((await cluster.evict(first)).body.message).toContain('more than one PodDisruptionBudget');
     });
 
-    it('withholds ours when theirs came first, and warns', async () => {
+    it('withholds ours when theirs came first, and finds no fault with one that works', async () => {
       const { namespace, rule } = await governed();
       const theirs = await cluster.api.create(usersBudget(namespace, 'web', WEB));
-      await eventually(async () => {
-        const { warnings } = await cluster.api.raw.create(webIn(namespace), { dryRun: true });
-        expect(warnings).toEqual([expect.stringContaining('PodDisruptionBudget/web already covers its pods')]);
+      const { body: web, warnings } = await cluster.api.raw.create(webIn(namespace));
+      expect(warnings).toEqual([]);
+      await isClean(rule, 1);
+      expect(await explained('deploy/web', namespace)).toMatchObject({
+        budget: { state: 'absent' },
+        protection: { state: 'protected', budgets: [{ name: 'web', maxUnavailable: 1 }] },
+        skips: [{ reason: 'OverlappingBudget', severity: 'note' }],
       });
-      const web = await cluster.api.create(webIn(namespace));
-      await hasEvent(web, 'OverlappingBudget', 'PodDisruptionBudget/web ');
-      expect(await reports(rule, 'OverlappingBudget', 'PodDisruptionBudget/web ')).toMatchObject({ conflicts: 1 });
       await evictionGives((await cluster.markPodsReady(web))[0], 201);
       expect(await budgetWrites(namespace)).toEqual([]);
       await cluster.api.patch(theirs, { spec: { selector: { matchLabels: { app: 'other' } } } });
@@ -83,7 +190,6 @@ describeCluster('overlapping disruption budgets', options, (cluster) => {
       const { namespace, web, pods } = await protectedWeb();
       const theirs = await cluster.api.create(usersBudget(namespace, 'zebra', selector));
       await losesBudget(web);
-      await hasEvent(web, 'OverlappingBudget', 'PodDisruptionBudget/zebra');
       await hasEvent(web, 'BudgetWithdrawn', companionOf(web).name);
       await evictionGives(pods[0], 201);
       await cluster.api.delete(theirs);
@@ -109,11 +215,15 @@ describeCluster('overlapping disruption budgets', options, (cluster) => {
     });
 
     it('follows one pod into their budget and out again', async () => {
-      const { namespace, web, pods } = await protectedWeb();
+      const { namespace, rule, web, pods } = await protectedWeb();
       await cluster.api.create(usersBudget(namespace, 'leader', { matchLabels: { role: 'leader' } }));
       await cluster.api.patch(pods[0], { metadata: { labels: { role: 'leader' } } });
       await losesBudget(web);
       await evictionGives(pods[1], 201);
+      await reports(rule, 'OverlappingBudget', 'only 1 of its 2 pods');
+      // Kubernetes takes maxUnavailable from the Deployment's two replicas, so the one selected pod must stay.
+      await reports(rule, 'BlockingBudget', 'selects only 1');
+      await evictionGives(pods[0], 429);
       await cluster.api.patch(pods[0], { metadata: { labels: { role: null } } });
       await allows(web, 1, 2);
     });
@@ -124,6 +234,8 @@ describeCluster('overlapping disruption budgets', options, (cluster) => {
       const meta = { labels: { 'app.kubernetes.io/managed-by': 'chaperone' }, ...ownedBy(web) };
       const theirs = await cluster.api.create(usersBudget(namespace, companionOf(web).name, WEB, meta));
       const rule = await cluster.api.create(policyFor(namespace));
+      await isClean(rule, 1);
+      await cluster.api.patch(theirs, { spec: { selector: { matchLabels: { app: 'other' } } } });
       await hasEvent(web, 'NameTaken', theirs.metadata.name);
       await change(rule, { mode: 'Audit' });
       expect(await budgetWrites(namespace)).toEqual([]);

@@ -35,6 +35,20 @@ webhooks:
             !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
             (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
   {{- end }}
+  {{- /* Always open: it only warns of a budget that would block a drain. */}}
+  - name: budgets.validate.chaperone.dev
+    {{- include "chaperone.webhookCall" (dict "root" . "path" "/validate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    namespaceSelector:
+      {{- include "chaperone.namespaceSelector" . | nindent 6 }}
+    rules:
+      {{- include "chaperone.admissionRules" (dict "resources" (list "poddisruptionbudgets.policy") "operations" (list "CREATE" "UPDATE")) | nindent 6 }}
+    matchConditions:
+      - name: spec-set-or-changed
+        expression: oldObject == null || object.?spec != oldObject.?spec
+      - name: not-chaperone
+        expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:chaperone'
   {{- if dig "evictions" true .Values.webhook }}
   {{- /* Always open: while Chaperone is down, a drain goes on as it would without it. */}}
   - name: evictions.validate.chaperone.dev

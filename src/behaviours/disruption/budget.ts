@@ -33,7 +33,14 @@ export function blocks({ minAvailable, maxUnavailable }: Budget, replicas: numbe
   return podsIn(minAvailable ?? 0, replicas) >= replicas;
 }
 
-export function describeBudget({ minAvailable, maxUnavailable }: Budget): string {
+/** More than any workload has. */
+const MANY_REPLICAS = 2 ** 31;
+
+export function blocksAtEverySize(budget: Budget): boolean {
+  return blocks(budget, MANY_REPLICAS);
+}
+
+export function describeBudget({ minAvailable = 0, maxUnavailable }: Budget): string {
   return maxUnavailable === undefined ? `minAvailable: ${minAvailable}` : `maxUnavailable: ${maxUnavailable}`;
 }
 

@@ -1,4 +1,4 @@
-/** A workload's companion PodDisruptionBudget, or why there is none. */
+/** A workload's companion PodDisruptionBudget, or why there is none, beside what any other budget does. */
 import type { ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
 import type { Section } from '../../engine/contract/declarations.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
@@ -7,16 +7,41 @@ import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { describeBudget, type Budget } from './budget.js';
 import { budgetOf, findCompanion, PDB_KIND } from './companion.js';
+import {
+  budgetProtectionReport,
+  protectionLines,
+  protectionReport,
+  type ProtectionReport,
+} from './explain-protection.js';
 import { CLUSTER_DISRUPTION_POLICY } from './policy.js';
+import { protectionOf, protectionOfPod } from './protection.js';
 import { BUILT_IN_WORKLOADS } from './scale.js';
 
 type BudgetReport =
   | ({ readonly state: 'present'; readonly name: string; readonly by: string } & Budget)
   | { readonly state: 'absent' | 'unknown'; readonly why: string };
 
-export function budgetSection(object: KubeObject, plan: PlanSummary, view: ClusterView): Section {
-  const data = budgetReportOf(object, plan, view);
-  return { field: 'budget', data, title: PDB_KIND, lines: data ? [budgetLine(data)] : [] };
+export function budgetSections(object: KubeObject, plan: PlanSummary, view: ClusterView): Section[] {
+  const budget = budgetReportOf(object, plan, view);
+  const protection = protectionReportOf(object, budget !== null, view);
+  const hasUsers = protection?.budgets.some(({ by }) => by === undefined) === true;
+  // Where only a companion is in play and all is well, its own line says everything.
+  const isRoutine =
+    budget !== null && !hasUsers && ['protected', 'none', budget.state].includes(protection?.state ?? '');
+  const lines = [
+    ...(budget && !(hasUsers && budget.state === 'absent') ? [budgetLine(budget)] : []),
+    ...(protection && !isRoutine ? protectionLines(protection) : []),
+  ];
+  return [
+    { field: 'budget', data: budget, title: PDB_KIND, lines },
+    { field: 'protection', data: protection, title: PDB_KIND, lines: [] },
+  ];
+}
+
+function protectionReportOf(object: KubeObject, isWorkload: boolean, view: ClusterView): ProtectionReport | null {
+  if (kindOf(object) === PDB_KIND) return budgetProtectionReport(object, view);
+  if (kindOf(object) === 'Pod') return protectionReport(protectionOfPod(object, view));
+  return isWorkload ? protectionReport(protectionOf(object, view, { withCompanions: true })) : null;
 }
 
 function budgetLine(budget: BudgetReport): string {

@@ -6,10 +6,9 @@ import { reachOf } from '../../engine/policies/match.js';
 import { annotationFault } from '../../model/faults.js';
 import { own } from '../../model/json.js';
 import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
-import { annotationFaults, blocks, describeBudget, policyBudget } from './budget.js';
+import { annotationFaults, blocksAtEverySize, describeBudget, policyBudget } from './budget.js';
 import { MANAGED_BY, PDB_KIND, withoutSelector } from './companion.js';
-import { budgetSection } from './explain.js';
-import { WORKLOAD_INDEXES } from './overlap.js';
+import { budgetSections } from './explain.js';
 import { plan, planCompanions } from './plan.js';
 import {
   CLUSTER_DISRUPTION_POLICY,
@@ -22,11 +21,10 @@ import {
   type DisruptionSpec,
 } from './policy.js';
 import { BUILT_IN_WORKLOADS, unfitForBudget } from './scale.js';
+import { BUDGET_INDEXES, WORKLOAD_INDEXES } from './selection.js';
+import { budgetWarnings } from './users-budgets.js';
 
 const KINDS = ['spec', 'match', 'kinds'];
-
-/** More than any workload has: a budget that blocks here blocks at every size. */
-const MANY_REPLICAS = 2 ** 31;
 
 export const disruption: Behaviour<DisruptionSpec> = {
   policyKinds: [CLUSTER_DISRUPTION_POLICY],
@@ -39,7 +37,7 @@ export const disruption: Behaviour<DisruptionSpec> = {
     REPAIRED_FROM_ANNOTATION,
   ],
   watches: [
-    { kind: PDB_KIND, fields: ['spec', 'status.conditions'], atAdmission: true },
+    { kind: PDB_KIND, fields: ['spec', 'status.conditions'], indexes: BUDGET_INDEXES, atAdmission: true },
     ...BUILT_IN_WORKLOADS.map((kind) => ({
       kind,
       fields: ['spec.replicas', 'spec.selector', POD_TEMPLATE_LABELS],
@@ -55,10 +53,11 @@ export const disruption: Behaviour<DisruptionSpec> = {
     },
   ],
   companions: [{ kind: PDB_KIND, noun: 'Budget', disable: withoutSelector }],
-  explain: { section: budgetSection },
+  explain: { section: budgetSections },
   reach: (spec) => reachOf(spec.match),
   plan,
   planCompanions,
+  warnOfWrite: budgetWarnings,
 
   checkPolicy(spec) {
     const faults = kindFaults(spec.match.kinds, KINDS, (kind) => unfitForBudget(kind));
@@ -69,7 +68,7 @@ export const disruption: Behaviour<DisruptionSpec> = {
       faults.push({ path: ['spec', 'labels', MANAGED_BY], message: 'is always "chaperone"' });
     const budget = policyBudget(spec);
     const outcome = spec.allowBlocking ? 'so it blocks every drain' : 'so it is loosened to allow one';
-    const warnings = blocks(budget, MANY_REPLICAS)
+    const warnings = blocksAtEverySize(budget)
       ? [`${describeBudget(budget)} never allows an eviction, ${outcome}`]
       : [];
     return { faults, warnings };

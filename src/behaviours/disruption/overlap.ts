@@ -1,18 +1,18 @@
 /** A pod under two PodDisruptionBudgets cannot be evicted at all, and one that counts strangers counts wrongly. */
-import type { V1Deployment } from '@kubernetes/client-node';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { unknownReason, type Reason } from '../../engine/contract/findings.js';
-import { controllerChain, findAll } from '../../engine/contract/lookups.js';
+import { controllerChain } from '../../engine/contract/lookups.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
 import { compareText, own, sameJson } from '../../model/json.js';
 import { byName, nameOf } from '../../model/keys.js';
-import { kindOf, type KindId } from '../../model/kinds.js';
-import { controllerOf, typed, type KubeObject, type OwnerReference, type StringMap } from '../../model/objects.js';
-import { isStringMap, selects, selectsOn, type LabelSelector, type Requirement } from '../../model/selector.js';
+import { kindOf } from '../../model/kinds.js';
+import { controllerOf, type KubeObject, type OwnerReference } from '../../model/objects.js';
+import { selectsOn, type LabelSelector, type Requirement } from '../../model/selector.js';
 import { noBudget } from './budget.js';
 import { budgetSelectorOf } from './companion.js';
 import { BUILT_IN_WORKLOADS, lacksScale, replicasOf } from './scale.js';
+import { budgetsSelecting, CONTROLLER_LABELS, newPodLabelsOf, workloadsSelected } from './selection.js';
 
 export interface Coverage {
   readonly subject: Subject;
@@ -22,11 +22,6 @@ export interface Coverage {
   readonly exists: boolean;
 }
 
-/** A label that each built-in controller adds to its pods, and that no other adds. */
-const CONTROLLER_LABELS: Readonly<Record<KindId, string>> = {
-  Deployment: 'pod-template-hash',
-  StatefulSet: 'statefulset.kubernetes.io/pod-name',
-};
 const NO_JOBS: Requirement = { key: 'batch.kubernetes.io/job-name', operator: 'DoesNotExist' };
 
 /**
@@ -72,38 +67,21 @@ function overlapOf(coverage: Coverage, view: ClusterView): Reason | undefined {
   );
 }
 
-function labelPairs(labels: StringMap = {}): string[] {
-  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
-}
-
-export const WORKLOAD_INDEXES = { templateLabel: (workload: KubeObject) => labelPairs(templateLabelsOf(workload)) };
-
-function templateLabelsOf(workload: KubeObject): StringMap | undefined {
-  const labels = typed<V1Deployment>(workload).spec?.template?.metadata?.labels;
-  return isStringMap(labels) ? labels : undefined;
-}
-
 function firstByName(objects: readonly KubeObject[]): KubeObject | undefined {
   return objects.toSorted(byName)[0];
 }
 
 function otherBudget(coverage: Coverage, pods: readonly KubeObject[], view: ClusterView): Reason | undefined {
-  const { selector, name, exists } = coverage;
+  const { name, exists } = coverage;
   const workload = coverage.subject.object;
-  const labelSets = [
-    ...new Set([templateLabelsOf(workload) ?? selector.matchLabels, ...pods.map(({ metadata }) => metadata.labels)]),
-  ];
-  const where = (budget: KubeObject): boolean => {
-    const theirs = budgetSelectorOf(budget);
-    return theirs !== undefined && budget.metadata.name !== name && labelSets.some((labels) => selects(theirs, labels));
-  };
-  const budgets = view.find({ kind: 'PodDisruptionBudget', namespace: workload.metadata.namespace ?? '', where });
+  const labelSets = [newPodLabelsOf(workload, view), ...pods.map(({ metadata }) => metadata.labels)];
+  const budgets = budgetsSelecting(labelSets, workload.metadata.namespace ?? '', view);
   if (budgets.state === 'unknown') return unknownReason('PodDisruptionBudgets could not be listed');
   // If two budgets of ours each gave way to the other, both would go and then come back. So the first by name stays.
   const rival = firstByName(
-    budgets.objects.filter(
-      (budget) => !exists || !companionMarkOf(budget) || compareText(budget.metadata.name ?? '', name) < 0,
-    ),
+    budgets.objects
+      .filter(({ metadata }) => metadata.name !== name)
+      .filter((budget) => !exists || !companionMarkOf(budget) || compareText(budget.metadata.name ?? '', name) < 0),
   );
   return rival && noBudget('OverlappingBudget', `${nameOf(rival)} already covers its pods`);
 }
@@ -115,20 +93,11 @@ function selectsOthers(other: string): Reason {
 /** Looks at templates, so that the overlap is known before the other workload's first pod exists. */
 function otherWorkload(workload: KubeObject, selector: LabelSelector, view: ClusterView): Reason | undefined {
   const self = nameOf(workload);
-  const where = (other: KubeObject): boolean => {
-    const key = own(CONTROLLER_LABELS, kindOf(other)) ?? '';
-    if (!selects(selector, { [key]: '', ...templateLabelsOf(other) })) return false;
-    const controller = controllerOf(other);
-    return (
-      nameOf(other) !== self && (controller === undefined || nameOf(controller) !== self) && replicasOf(other, view) > 0
-    );
-  };
   const namespace = workload.metadata.namespace ?? '';
-  const [pair] = labelPairs(selector.matchLabels);
-  const index = pair === undefined ? undefined : { name: 'templateLabel', values: [pair] };
-  const others = findAll(view, BUILT_IN_WORKLOADS, { namespace, index, where });
-  if (others.state === 'unknown') return unknownReason(others.why);
-  const other = firstByName(others.objects);
+  const selected = workloadsSelected(selector, BUILT_IN_WORKLOADS, { namespace }, view);
+  if (selected.state === 'unknown') return unknownReason(selected.why);
+  const isOther = (each: KubeObject): boolean => ![each, controllerOf(each) ?? each].map(nameOf).includes(self);
+  const other = firstByName(selected.objects.filter(isOther));
   return other && selectsOthers(nameOf(other));
 }
 

@@ -41,6 +41,7 @@ import {
 } from './policy.js';
 import { keepComputable, withoutRepair } from './repair.js';
 import { BUILT_IN_WORKLOADS, countedReplicas, replicasOf, unfitForBudget } from './scale.js';
+import { blockerReasons, firstMatch, restate, usersBudgetsOn } from './users-budgets.js';
 
 const SETTINGS = [PDB_ANNOTATION, MIN_AVAILABLE_ANNOTATION, MAX_UNAVAILABLE_ANNOTATION];
 const POLICY_SLOT: Slot = { at: 'annotation', key: DISRUPTION_POLICY_ANNOTATION };
@@ -78,7 +79,16 @@ export function plan(subject: Subject, policies: readonly Policy<DisruptionSpec>
   const { existing } = situation;
   const maker = existing && companionMarkOf(existing)?.by;
   const governor = subject.edits.find((edit) => sameSlot(edit, POLICY_SLOT))?.by ?? maker;
-  const report = (by: string, decision: Decision): Finding[] => [...findings, ...findingsOf(by, decision, situation)];
+  // An audited or paused policy that is only assumed to be in force has reported blockers in the real plan already.
+  const isAssumed = policies.some(({ spec }) => spec.mode !== 'Enforce');
+  const reporter = isAssumed ? undefined : (policy ?? firstMatch(subject.written, view));
+  const report = (by: string, { desired, reasons }: Decision): Finding[] => {
+    // A workload gets a companion only if no user's budget covers it, so then there is none to judge.
+    const theirs = desired === undefined && (policy ?? reporter) ? usersBudgetsOn(subject, view) : undefined;
+    const restated = theirs && reasons.length > 0 ? restate(reasons, theirs, subject, view) : reasons;
+    const blockers = theirs && reporter ? blockerReasons(theirs).map((reason) => skip(reporter.id, reason)) : [];
+    return [...findings, ...findingsOf(by, { desired, reasons: restated }, situation), ...blockers];
+  };
 
   const optedOut = own(situation.annotations, PDB_ANNOTATION) === 'off';
   if (governor !== undefined && isHeld(governor, policy, situation, findings))

@@ -66,6 +66,8 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   obstacles?(policy: Policy<Spec>, view: ClusterView): Obstacle[];
   /** Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. */
   checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Fault[];
+  /** Warnings for the writer of an ordinary object, which may be of a kind that Chaperone is not given. */
+  warnOfWrite?(subject: Subject, view: ClusterView): string[];
 
   /** May make an eviction wait. It is unknown if the pod cannot be read. */
   holdEviction?(eviction: EvictionRequest, view: ClusterView): EvictionHold | 'unknown' | undefined;
@@ -104,7 +106,7 @@ export interface Explainer {
   namedKinds?(spec: unknown): unknown;
   /** What to say of an object whose kind a policy names and does not edit. */
   readonly whyNotEdited?: string;
-  section?(object: KubeObject, plan: PlanSummary, view: ClusterView): Section;
+  section?(object: KubeObject, plan: PlanSummary, view: ClusterView): Section | readonly Section[];
 }
 
 export interface PlanSummary {

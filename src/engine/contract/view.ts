@@ -34,8 +34,13 @@ export interface Query {
    */
   readonly live?: boolean;
   readonly name?: string;
-  /** A declared index that files every answer under one of these values. It only saves time, and a view may ignore it. */
-  readonly index?: { readonly name: string; readonly values: readonly string[] };
+  /**
+   * A declared index that files every answer under one of these values, or with `underEach` under all of them. It only
+   * saves time, and a view may ignore it.
+   */
+  readonly index?: { readonly name: string; readonly values: readonly string[]; readonly underEach?: boolean };
+  /** This many answers are enough, whichever they are. A view may give more. */
+  readonly limit?: number;
   /** The asker is planned again whenever an object that passes this test changes, so keep it narrow. */
   readonly where?: (object: KubeObject) => boolean;
 }

@@ -51,6 +51,9 @@ export function reviewWrite(object: KubeObject, request: WriteRequest, view: Clu
 
   const [written, creating] = [asWritten(object, view), request.oldObject === undefined];
   const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request };
+  const advice = view.policies.behaviours.flatMap((behaviour) => behaviour.warnOfWrite?.(subject, view) ?? []);
+  // A kind that Chaperone is not given is sent here only for those warnings, and is never refused.
+  if (view.kind(kind)?.managed === false) return { faults: [], warnings: advice };
   // Refusing a copy would stop its controller, and the original has been checked already.
   const isOwn = (key: string): boolean => !key.startsWith(KEY_PREFIX) || isCopied(object, key, view) === false;
   const faults = view.policies.behaviours.flatMap((behaviour) => {
@@ -66,5 +69,5 @@ export function reviewWrite(object: KubeObject, request: WriteRequest, view: Clu
         isOwn(key),
     )
     .map((key) => `annotation ${quote(key)} means nothing to Chaperone; is it misspelt?`);
-  return { faults, warnings };
+  return { faults, warnings: [...warnings, ...advice] };
 }

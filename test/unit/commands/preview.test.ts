@@ -90,8 +90,8 @@ describe.concurrent('preview', { timeout: 60_000 }, () => {
         labelling(['Pod']),
       ],
     );
-    expect(stdout).toContain('PodDisruptionBudget/by-team already covers its pods');
-    expect(stdout).toContain('PodDisruptionBudget/first already covers its pods');
+    expect(stdout).toContain('it is protected by PodDisruptionBudget/by-team');
+    expect(stdout).toContain('only 1 of its 2 pods are under PodDisruptionBudget/first');
     expect(stdout).not.toContain('to create');
   });
 

@@ -1,0 +1,101 @@
+/** Which budgets select a pod, and which workloads a budget selects. Both go through an index, not the namespace. */
+import type { V1Deployment } from '@kubernetes/client-node';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { findAll, selectorOf } from '../../engine/contract/lookups.js';
+import type { Listing, Query } from '../../engine/contract/view.js';
+import { own } from '../../model/json.js';
+import { kindOf, type KindId } from '../../model/kinds.js';
+import { typed, type KubeObject, type StringMap } from '../../model/objects.js';
+import { isStringMap, requirementsOf, selects, type LabelSelector } from '../../model/selector.js';
+import { budgetSelectorOf, PDB_KIND } from './companion.js';
+import { replicasOf } from './scale.js';
+
+/** A label that each built-in controller adds to its pods, and that no other adds. */
+export const CONTROLLER_LABELS: Readonly<Record<KindId, string>> = {
+  Deployment: 'pod-template-hash',
+  StatefulSet: 'statefulset.kubernetes.io/pod-name',
+};
+
+/** One label is often shared by a whole release, so a budget is filed under a combination of up to this many. */
+const INDEXED_LABELS = 3;
+/** With more labels than this, a pod has more combinations than a namespace is likely to have budgets. */
+const MAX_COMBINED_LABELS = 20;
+
+export const BUDGET_INDEXES = {
+  selectorLabels(budget: KubeObject): string[] {
+    const selector = budgetSelectorOf(budget);
+    return selector ? [requiredPairs(selector).slice(0, INDEXED_LABELS).join()] : [];
+  },
+};
+
+export const WORKLOAD_INDEXES = { templateLabel: (workload: KubeObject) => labelPairs(templateLabelsOf(workload)) };
+
+function labelPairs(labels: StringMap = {}): string[] {
+  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+}
+
+/** The labels that every selected pod has, sorted. */
+function requiredPairs(selector: LabelSelector): string[] {
+  const pairs = requirementsOf(selector).flatMap(({ key, operator, values }) =>
+    operator === 'In' && values?.length === 1 ? `${key}=${values[0]}` : [],
+  );
+  return [...new Set(pairs)].sort();
+}
+
+/** Every value under which a budget that selects these labels can be filed. */
+function combinationsOf(labels: StringMap | undefined): string[] {
+  const combinations: string[][] = [[]];
+  for (const pair of labelPairs(labels).sort())
+    combinations.push(...combinations.filter(({ length }) => length < INDEXED_LABELS).map((some) => [...some, pair]));
+  return combinations.map((pairs) => pairs.join());
+}
+
+function templateLabelsOf(workload: KubeObject): StringMap | undefined {
+  const labels = typed<V1Deployment>(workload).spec?.template?.metadata?.labels;
+  return isStringMap(labels) ? labels : undefined;
+}
+
+/** The labels of a pod that the workload has yet to make. The value of its controller's own label is not known. */
+export function newPodLabelsOf(workload: KubeObject, view: ClusterView): StringMap {
+  const key = own(CONTROLLER_LABELS, kindOf(workload));
+  const labels = templateLabelsOf(workload) ?? selectorOf(workload, view)?.matchLabels;
+  return { ...(key !== undefined && { [key]: '' }), ...labels };
+}
+
+export function covers(budget: KubeObject, labels: StringMap | undefined): boolean {
+  const selector = budgetSelectorOf(budget);
+  return selector !== undefined && selects(selector, labels);
+}
+
+/** The budgets that select any of these sets of labels. */
+export function budgetsSelecting(
+  labelSets: readonly (StringMap | undefined)[],
+  namespace: string,
+  view: ClusterView,
+): Listing {
+  const distinct = [...new Set(labelSets)];
+  const index: Query['index'] = {
+    name: 'selectorLabels',
+    // The reconciler keeps every query, so the combinations are computed when they are needed and not stored.
+    get values() {
+      return [...new Set(distinct.flatMap(combinationsOf))];
+    },
+  };
+  const isIndexed = distinct.every((labels) => Object.keys(labels ?? {}).length <= MAX_COMBINED_LABELS);
+  const where = (budget: KubeObject): boolean => distinct.some((labels) => covers(budget, labels));
+  return view.find({ kind: PDB_KIND, namespace, index: isIndexed ? index : undefined, where });
+}
+
+/** The workloads that want pods and whose template the selector matches, so it needs no pod to exist. */
+export function workloadsSelected(
+  selector: LabelSelector,
+  kinds: readonly KindId[],
+  query: Pick<Query, 'namespace' | 'limit'>,
+  view: ClusterView,
+): Listing {
+  const values = requiredPairs(selector);
+  const index = values.length === 0 ? undefined : { name: 'templateLabel', values, underEach: true };
+  const where = (workload: KubeObject): boolean =>
+    selects(selector, newPodLabelsOf(workload, view)) && replicasOf(workload, view) > 0;
+  return findAll(view, kinds, { ...query, index, where });
+}
