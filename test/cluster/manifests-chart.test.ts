@@ -72,11 +72,12 @@ describe.skipIf(helm === '')('the chart', () => {
     }
   });
 
-  it('lets nodes through even when objects fail closed', () => {
+  it('lets nodes, budget warnings and evictions through even when objects fail closed', () => {
     const { webhooks } = render({ extraResources: ['nodes'], webhook: { failurePolicy: 'Fail' } });
-    for (const { rules, failurePolicy } of webhooks) {
-      const forNodes = ['nodes', 'nodes/status'].some((name) => rulesFor(rules, '', name).length > 0);
-      expect(failurePolicy).toBe(forNodes ? 'Ignore' : 'Fail');
+    for (const { name, rules, failurePolicy } of webhooks) {
+      const isOpen = /^(nodes|budgets|evictions)\b/.test(name);
+      expect(failurePolicy, name).toBe(isOpen ? 'Ignore' : 'Fail');
+      if (['nodes', 'nodes/status'].some((each) => rulesFor(rules, '', each).length > 0)) expect(isOpen).toBe(true);
     }
   });
 
