@@ -57,7 +57,7 @@ describe('install.yaml', () => {
   it('leaves caBundle to the server and keeps CEL off a mutating CREATE', () => {
     const [mutating, validating] = ofKind(/WebhookConfiguration$/).map(({ webhooks }) => webhooks);
     for (const hook of [...mutating, ...validating]) {
-      expect(hook.sideEffects).toBe('None');
+      expect(hook.sideEffects).toBe(hook.name.startsWith('evictions.') ? 'NoneOnDryRun' : 'None');
       expect(Object.keys(hook.clientConfig)).toEqual(['service']);
     }
     for (const hook of mutating) {
