@@ -62,8 +62,8 @@ function forbiddenTo(layer, layers) {
   return Object.keys(layers).filter((other) => other !== layer && !layers[layer].includes(other));
 }
 
-function layerRules(layer, engineLayer) {
-  const forbidden = [...forbiddenTo(layer, LAYERS), 'commands'];
+function layerRules(layer, engineLayer, alsoAllowed = []) {
+  const forbidden = [...forbiddenTo(layer, LAYERS), 'commands'].filter((other) => !alsoAllowed.includes(other));
   if (engineLayer) forbidden.push(...forbiddenTo(engineLayer, ENGINE_LAYERS).map((other) => `(engine/)?${other}`));
   const outward = {
     regex: `^(\\.\\./)+(${forbidden.join('|')})/`,
@@ -102,5 +102,7 @@ export default defineConfig(
   },
   Object.keys(LAYERS).map((layer) => layerRules(layer)),
   Object.keys(ENGINE_LAYERS).map((engineLayer) => layerRules('engine', engineLayer)),
+  // A drain is decided by budgets and surge, so this analysis asks those two behaviours.
+  { ...layerRules('analysis', undefined, ['behaviours']), files: ['src/analysis/drain-check/**/*.ts'] },
   { files: ['test/**/*.ts'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
 );

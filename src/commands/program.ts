@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { printable } from '../terminal/output.js';
 import { addCerts } from './certs/options.js';
+import { addDrainCheck } from './drain-check/options.js';
 import { addExplain } from './explain/options.js';
 import { withExamples } from './flags.js';
 import { addPools } from './pools/options.js';
@@ -22,12 +23,14 @@ export function createProgram(version: string): Command {
   addPreview(program);
   addUndo(program);
   addExplain(program);
+  addDrainCheck(program);
   addPools(program);
   addCerts(program);
   return withExamples(
     program,
     'chaperone preview -f policies/ -f app.yaml',
     'chaperone explain deploy/web -n shop',
+    'chaperone drain-check',
     'chaperone pools set gpu team=ml',
     'chaperone undo',
   );

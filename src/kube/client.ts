@@ -34,6 +34,8 @@ export interface Page {
   readonly items: KubeObject[];
   /** The same on every page of one list. A watch starts from it. */
   readonly resourceVersion: string;
+  /** How many items later pages hold. It is 0 where the server does not count them, as under a selector. */
+  readonly remaining: number;
 }
 
 export interface WatchEvent {
@@ -90,6 +92,7 @@ export class KubeClient {
       yield {
         items: ((items ?? []) as unknown[]).map((item) => toObject(item, target, options)),
         resourceVersion: metadataText(list, 'resourceVersion'),
+        remaining: Number(valueAt(list, ['metadata', 'remainingItemCount'])) || 0,
       };
       query.continue = metadataText(list, 'continue');
     } while (query.continue !== '');

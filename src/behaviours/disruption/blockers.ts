@@ -2,6 +2,7 @@
 import { companionMarkOf } from '../../engine/ledger/companions.js';
 import { byName, nameOf } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
+import { kubectlNames } from '../../model/shell.js';
 import { blocks, describeBudget } from './budget.js';
 import { budgetOf } from './companion.js';
 
@@ -24,7 +25,7 @@ export function blockerOf(budgets: readonly KubeObject[], expected: number): Blo
   const { namespace } = budget.metadata;
   if (budgets.length > 1) {
     const message = `the PodDisruptionBudgets ${names.join(' and ')} select the same pods, and Kubernetes evicts no pod that has two`;
-    const fix = `keep one, and narrow or delete the others: kubectl delete pdb ${names.slice(1).join(' ')} -n ${namespace}`;
+    const fix = `keep one, and narrow or delete the others: kubectl delete ${kubectlNames('pdb', names.slice(1))} -n ${namespace}`;
     return { reason: 'MultipleBudgets', budgets: names, message, fix, yieldsToSurge: false };
   }
   const spec = budgetOf(budget);
@@ -36,7 +37,7 @@ export function blockerOf(budgets: readonly KubeObject[], expected: number): Blo
   const by = companionMarkOf(budget)?.by;
   const fix = by
     ? `add replicas, or take allowBlocking out of ${by}`
-    : `kubectl patch pdb ${names[0]} -n ${namespace} --type merge -p '${patch}'`;
+    : `kubectl patch ${kubectlNames('pdb', names)} -n ${namespace} --type merge -p '${patch}'`;
   const yieldsToSurge = typeof spec.minAvailable !== 'number' || spec.minAvailable <= expected;
   return { reason: 'BlockingBudget', budgets: names, message, fix, yieldsToSurge };
 }

@@ -6,6 +6,7 @@ import { GROUP } from '../../model/names.js';
 import { quote } from '../../model/syntax.js';
 import { outputTo, warn } from '../../terminal/output.js';
 import { serialize } from '../../terminal/serialize.js';
+import { drainSection } from '../drain-check/index.js';
 import { installedSettings, listPolicies, openView, withSession, type InstallFlags } from '../session.js';
 import { resolveType, splitArguments } from './resource-names.js';
 import { printExplanation } from './text.js';
@@ -46,7 +47,9 @@ export async function explain(first: string, second: string | undefined, options
     // Without the Deployment we cannot tell whether this kind is managed, so assume that it is.
     if (!wasRead && resource.group !== GROUP) managed.add(resourceName(resource));
     const view = await openView(client, { settings, managed }, { objects, unknownKinds });
-    return view.run(() => explanationOf(object, view));
+    const planned = await view.run(() => explanationOf(object, view));
+    if (kind !== 'Node') return planned;
+    return { ...planned, sections: [...planned.sections, await drainSection(client, name, options)] };
   });
 
   const out = outputTo(process.stdout);

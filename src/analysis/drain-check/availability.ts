@@ -1,0 +1,76 @@
+/** Whether a workload keeps a Ready pod through the drain, and whether a surge sees to that. */
+import { parseKey } from '../../model/keys.js';
+import type { KubeObject } from '../../model/objects.js';
+import { kubectlNames } from '../../model/shell.js';
+import type { BudgetEffect } from './budgets.js';
+import { wasReleased, type DrainPod, type Inventory, type Workload } from './inventory.js';
+import { DRAIN_REASONS, type Cause } from './report.js';
+
+/** `ready` are the workload's Ready pods on the node. Each cause is about all of them. */
+export function availabilityCauses(
+  workload: Workload,
+  ready: readonly DrainPod[],
+  effects: ReadonlyMap<KubeObject, BudgetEffect>,
+  inventory: Inventory,
+): Cause[] {
+  const [pod] = ready;
+  if (pod === undefined || pod.budgets.length > 1 || workload.isGone || workload.kind === 'Job') return [];
+  const effect = pod.budgets[0] && effects.get(pod.budgets[0]);
+  const held = effect?.held.get(pod);
+  if (held && DRAIN_REASONS[held.reason] === 'blocks') return [];
+
+  const hasAll = ready.length === workload.counts.ready;
+  const needsSurge = hasAll || effect?.surged.includes(pod) === true || ready.some(wasReleased);
+  if (!needsSurge) return [];
+  // A budget that holds the pods until another of the workload's is Ready prevents the downtime.
+  const awaitsSibling = held !== undefined && workload.counts.live - workload.counts.stuck > ready.length;
+  const goTogether = hasAll && !awaitsSibling && ready.length <= (effect?.spare ?? Infinity);
+  const surge = inventory.surgeOf(pod);
+  if (surge.state !== 'on')
+    return goTogether
+      ? [downtime(workload, ready.length, surge.state === 'skipped' ? `surge is skipped: ${surge.why}` : undefined)]
+      : [];
+
+  const budgets = pod.budgets.map(({ metadata }) => metadata.name ?? '');
+  const unreplaced = inventory.whyNotReplaced(pod);
+  if (unreplaced !== undefined) {
+    const message = `${surge.by} holds the eviction for the whole ${surge.timeout}, since no replacement can start: ${unreplaced}`;
+    const fix = 'let the pod run on other nodes, or annotate the Deployment with chaperone.dev/surge=off';
+    return [{ reason: 'Surge', budgets, message, fix }, ...(goTogether ? [downtime(workload, ready.length)] : [])];
+  }
+  const message = `${surge.by} starts a replacement first, and holds the eviction until that is available, for at most ${surge.timeout}`;
+  const waits: Cause = {
+    reason: 'Surge',
+    budgets,
+    message,
+    fix: 'none is needed, if another node has room for the replacement',
+  };
+  if (!goTogether || ready.length === 1) return [waits];
+  return [
+    waits,
+    downtime(workload, ready.length, 'surge holds only the last, and evictions that arrive together can all pass'),
+  ];
+}
+
+function downtime({ key, kind }: Workload, count: number, aboutSurge?: string): Cause {
+  const { namespace, name } = parseKey(key);
+  const what =
+    count === 1
+      ? 'its only Ready pod is on the node'
+      : `all ${count} of its Ready pods are on the node, and can go at once`;
+  const message = aboutSurge === undefined ? what : `${what}; ${aboutSurge}`;
+  if (count > 1)
+    return {
+      reason: 'Downtime',
+      message,
+      fix: 'give it a PodDisruptionBudget with maxUnavailable: 1, or spread its pods over nodes',
+    };
+  const scale = ['Deployment', 'StatefulSet'].includes(kind)
+    ? `: kubectl scale ${kubectlNames(kind.toLowerCase(), [name])} -n ${namespace} --replicas=2`
+    : '';
+  const surge =
+    kind === 'Deployment' && aboutSurge === undefined
+      ? 'match it with a ClusterDisruptionPolicy that has surge, or '
+      : '';
+  return { reason: 'Downtime', message, fix: `${surge}have a second pod Ready on another node${scale}` };
+}

@@ -1,0 +1,76 @@
+/** What a pod, or the node itself, does to a drain whatever the budgets say. */
+import type { V1Node } from '@kubernetes/client-node';
+import { own } from '../../model/json.js';
+import { typed, type KubeObject } from '../../model/objects.js';
+import { kubectlNames } from '../../model/shell.js';
+import type { DrainPod } from './inventory.js';
+import { isLive, PATIENCE_SECONDS } from './pod-summary.js';
+import type { Cause } from './report.js';
+import { NODE_DO_NOT_DISRUPT } from './snapshot.js';
+
+const OUT_OF_SERVICE_TAINT = 'node.kubernetes.io/out-of-service';
+
+export function podCauses(pod: DrainPod): Cause[] {
+  const { gracePeriodSeconds, emptyDirs, doNotDisrupt } = pod.traits;
+  const target = (): string => `${kubectlNames('pod', [pod.name])} -n ${pod.namespace}`;
+  if (pod.state === 'Terminating' && pod.stuck) {
+    const message = `${pod.name} is long past its grace period and ${pod.stuck}; kubectl waits until it is gone`;
+    return [{ reason: 'StuckTerminating', message, fix: `find what holds it: kubectl describe ${target()}` }];
+  }
+  const causes: Cause[] = [];
+  if (pod.state !== 'Finished' && gracePeriodSeconds > PATIENCE_SECONDS) {
+    causes.push({
+      reason: 'LongGracePeriod',
+      message: `a pod may take ${gracePeriodSeconds} seconds to stop`,
+      fix: "allow for that in the drain's timeout, or lower terminationGracePeriodSeconds",
+    });
+  }
+  if (!isLive(pod)) return causes;
+  if (pod.workload === undefined || pod.workload.isGone) {
+    causes.push({
+      reason: 'BarePod',
+      message: `${pod.workload ? 'its controller is gone' : 'it has no controller'}, so nothing will start it again`,
+      fix: `run it from a Deployment or a Job, or save it first: kubectl get ${target()} -o yaml`,
+    });
+  }
+  if (emptyDirs.length > 0) {
+    causes.push({
+      reason: 'LocalStorage',
+      message: `the data in emptyDir ${emptyDirs.join(', ')} is deleted with the pod`,
+      fix: 'none is needed for scratch data; keep anything else in a PersistentVolumeClaim',
+    });
+  }
+  if (doNotDisrupt !== undefined) {
+    const fix = 'remove the annotation from the pod and its template, or drain the node yourself';
+    causes.push({ reason: 'DoNotDisrupt', message: ignoredByKubectl(doNotDisrupt), fix });
+  }
+  return causes;
+}
+
+export function nodeCauses(node: KubeObject, evicted: readonly DrainPod[]): Cause[] {
+  const { name = '', annotations } = node.metadata;
+  const { spec, status } = typed<V1Node>(node);
+  const target = kubectlNames('node', [name]);
+  const causes = NODE_DO_NOT_DISRUPT.filter((key) => own(annotations, key) === 'true').map((key): Cause => ({
+    reason: 'DoNotDisrupt',
+    message: ignoredByKubectl(key),
+    fix: `kubectl annotate ${target} ${key}-`,
+  }));
+  const isSilent = status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'Unknown');
+  // The API server itself removes a pod that has finished or has no grace period. Any other needs its kubelet, unless
+  // the node is marked as out of service.
+  const needsKubelet = evicted.some(({ state, traits }) => state !== 'Finished' && traits.gracePeriodSeconds > 0);
+  if (isSilent && needsKubelet && !spec?.taints?.some(({ key }) => key === OUT_OF_SERVICE_TAINT)) {
+    causes.push({
+      reason: 'NodeUnreachable',
+      message: 'the kubelet has stopped reporting, so evicted pods stay Terminating',
+      fix: `bring the node back, or, once it is surely powered off: kubectl taint ${target} ${OUT_OF_SERVICE_TAINT}=nodeshutdown:NoExecute`,
+    });
+  }
+  return causes;
+}
+
+function ignoredByKubectl(annotation: string): string {
+  const autoscaler = annotation.startsWith('karpenter.sh/') ? 'Karpenter' : 'cluster-autoscaler';
+  return `${annotation} keeps ${autoscaler} from draining the node, though kubectl drain ignores it`;
+}
