@@ -174,8 +174,10 @@ export class RandomDrain {
         for (const budget of budgets.filter(({ status }) => status.disruptedPods))
           await this.cluster.api.patch(budget, { status: { disruptedPods: null } }, { subresource: 'status' });
         const behind = budgets.find((budget) => !isCounted(budget, pods));
-        if (behind) throw new Error(`a budget has not caught up: ${JSON.stringify([behind.spec, behind.status])}`);
-        return true;
+        if (behind === undefined) return true;
+        // When a pod has two budgets, a change to it has the controller count only one again. Any write prompts the other.
+        await this.cluster.api.patch(behind, { metadata: { annotations: { prompted: String(Date.now()) } } });
+        throw new Error(`a budget has not caught up: ${JSON.stringify([behind.spec, behind.status])}`);
       },
       { what: `${this.name} to settle`, timeoutMs: 40_000 },
     );

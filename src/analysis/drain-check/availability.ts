@@ -1,4 +1,5 @@
 /** Whether a workload keeps a Ready pod through the drain, and whether a surge sees to that. */
+import type { Eligibility } from '../../behaviours/surge/eligibility.js';
 import { parseKey } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
 import { kubectlNames } from '../../model/shell.js';
@@ -20,23 +21,29 @@ export function availabilityCauses(
   if (held && DRAIN_REASONS[held.reason] === 'blocks') return [];
 
   const hasAll = ready.length === workload.counts.ready;
-  const needsSurge = hasAll || effect?.surged.includes(pod) === true || ready.some(wasReleased);
-  if (!needsSurge) return [];
+  if (!hasAll && !isSurged(ready, effect)) return [];
   // A budget that holds the pods until another of the workload's is Ready prevents the downtime.
   const awaitsSibling = held !== undefined && workload.counts.live - workload.counts.stuck > ready.length;
   const goTogether = hasAll && !awaitsSibling && ready.length <= (effect?.spare ?? Infinity);
   const surge = inventory.surgeOf(pod);
-  if (surge.state !== 'on')
-    return goTogether
-      ? [downtime(workload, ready.length, surge.state === 'skipped' ? `surge is skipped: ${surge.why}` : undefined)]
-      : [];
+  if (surge.state === 'on') return surgeCauses(surge, pod, workload, goTogether ? ready.length : 0, inventory);
+  return goTogether ? [downtime(workload, ready.length, whySkipped(surge))] : [];
+}
 
+/** `atOnce` is how many Ready pods would go together and leave none, or 0 if a budget or another node keeps one. */
+function surgeCauses(
+  surge: Extract<Eligibility, { state: 'on' }>,
+  pod: DrainPod,
+  workload: Workload,
+  atOnce: number,
+  inventory: Inventory,
+): Cause[] {
   const budgets = pod.budgets.map(({ metadata }) => metadata.name ?? '');
   const unreplaced = inventory.whyNotReplaced(pod);
   if (unreplaced !== undefined) {
     const message = `${surge.by} holds the eviction for the whole ${surge.timeout}, since no replacement can start: ${unreplaced}`;
     const fix = 'let the pod run on other nodes, or annotate the Deployment with chaperone.dev/surge=off';
-    return [{ reason: 'Surge', budgets, message, fix }, ...(goTogether ? [downtime(workload, ready.length)] : [])];
+    return [{ reason: 'Surge', budgets, message, fix }, ...(atOnce > 0 ? [downtime(workload, atOnce)] : [])];
   }
   const message = `${surge.by} starts a replacement first, and holds the eviction until that is available, for at most ${surge.timeout}`;
   const waits: Cause = {
@@ -45,11 +52,19 @@ export function availabilityCauses(
     message,
     fix: 'none is needed, if another node has room for the replacement',
   };
-  if (!goTogether || ready.length === 1) return [waits];
+  if (atOnce <= 1) return [waits];
   return [
     waits,
-    downtime(workload, ready.length, 'surge holds only the last, and evictions that arrive together can all pass'),
+    downtime(workload, atOnce, 'surge holds only the last, and evictions that arrive together can all pass'),
   ];
+}
+
+function isSurged(ready: readonly DrainPod[], effect: BudgetEffect | undefined): boolean {
+  return ready.some((pod) => wasReleased(pod) || effect?.surged.includes(pod));
+}
+
+function whySkipped(surge: Eligibility): string | undefined {
+  return surge.state === 'skipped' ? `surge is skipped: ${surge.why}` : undefined;
 }
 
 function downtime({ key, kind }: Workload, count: number, aboutSurge?: string): Cause {
