@@ -91,13 +91,100 @@ spec:
                 match:
                   description: "The workloads: Deployments, StatefulSets, or custom kinds with a scale subresource."
                   properties:
+                    exclude:
+                      description: Leave these objects out. Any one part excludes, and an empty part excludes nothing.
+                      properties:
+                        names:
+                          description: Objects with one of these names. * is a wildcard.
+                          items:
+                            type: string
+                          type: array
+                        namespaceSelector:
+                          description: Objects whose namespace has these labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                  - key
+                                  - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        namespaces:
+                          description: Objects in these namespaces. * is a wildcard.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Objects with these labels, as their users wrote them.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                  - key
+                                  - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kinds:
                       description: Kinds to match. A bare Kind is the built-in one; a custom kind needs its group, as in Widget.example.com.
                       items:
                         type: string
                       type: array
                     names:
-                      description: Match only objects with one of these names.
+                      description: Match only objects with one of these names. * is a wildcard.
                       items:
                         type: string
                       type: array
@@ -138,7 +225,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     namespaces:
-                      description: Match only objects in these namespaces.
+                      description: Match only objects in these namespaces. * is a wildcard.
                       items:
                         type: string
                       type: array
@@ -358,7 +445,7 @@ spec:
       name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: Keeps a parent's annotations, such as runmode, on its live pods without restarting them.
+          description: Keeps a parent's labels and annotations, such as team and runmode, on its live pods without restarting them.
           properties:
             apiVersion:
               description: The version of the schema that this object follows.
@@ -372,7 +459,7 @@ spec:
               description: What the policy asks for.
               properties:
                 annotations:
-                  description: The annotations that pods inherit.
+                  description: The annotations that pods inherit. Give these, labels, or both.
                   items:
                     properties:
                       allowed:
@@ -391,16 +478,123 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type: array
+                labels:
+                  description: The labels that pods inherit. One that a controller selects on is never changed.
+                  items:
+                    properties:
+                      allowed:
+                        description: The only values that a parent may be given.
+                        items:
+                          type: string
+                        type: array
+                      default:
+                        description: The value for pods whose parent does not set the key.
+                        type: string
+                      key:
+                        description: The label key, such as team.
+                        type: string
+                    required:
+                      - key
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: array
                 match:
                   description: The parents. All parts must hold.
                   properties:
+                    exclude:
+                      description: Leave these objects out. Any one part excludes, and an empty part excludes nothing.
+                      properties:
+                        names:
+                          description: Objects with one of these names. * is a wildcard.
+                          items:
+                            type: string
+                          type: array
+                        namespaceSelector:
+                          description: Objects whose namespace has these labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                  - key
+                                  - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        namespaces:
+                          description: Objects in these namespaces. * is a wildcard.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Objects with these labels, as their users wrote them.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                  - key
+                                  - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kinds:
                       description: Kinds to match. A bare Kind is the built-in one; a custom kind needs its group, as in Widget.example.com.
                       items:
                         type: string
                       type: array
                     names:
-                      description: Match only objects with one of these names.
+                      description: Match only objects with one of these names. * is a wildcard.
                       items:
                         type: string
                       type: array
@@ -441,7 +635,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     namespaces:
-                      description: Match only objects in these namespaces.
+                      description: Match only objects in these namespaces. * is a wildcard.
                       items:
                         type: string
                       type: array
@@ -511,7 +705,6 @@ spec:
                   type: integer
               required:
                 - match
-                - annotations
               type: object
               x-kubernetes-preserve-unknown-fields: true
             status:
@@ -658,6 +851,11 @@ spec:
             spec:
               description: What the policy asks for.
               properties:
+                adoptExisting:
+                  default: false
+                  description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
+                    unless an applied manifest declares it.
+                  type: boolean
                 annotations:
                   additionalProperties:
                     type: string
@@ -668,6 +866,25 @@ spec:
                     type: string
                   description: Labels to set.
                   type: object
+                labelsFrom:
+                  description: Labels whose values come from the object's namespace, under any key. They follow the namespace.
+                  items:
+                    properties:
+                      default:
+                        description: The value where the namespace lacks that label.
+                        type: string
+                      key:
+                        description: The label to set.
+                        type: string
+                      namespaceLabel:
+                        description: The namespace's label that has the value. kubernetes.io/metadata.name gives the namespace's name.
+                        type: string
+                    required:
+                      - key
+                      - namespaceLabel
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: array
                 labelsFromNamespace:
                   description: Label keys to copy from the object's namespace. The copies follow the namespace.
                   items:
@@ -680,13 +897,100 @@ spec:
                 match:
                   description: The objects to edit. All parts must hold.
                   properties:
+                    exclude:
+                      description: Leave these objects out. Any one part excludes, and an empty part excludes nothing.
+                      properties:
+                        names:
+                          description: Objects with one of these names. * is a wildcard.
+                          items:
+                            type: string
+                          type: array
+                        namespaceSelector:
+                          description: Objects whose namespace has these labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                  - key
+                                  - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        namespaces:
+                          description: Objects in these namespaces. * is a wildcard.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Objects with these labels, as their users wrote them.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                  - key
+                                  - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kinds:
                       description: Kinds to match. A bare Kind is the built-in one; a custom kind needs its group, as in Widget.example.com.
                       items:
                         type: string
                       type: array
                     names:
-                      description: Match only objects with one of these names.
+                      description: Match only objects with one of these names. * is a wildcard.
                       items:
                         type: string
                       type: array
@@ -727,7 +1031,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     namespaces:
-                      description: Match only objects in these namespaces.
+                      description: Match only objects in these namespaces. * is a wildcard.
                       items:
                         type: string
                       type: array
@@ -797,6 +1101,53 @@ spec:
                   items:
                     type: string
                   type: array
+                require:
+                  description: Keys that the object must have after Chaperone's edits. For Pods, a workload is judged by the pods that it
+                    would get.
+                  properties:
+                    action:
+                      default: Warn
+                      description: Deny refuses a new object that falls short, and a change that makes an object fall short.
+                      enum:
+                        - Warn
+                        - Deny
+                      type: string
+                    annotations:
+                      description: Annotations that the object must have.
+                      items:
+                        properties:
+                          key:
+                            description: The key, which must have a value that is not empty.
+                            type: string
+                          values:
+                            description: The values that it may have. * is a wildcard.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                          - key
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    labels:
+                      description: Labels that the object must have.
+                      items:
+                        properties:
+                          key:
+                            description: The key, which must have a value that is not empty.
+                            type: string
+                          values:
+                            description: The values that it may have. * is a wildcard.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                          - key
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 target:
                   default: Object
                   description: Where the labels go. PodTemplate puts them on the workload's pod template, which restarts its pods.
@@ -952,6 +1303,11 @@ spec:
             spec:
               description: What the policy asks for.
               properties:
+                adoptExisting:
+                  default: false
+                  description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
+                    unless an applied manifest declares it.
+                  type: boolean
                 annotations:
                   additionalProperties:
                     type: string
@@ -962,6 +1318,25 @@ spec:
                     type: string
                   description: Labels to set.
                   type: object
+                labelsFrom:
+                  description: Labels whose values come from the object's namespace, under any key. They follow the namespace.
+                  items:
+                    properties:
+                      default:
+                        description: The value where the namespace lacks that label.
+                        type: string
+                      key:
+                        description: The label to set.
+                        type: string
+                      namespaceLabel:
+                        description: The namespace's label that has the value. kubernetes.io/metadata.name gives the namespace's name.
+                        type: string
+                    required:
+                      - key
+                      - namespaceLabel
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: array
                 labelsFromNamespace:
                   description: Label keys to copy from the object's namespace. The copies follow the namespace.
                   items:
@@ -974,13 +1349,59 @@ spec:
                 match:
                   description: The objects to edit. All parts must hold.
                   properties:
+                    exclude:
+                      description: Leave these objects out. Any one part excludes, and an empty part excludes nothing.
+                      properties:
+                        names:
+                          description: Objects with one of these names. * is a wildcard.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Objects with these labels, as their users wrote them.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                  - key
+                                  - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must all be present.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     kinds:
                       description: Kinds to match. A bare Kind is the built-in one; a custom kind needs its group, as in Widget.example.com.
                       items:
                         type: string
                       type: array
                     names:
-                      description: Match only objects with one of these names.
+                      description: Match only objects with one of these names. * is a wildcard.
                       items:
                         type: string
                       type: array
@@ -1050,6 +1471,53 @@ spec:
                   items:
                     type: string
                   type: array
+                require:
+                  description: Keys that the object must have after Chaperone's edits. For Pods, a workload is judged by the pods that it
+                    would get.
+                  properties:
+                    action:
+                      default: Warn
+                      description: Deny refuses a new object that falls short, and a change that makes an object fall short.
+                      enum:
+                        - Warn
+                        - Deny
+                      type: string
+                    annotations:
+                      description: Annotations that the object must have.
+                      items:
+                        properties:
+                          key:
+                            description: The key, which must have a value that is not empty.
+                            type: string
+                          values:
+                            description: The values that it may have. * is a wildcard.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                          - key
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    labels:
+                      description: Labels that the object must have.
+                      items:
+                        properties:
+                          key:
+                            description: The key, which must have a value that is not empty.
+                            type: string
+                          values:
+                            description: The values that it may have. * is a wildcard.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                          - key
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 target:
                   default: Object
                   description: Where the labels go. PodTemplate puts them on the workload's pod template, which restarts its pods.
@@ -1205,6 +1673,11 @@ spec:
             spec:
               description: What the policy asks for.
               properties:
+                adoptExisting:
+                  default: false
+                  description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
+                    unless an applied manifest declares it.
+                  type: boolean
                 labels:
                   additionalProperties:
                     type: string
@@ -2345,12 +2818,19 @@ webhooks:
           - jobs
         scope: "*"
     matchConditions:
-      - name: annotation-set-or-changed
+      - name: metadata-set-or-changed
         expression: |-
-          has(object.metadata.annotations) && object.metadata.annotations.exists(key,
-            (key.startsWith('chaperone.dev/') || request.kind.kind != 'Pod' || request.kind.group != '') &&
-            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
-            (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+          request.userInfo.username != 'system:serviceaccount:chaperone-system:chaperone' && (
+            request.kind.kind in ['Pod', 'ReplicaSet'] && request.kind.group in ['', 'apps'] &&
+            object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+            ? object.metadata.?annotations.orValue({}).exists(key, key.startsWith('chaperone.dev/') &&
+                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
+                (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+            : oldObject == null ||
+              object.metadata.?labels != oldObject.metadata.?labels ||
+              object.metadata.?annotations != oldObject.metadata.?annotations ||
+              object.?spec.?template.?metadata != oldObject.?spec.?template.?metadata ||
+              object.?spec.?jobTemplate != oldObject.?spec.?jobTemplate)
   - name: nodes.validate.chaperone.dev
     admissionReviewVersions:
       - v1
@@ -2384,12 +2864,19 @@ webhooks:
           - nodes
         scope: "*"
     matchConditions:
-      - name: annotation-set-or-changed
+      - name: metadata-set-or-changed
         expression: |-
-          has(object.metadata.annotations) && object.metadata.annotations.exists(key,
-            (key.startsWith('chaperone.dev/') || request.kind.kind != 'Pod' || request.kind.group != '') &&
-            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
-            (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+          request.userInfo.username != 'system:serviceaccount:chaperone-system:chaperone' && (
+            request.kind.kind in ['Pod', 'ReplicaSet'] && request.kind.group in ['', 'apps'] &&
+            object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+            ? object.metadata.?annotations.orValue({}).exists(key, key.startsWith('chaperone.dev/') &&
+                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
+                (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+            : oldObject == null ||
+              object.metadata.?labels != oldObject.metadata.?labels ||
+              object.metadata.?annotations != oldObject.metadata.?annotations ||
+              object.?spec.?template.?metadata != oldObject.?spec.?template.?metadata ||
+              object.?spec.?jobTemplate != oldObject.?spec.?jobTemplate)
   - name: budgets.validate.chaperone.dev
     admissionReviewVersions:
       - v1

@@ -1,4 +1,4 @@
-/** Prometheus metrics. Every label has a small, fixed set of values: none comes from a user's object. */
+/** Prometheus metrics. Every label has a small, fixed set of values, except `namespace`. */
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 
 export type Webhook = 'mutate' | 'validate' | 'evict';
@@ -9,6 +9,7 @@ export interface Gauges {
   ready(): boolean;
   leader(): boolean;
   conflicts(): number;
+  problems(): Iterable<readonly [namespace: string, reason: string, objects: number]>;
   queueDepth(lane: 'live' | 'backfill'): number;
   /** Seconds since each watch last heard from the API server. */
   staleness(): Iterable<readonly [resource: string, seconds: number]>;
@@ -117,6 +118,14 @@ function registerGauges(gauges: Gauges, registry: Registry): void {
   gauge('chaperone_leader', '1 on the replica that reconciles.', [], (metric) => metric.set(Number(gauges.leader())));
   gauge('chaperone_conflicts', 'Objects on which a policy cannot have its way. Counted by the leader.', [], (metric) =>
     metric.set(gauges.conflicts()),
+  );
+  gauge(
+    'chaperone_problems',
+    'Objects that have a problem, by their namespace and its reason. Counted by the leader.',
+    ['namespace', 'reason'],
+    (metric) => {
+      for (const [namespace, reason, objects] of gauges.problems()) metric.set({ namespace, reason }, objects);
+    },
   );
   gauge('chaperone_queue_depth', 'Objects waiting to be reconciled.', ['lane'], (metric) => {
     for (const lane of ['live', 'backfill'] as const) metric.set({ lane }, gauges.queueDepth(lane));

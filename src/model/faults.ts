@@ -24,3 +24,10 @@ export function formatFault({ path, message }: Fault): string {
 export function annotationFault(key: string, message: string): Fault {
   return { path: ['metadata', 'annotations', key], message };
 }
+
+/** Other policy engines fill in `{{…}}`. A label cannot hold it, but an annotation would get the text as it is. */
+export function templateWarning(path: FieldPath, value: string | undefined): string[] {
+  const opensAt = value?.indexOf('{{') ?? -1;
+  const message = 'looks like a template, but Chaperone has no variables and writes it literally';
+  return opensAt >= 0 && value?.includes('}}', opensAt) ? [formatFault({ path, message })] : [];
+}

@@ -8,7 +8,7 @@ import type { PolicyId } from '../engine/contract/policy.js';
 import { answers, type Query } from '../engine/contract/view.js';
 import { MAX_PROBLEMS, type Problem } from '../engine/schema/status.js';
 import { compareText } from '../model/json.js';
-import type { ObjectKey } from '../model/keys.js';
+import { parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { Multimap } from './multimap.js';
@@ -106,6 +106,24 @@ export class Outcomes {
 
   where(test: (outcome: Outcome) => boolean): ObjectKey[] {
     return [...this.groups.values()].flatMap(({ outcome, members }) => (test(outcome) ? [...members] : []));
+  }
+
+  /** Only what a user has to see to is counted: not a retry, work under way, or what an audited policy would change. */
+  countProblems(): [namespace: string, reason: string, objects: number][] {
+    const counts = new Map<string, [string, string, number]>();
+    for (const { outcome, members } of this.groups.values()) {
+      const real = outcome.problems.filter(
+        ({ severity, reason }) => severity !== 'unknown' && severity !== 'progress' && reason !== 'WouldChange',
+      );
+      for (const reason of new Set(real.map((problem) => problem.reason))) {
+        for (const key of members) {
+          const { kind, name, namespace = kind === 'Namespace' ? name : '' } = parseKey(key);
+          const id = `${namespace} ${reason}`;
+          counts.set(id, [namespace, reason, (counts.get(id)?.[2] ?? 0) + 1]);
+        }
+      }
+    }
+    return [...counts.values()];
   }
 
   tally(id: PolicyId): Tally {

@@ -9,8 +9,9 @@ import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
 import { backoff, sleep } from '../kube/waiting.js';
 import { keyOf, keyOfObject, parseKey, type ObjectKey } from '../model/keys.js';
-import type { KindId } from '../model/kinds.js';
+import { builtInResource, type KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
+import { TEMPLATED_KINDS } from '../model/workloads.js';
 import { CachedView } from '../views/cached-view.js';
 import { isLoading } from '../views/state.js';
 import { looksTheSame } from '../views/trim.js';
@@ -81,6 +82,10 @@ export class Reconciler {
 
   queueDepth(lane: Lane): number {
     return this.queue.depth(lane);
+  }
+
+  problems(): [namespace: string, reason: string, objects: number][] {
+    return this.context.outcomes.countProblems();
   }
 
   get conflicts(): number {
@@ -205,14 +210,27 @@ export class Reconciler {
     const view = new CachedView(state, live);
     // A namespace's labels can change later, and that requeues only the objects whose plans have read it. So the
     // selector is ignored here, and objects in namespaces that do not match yet are planned too.
-    const reach = { ...policy.reach, namespaceSelector: undefined };
+    const { exclude, namespaces, judgesWorkloads } = policy.reach;
+    const reach = {
+      ...policy.reach,
+      namespaceSelector: undefined,
+      exclude: exclude && { ...exclude, namespaceSelector: undefined },
+    };
+    const isWorkload = (kind: KindId): boolean => TEMPLATED_KINDS.includes(kind) || builtInResource(kind) === undefined;
+    const workloadKinds = judgesWorkloads
+      ? state
+          .caches()
+          .map(([kind]) => kind)
+          .filter(isWorkload)
+      : [];
     const keys: ObjectKey[] = [];
     let scanned = 0;
-    for (const kind of reach.kinds) {
+    for (const kind of new Set([...reach.kinds, ...workloadKinds])) {
+      const filter = workloadKinds.includes(kind) ? { kinds: [kind], namespaces } : reach;
       for (const object of state.cache(kind)?.list(policy.namespace) ?? []) {
         // `asWritten` does the same but caches its result, which here would keep a copy of every pod.
         const written = undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view));
-        if (mismatchOf(reach, written, view) === undefined) keys.push(keyOfObject(object));
+        if (mismatchOf(filter, written, view) === undefined) keys.push(keyOfObject(object));
         if (++scanned % SCAN_BATCH === 0) await yieldToEventLoop();
       }
     }

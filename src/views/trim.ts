@@ -24,7 +24,7 @@ export function trim(
   if (builtInResource(kindOf(raw)) === undefined) Object.assign(object, customBody(raw, info));
   else if (fields.length > 0)
     Object.assign(object, interner.json(fields.reduce((body, path) => withPathFrom(raw, path, body), {})));
-  return digest === undefined ? object : Object.assign(object, { [DIGEST]: digest });
+  return digest === undefined ? object : Object.assign(object, { [DIGEST]: interner.json(digest) });
 }
 
 function trimMetadata(metadata: ObjectMeta, interner: Interner, before: ObjectMeta | undefined): ObjectMeta {
@@ -73,7 +73,9 @@ export function looksTheSame(before: DigestedObject, after: DigestedObject): boo
     sameJson(a.labels, b.labels) &&
     sameJson(a.annotations, b.annotations) &&
     sameJson(a.ownerReferences, b.ownerReferences) &&
-    Object.keys({ ...before, ...after }).every((field) => field === 'metadata' || sameJson(before[field], after[field])) &&
+    Object.keys({ ...before, ...after }).every(
+      (field) => field === 'metadata' || sameJson(before[field], after[field]),
+    ) &&
     sameJson(before[DIGEST], after[DIGEST])
   );
 }

@@ -24,16 +24,24 @@ webhooks:
     rules:
       {{- include "chaperone.admissionRules" (dict "resources" .resources "operations" (list "CREATE" "UPDATE")) | nindent 6 }}
     {{- /*
-    On a pod only our own keys can be wrong. Any other kind can be a parent, where a policy may limit the values of
-    any key. The keys that Chaperone writes itself need no check.
+    On a controller's pod only our own keys can be wrong, so it is sent only when one of those changes. Any other object
+    is sent when it is new or its metadata changes, or its pod template's: a policy may require keys there, or limit their
+    values. Chaperone's own writes need no check, and nor do the keys that it writes.
     */}}
     matchConditions:
-      - name: annotation-set-or-changed
+      - name: metadata-set-or-changed
         expression: |-
-          has(object.metadata.annotations) && object.metadata.annotations.exists(key,
-            (key.startsWith('chaperone.dev/') || request.kind.kind != 'Pod' || request.kind.group != '') &&
-            !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
-            (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+          request.userInfo.username != 'system:serviceaccount:{{ $.Release.Namespace }}:chaperone' && (
+            request.kind.kind in ['Pod', 'ReplicaSet'] && request.kind.group in ['', 'apps'] &&
+            object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
+            ? object.metadata.?annotations.orValue({}).exists(key, key.startsWith('chaperone.dev/') &&
+                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing']) &&
+                (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
+            : oldObject == null ||
+              object.metadata.?labels != oldObject.metadata.?labels ||
+              object.metadata.?annotations != oldObject.metadata.?annotations ||
+              object.?spec.?template.?metadata != oldObject.?spec.?template.?metadata ||
+              object.?spec.?jobTemplate != oldObject.?spec.?jobTemplate)
   {{- end }}
   {{- /* Always open: it only warns of a budget that would block a drain. */}}
   - name: budgets.validate.chaperone.dev

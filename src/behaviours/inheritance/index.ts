@@ -1,91 +1,108 @@
-/** A parent's annotations, such as `runmode`, on its live pods. */
+/** A parent's labels and annotations, such as `team` and `runmode`, on its live pods. */
 import type { Behaviour } from '../../engine/contract/behaviour.js';
 import { conflict, note, skip, want, type Finding } from '../../engine/contract/findings.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import { setByWrite } from '../../engine/contract/subject.js';
+import { readSlot } from '../../engine/ledger/slot.js';
 import { kindObstacles } from '../../engine/policies/kind-checks.js';
 import { mismatchFindings, mismatchOf } from '../../engine/policies/match.js';
-import { annotationFault, type Fault } from '../../model/faults.js';
-import { own } from '../../model/json.js';
+import { annotationFault, templateWarning, type Fault } from '../../model/faults.js';
 import { nameOf } from '../../model/keys.js';
 import { quote } from '../../model/syntax.js';
+import { EXPIRES_ANNOTATION, EXPIRES_RULE, EXPIRES_SLOT, parseExpiries, planExpiry } from './expiry.js';
 import { findParents, parentReachOf, type Parents } from './parents.js';
-import { CLUSTER_INHERITANCE_POLICY, type InheritanceSpec, type InheritedAnnotation } from './policy.js';
+import { CLUSTER_INHERITANCE_POLICY, inheritedKeys, type InheritanceSpec, type InheritedKey } from './policy.js';
 
 export const inheritance: Behaviour<InheritanceSpec> = {
   policyKinds: [CLUSTER_INHERITANCE_POLICY],
-  reach: ({ match }) => ({ kinds: ['Pod'], namespaces: match.namespaces, namespaceSelector: match.namespaceSelector }),
+  annotations: [EXPIRES_ANNOTATION],
+  // Names and selectors are for the parents. A pod shares only its namespace with them.
+  reach: ({ match: { namespaces, namespaceSelector, exclude } }) => ({
+    kinds: ['Pod'],
+    namespaces,
+    namespaceSelector,
+    exclude: exclude && { namespaces: exclude.namespaces, namespaceSelector: exclude.namespaceSelector },
+  }),
   obstacles: ({ spec }, view) => kindObstacles(spec.match.kinds, ['spec', 'match', 'kinds'], view),
-
   explain: { whyNotEdited: 'the policy edits pods, not their parent; explain one of the pods' },
 
-  checkPolicy({ annotations }) {
-    const faults = annotations.flatMap((annotation, index): Fault[] => {
-      const path = ['spec', 'annotations', index];
-      if (annotations.findIndex(({ key }) => key === annotation.key) < index) {
-        return [{ path: [...path, 'key'], message: 'is listed twice' }];
-      }
-      return isAllowed(annotation, annotation.default)
-        ? []
-        : [{ path: [...path, 'default'], message: 'is not among the allowed values' }];
-    });
-    return { faults, warnings: [] };
+  checkPolicy(spec) {
+    const faults = (['annotations', 'labels'] as const).flatMap((field) =>
+      (spec[field] ?? []).flatMap((inherited, index, all): Fault[] => {
+        const path = ['spec', field, index];
+        if (all.findIndex(({ key }) => key === inherited.key) < index)
+          return [{ path: [...path, 'key'], message: 'is listed twice' }];
+        return isAllowed(inherited, inherited.default)
+          ? []
+          : [{ path: [...path, 'default'], message: 'is not among the allowed values' }];
+      }),
+    );
+    if (inheritedKeys(spec).length === 0)
+      faults.push({ path: ['spec', 'annotations'], message: 'must not be empty, unless spec.labels lists a key' });
+    const warnings = (spec.annotations ?? []).flatMap((each, index) =>
+      templateWarning(['spec', 'annotations', index, 'default'], each.default),
+    );
+    return { faults, warnings };
   },
 
-  plan(pod, policies, view) {
-    return policies.flatMap((policy): Finding[] => {
-      const mismatch = mismatchOf(policy.reach, pod.written, view);
+  plan(subject, policies, view) {
+    const inherited = policies.flatMap((policy): Finding[] => {
+      const mismatch = mismatchOf(policy.reach, subject.written, view);
       if (mismatch !== undefined) return mismatchFindings(policy.id, mismatch);
-      const found = findParents(pod, policy, view);
+      const found = findParents(subject, policy, view);
       if (found.parents.length === 0) return found.findings;
       return [
         { type: 'match', by: policy.id },
-        ...policy.spec.annotations.flatMap((annotation) => inherit(annotation, found, policy)),
+        ...inheritedKeys(policy.spec).flatMap((key) => inherit(key, found, policy)),
       ];
     });
+    return readSlot(subject.object, EXPIRES_SLOT) === undefined
+      ? inherited
+      : [...inherited, ...planExpiry(subject, view)];
   },
 
   checkObject(parent, policies, view) {
-    return policies.flatMap(({ id, spec }) =>
-      spec.annotations.flatMap((annotation) => {
-        const value = setByWrite(parent, annotation.key);
-        if (value === undefined || isAllowed(annotation, value)) return [];
+    const { object, written, request } = parent;
+    const refused = policies.flatMap(({ id, spec }) =>
+      inheritedKeys(spec).flatMap((inherited) => {
+        const value = readSlot(object, inherited);
+        if (value === undefined || isAllowed(inherited, value)) return [];
+        if (request?.oldObject && readSlot(request.oldObject, inherited) === value) return [];
         // A value that a metadata policy has just put there is not the writer's fault.
-        if (own(parent.written.metadata.annotations, annotation.key) !== value) return [];
-        if (mismatchOf(parentReachOf(spec), parent.written, view) !== undefined) return [];
-        return [
-          annotationFault(annotation.key, `${quote(value)} is not allowed by ${id}; use one of ${choices(annotation)}`),
-        ];
+        if (readSlot(written, inherited) !== value || mismatchOf(parentReachOf(spec), written, view) !== undefined)
+          return [];
+        const message = `${quote(value)} is not allowed by ${id}; use one of ${choices(inherited)}`;
+        return [{ path: ['metadata', `${inherited.at}s`, inherited.key], message }];
       }),
     );
+    const expires = setByWrite(parent, EXPIRES_ANNOTATION);
+    const isMalformed = expires !== undefined && parseExpiries(expires) === undefined;
+    return isMalformed
+      ? [...refused, annotationFault(EXPIRES_ANNOTATION, `${quote(expires)} ${EXPIRES_RULE}`)]
+      : refused;
   },
 };
 
-function isAllowed({ allowed }: InheritedAnnotation, value: string | undefined): boolean {
+function inherit(inherited: InheritedKey, { parents, lost }: Parents, policy: Policy<InheritanceSpec>): Finding[] {
+  const { at, key } = inherited;
+  const findings: Finding[] = [];
+  const wanted = (value: string): Finding => want(policy, { at, key }, value, policy.spec.onConflict === 'Overwrite');
+  for (const parent of parents) {
+    const value = readSlot(parent, inherited);
+    if (value === undefined) continue;
+    if (isAllowed(inherited, value)) return [...findings, wanted(value)];
+    const message = `${quote(key)} is ${quote(value)} on ${nameOf(parent)}, which is ignored; use one of ${choices(inherited)}`;
+    findings.push(skip(policy.id, conflict('NotAllowed', message)));
+  }
+  if (lost) findings.push({ type: 'hold', by: policy.id, slot: { at, key } });
+  if (inherited.default !== undefined) return [...findings, wanted(inherited.default)];
+  return [...findings, skip(policy.id, note('NotSet', `no parent sets ${quote(key)}, and it has no default`))];
+}
+
+function isAllowed({ allowed }: Pick<InheritedKey, 'allowed'>, value: string | undefined): boolean {
   return value === undefined || allowed === undefined || allowed.includes(value);
 }
 
-function choices({ allowed = [] }: InheritedAnnotation): string {
+function choices({ allowed = [] }: InheritedKey): string {
   return allowed.map(quote).join(', ');
-}
-
-function inherit(
-  annotation: InheritedAnnotation,
-  { parents, lost }: Parents,
-  policy: Policy<InheritanceSpec>,
-): Finding[] {
-  const { key } = annotation;
-  const findings: Finding[] = [];
-  const wanted = (value: string): Finding =>
-    want(policy, { at: 'annotation', key }, value, policy.spec.onConflict === 'Overwrite');
-  for (const parent of parents) {
-    const value = own(parent.metadata.annotations, key);
-    if (value === undefined) continue;
-    if (isAllowed(annotation, value)) return [...findings, wanted(value)];
-    const message = `${quote(key)} is ${quote(value)} on ${nameOf(parent)}, which is ignored; use one of ${choices(annotation)}`;
-    findings.push(skip(policy.id, conflict('NotAllowed', message)));
-  }
-  if (lost) findings.push({ type: 'hold', by: policy.id, slot: { at: 'annotation', key } });
-  if (annotation.default !== undefined) return [...findings, wanted(annotation.default)];
-  return [...findings, skip(policy.id, note('NotSet', `no parent sets ${quote(key)}, and it has no default`))];
 }

@@ -3,9 +3,11 @@ import {
   clusterMatch,
   commonFields,
   labelKey,
+  labelValue,
   nonEmptyList,
   onConflict,
   writableAnnotationKey,
+  writableLabelKey,
 } from '../../engine/schema/fields.js';
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
 
@@ -15,10 +17,23 @@ const inheritedAnnotation = z.strictObject({
   allowed: nonEmptyList(z.string()).optional().describe('The only values that a parent may be given.'),
 });
 
+const inheritedLabel = z.strictObject({
+  key: writableLabelKey.describe('The label key, such as team.'),
+  default: labelValue.optional().describe('The value for pods whose parent does not set the key.'),
+  allowed: nonEmptyList(labelValue).optional().describe('The only values that a parent may be given.'),
+});
+
 const spec = z.strictObject({
   ...commonFields,
   match: clusterMatch.describe('The parents. All parts must hold.'),
-  annotations: nonEmptyList(inheritedAnnotation).describe('The annotations that pods inherit.'),
+  annotations: z
+    .array(inheritedAnnotation)
+    .optional()
+    .describe('The annotations that pods inherit. Give these, labels, or both.'),
+  labels: z
+    .array(inheritedLabel)
+    .optional()
+    .describe('The labels that pods inherit. One that a controller selects on is never changed.'),
   parentLabel: labelKey
     .optional()
     .describe("Find a pod's parent by this label, whose value is the parent's name, in place of ownership."),
@@ -26,12 +41,20 @@ const spec = z.strictObject({
 });
 
 export type InheritanceSpec = z.output<typeof spec>;
-export type InheritedAnnotation = z.output<typeof inheritedAnnotation>;
+export type InheritedKey = z.output<typeof inheritedAnnotation> & { readonly at: 'label' | 'annotation' };
+
+export function inheritedKeys({ labels = [], annotations = [] }: InheritanceSpec): InheritedKey[] {
+  return [
+    ...labels.map((each) => ({ ...each, at: 'label' as const })),
+    ...annotations.map((each) => ({ ...each, at: 'annotation' as const })),
+  ];
+}
 
 export const CLUSTER_INHERITANCE_POLICY = definePolicyKind<InheritanceSpec>({
   kind: 'ClusterInheritancePolicy',
   shortName: 'cinp',
   namespaced: false,
-  description: "Keeps a parent's annotations, such as runmode, on its live pods without restarting them.",
+  description:
+    "Keeps a parent's labels and annotations, such as team and runmode, on its live pods without restarting them.",
   spec,
 });

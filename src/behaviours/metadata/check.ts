@@ -2,7 +2,7 @@ import type { ClusterView, Obstacle, Review } from '../../engine/contract/behavi
 import type { Policy } from '../../engine/contract/policy.js';
 import { isClusterScopedBuiltIn, kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
 import type { PolicyKind } from '../../engine/schema/policy-kind.js';
-import type { Fault } from '../../model/faults.js';
+import { templateWarning, type Fault } from '../../model/faults.js';
 import { builtInResource, parseKind } from '../../model/kinds.js';
 import type { Settings } from '../../model/settings.js';
 import { templateLabelsPath } from '../../model/workloads.js';
@@ -32,7 +32,20 @@ export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: Poli
       'target: PodTemplate restarts the pods of every matching workload, now and again when the policy goes',
     );
   }
-  const edits = [spec.labels, spec.annotations, spec.labelsFromNamespace, spec.removeAnnotations];
+  warnings.push(
+    ...Object.entries(spec.annotations ?? {}).flatMap(([key, value]) =>
+      templateWarning(['spec', 'annotations', key], value),
+    ),
+  );
+  const edits = [
+    spec.labelsFrom,
+    spec.require?.labels,
+    spec.require?.annotations,
+    spec.labels,
+    spec.annotations,
+    spec.labelsFromNamespace,
+    spec.removeAnnotations,
+  ];
   if (edits.every((field) => Object.keys(field ?? {}).length === 0)) warnings.push('the policy asks for no edit');
   return { faults, warnings };
 }
@@ -56,5 +69,21 @@ function contradictions(spec: MetadataSpec): Fault[] {
     (spec[list] ?? []).flatMap((key, index) =>
       Object.hasOwn(spec[map] ?? {}, key) ? [{ path: ['spec', list, index], message: `is also in spec.${map}` }] : [],
     );
-  return [...alsoIn('labelsFromNamespace', 'labels'), ...alsoIn('removeAnnotations', 'annotations')];
+  const others = [...Object.keys(spec.labels ?? {}), ...(spec.labelsFromNamespace ?? [])];
+  const repeated = (spec.labelsFrom ?? []).flatMap(({ key }, index, all): Fault[] =>
+    others.includes(key) || all.findIndex((each) => each.key === key) < index
+      ? [{ path: ['spec', 'labelsFrom', index, 'key'], message: 'is set twice by this policy' }]
+      : [],
+  );
+  const removed = (spec.require?.annotations ?? []).flatMap(({ key }, index): Fault[] =>
+    spec.removeAnnotations?.includes(key)
+      ? [{ path: ['spec', 'require', 'annotations', index, 'key'], message: 'is also in spec.removeAnnotations' }]
+      : [],
+  );
+  return [
+    ...repeated,
+    ...removed,
+    ...alsoIn('labelsFromNamespace', 'labels'),
+    ...alsoIn('removeAnnotations', 'annotations'),
+  ];
 }

@@ -1,11 +1,15 @@
 /** Labels and annotations. */
 import type { Behaviour, ClusterView } from '../../engine/contract/behaviour.js';
 import { holdWhileUnknown, note, skip, want, type Finding } from '../../engine/contract/findings.js';
+import { getOwner } from '../../engine/contract/lookups.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import type { Slot } from '../../engine/ledger/slot-kind.js';
+import { readSlot } from '../../engine/ledger/slot.js';
 import { matching, NAMESPACE_UNKNOWN, namespaceLabelsOf, reachOf } from '../../engine/policies/match.js';
+import { childOf } from '../../model/children.js';
 import { own } from '../../model/json.js';
+import { controllerOf } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
 import { checkPolicy, obstacles } from './check.js';
@@ -34,21 +38,27 @@ export const metadata: Behaviour<MetadataSpec> = {
   ],
   carryOver: rollback,
   authorVerbs: ['patch'],
-  reach: (spec) => reachOf(spec.match),
+  reach(spec) {
+    const reach = reachOf(spec.match);
+    return { ...reach, judgesWorkloads: spec.require !== undefined && reach.kinds.includes('Pod') };
+  },
   checkPolicy,
   obstacles,
   guard,
   plan(subject, policies, view) {
     const findings: Finding[] = [];
     for (const policy of matching(policies, subject, view, findings)) {
-      findings.push(...planLabels(policy, subject, view), ...planAnnotations(policy));
+      const wanted = [...planLabels(policy, subject, view), ...planAnnotations(policy)];
+      findings.push(
+        ...(policy.spec.adoptExisting ? wanted.map((finding) => adopting(finding, subject, view)) : wanted),
+      );
     }
     return findings;
   },
 };
 
 function planLabels(policy: Policy<MetadataSpec>, subject: Subject, view: ClusterView): Finding[] {
-  const { labels = {}, labelsFromNamespace = [], target, onConflict } = policy.spec;
+  const { labels = {}, labelsFromNamespace = [], labelsFrom = [], target, onConflict } = policy.spec;
   const path = target === 'PodTemplate' ? templatePathOf(policy.spec, subject.kind) : undefined;
   const problem =
     path === undefined ? undefined : (missingTemplate(policy.spec, subject) ?? templateProblem(subject, path, view));
@@ -58,16 +68,33 @@ function planLabels(policy: Policy<MetadataSpec>, subject: Subject, view: Cluste
   const wantLabel = (key: string, value: string): Finding =>
     want(policy, { at, key, path }, value, onConflict === 'Overwrite');
   const findings = Object.entries(labels).map(([key, value]) => wantLabel(key, value));
-  if (labelsFromNamespace.length === 0) return findings;
+  if (labelsFromNamespace.length + labelsFrom.length === 0) return findings;
 
   const source = namespaceLabelsOf(subject.written, view);
   if (source === undefined) return [...findings, ...holdWhileUnknown(policy.id, NAMESPACE_UNKNOWN)];
-  for (const key of labelsFromNamespace) {
-    const value = own(source, key);
+  const copies: typeof labelsFrom = [
+    ...labelsFromNamespace.map((key) => ({ key, namespaceLabel: key })),
+    ...labelsFrom,
+  ];
+  for (const { key, namespaceLabel, default: fallback } of copies) {
+    const value = own(source, namespaceLabel) ?? fallback;
     if (value !== undefined) findings.push(wantLabel(key, value));
-    else findings.push(skip(policy.id, note('NotOnNamespace', `its namespace has no label ${quote(key)} to copy`)));
+    else
+      findings.push(
+        skip(policy.id, note('NotOnNamespace', `its namespace has no label ${quote(namespaceLabel)} to copy`)),
+      );
   }
   return findings;
+}
+
+/** What a child has from its controller's template comes from the user's manifest, though the child has no record of that. */
+function adopting(finding: Finding, { written }: Subject, view: ClusterView): Finding {
+  if (finding.type !== 'want' || readSlot(written, finding.slot) !== finding.value) return finding;
+  const controller = controllerOf(written);
+  const owner = controller && getOwner(view, written, controller);
+  if (owner?.state === 'unknown' && !owner.lasting) return finding;
+  const template = owner?.state === 'found' ? childOf(owner.object) : undefined;
+  return template && readSlot(template, finding.slot) !== undefined ? finding : { ...finding, adopt: true };
 }
 
 function planAnnotations(policy: Policy<MetadataSpec>): Finding[] {

@@ -34,13 +34,14 @@ export const nodePools: Behaviour<NodePoolSpec> = {
     const pool = poolOf(written, settings);
     const why = pool === undefined ? 'the node is in no pool' : `the node is in pool ${quote(pool)}`;
     return sets.flatMap((set): Finding[] => {
-      const { labels, onConflict } = set.spec;
+      const { labels, onConflict, adoptExisting } = set.spec;
       if ((set.spec.pool ?? set.name) !== pool) return [{ type: 'mismatch', by: set.id, why }];
       return [
         { type: 'match', by: set.id },
-        ...Object.entries(labels).map(([key, value]) =>
-          want(set, { at: 'label', key }, value, onConflict === 'Overwrite'),
-        ),
+        ...Object.entries(labels).map(([key, value]) => ({
+          ...want(set, { at: 'label', key }, value, onConflict === 'Overwrite'),
+          adopt: adoptExisting,
+        })),
       ];
     });
   },

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { commonFields, labelValue, onConflict, writableLabels } from '../../engine/schema/fields.js';
+import { adoptExisting, commonFields, labelValue, onConflict, writableLabels } from '../../engine/schema/fields.js';
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
 
 const spec = z.strictObject({
@@ -10,6 +10,7 @@ const spec = z.strictObject({
     .describe("The pool's name, where it is not a valid object name. The default is metadata.name."),
   labels: writableLabels.describe('Labels for every node of the pool.'),
   onConflict: onConflict('Overwrite'),
+  adoptExisting,
 });
 
 export type NodePoolSpec = z.output<typeof spec>;

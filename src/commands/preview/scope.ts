@@ -1,6 +1,7 @@
 /** The live objects that a preview plans. It starts with those that the files' policies reach, and grows. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Policy, StoredPolicy } from '../../engine/contract/policy.js';
+import { scopeOf } from '../../engine/policies/match.js';
 import { needsOnlyMetadata } from '../../engine/policies/registry.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ignoring, isForbidden } from '../../kube/errors.js';
@@ -38,7 +39,7 @@ export class Scope {
     const places = policies.flatMap((policy) => {
       // An invalid policy keeps its edits but no longer says where they are, so every default kind is searched.
       const { kinds, namespaces = [undefined] } = policy.valid
-        ? policy.reach
+        ? scopeOf(policy.reach)
         : { kinds: DEFAULT_KINDS, namespaces: [policy.object.metadata.namespace] };
       return placesOf(kinds, namespaces);
     });
@@ -58,7 +59,7 @@ export class Scope {
     const places = policies
       .filter((policy) => policy.valid)
       .flatMap((policy) => {
-        const { kinds, namespaces } = policy.reach;
+        const { kinds, namespaces } = scopeOf(policy.reach);
         // A cluster-scoped parent can have children in any namespace.
         const affected = parentKindsOf(policy).some((kind) => clusterKinds.has(kind))
           ? (namespaces ?? [undefined])

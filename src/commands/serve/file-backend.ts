@@ -17,7 +17,7 @@ export async function fileBackend(options: ServeOptions, log: Logger): Promise<B
       withView: (_requester, run) => Promise.resolve(run(view)),
       allows: () => Promise.resolve(true),
     },
-    gauges: { leader: () => false, conflicts: () => 0, queueDepth: () => 0, staleness: () => [] },
+    gauges: { leader: () => false, conflicts: () => 0, problems: () => [], queueDepth: () => 0, staleness: () => [] },
     certificates: ephemeralSource,
     isReady: () => true,
     run: (_metrics, signal) => new Promise((resolve) => onAbort(signal, resolve)),

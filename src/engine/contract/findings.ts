@@ -37,6 +37,8 @@ export interface Want {
   /** Undefined asks for the key to be removed, which is not recorded. */
   readonly value: string | undefined;
   readonly overwrite: boolean;
+  /** If the slot has this value already, record it as ours. */
+  readonly adopt?: boolean;
 }
 
 /** Another object that the subject should have beside it. Nothing is to be done when `desired` is `existing`. */

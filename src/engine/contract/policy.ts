@@ -12,13 +12,19 @@ import type { PolicyKind } from '../schema/policy-kind.js';
 /** How ledgers and messages name a policy: `Kind/name`, or `Kind/namespace/name`. */
 export type PolicyId = string;
 
-/** The objects that a policy could edit. It may say too much, never too little. */
-export interface Reach {
-  readonly kinds: readonly KindId[];
+export interface Filter {
   readonly namespaces?: readonly string[] | undefined;
   readonly names?: readonly string[] | undefined;
   readonly selector?: LabelSelector | undefined;
   readonly namespaceSelector?: LabelSelector | undefined;
+}
+
+/** The objects that a policy could edit. It may say too much, never too little. */
+export interface Reach extends Filter {
+  readonly kinds: readonly KindId[];
+  readonly exclude?: Filter | undefined;
+  /** The policy also concerns each workload in these namespaces, because of the pods that it would get. */
+  readonly judgesWorkloads?: boolean;
 }
 
 /** Whatever can want an edit, with its place in the order of precedence. */

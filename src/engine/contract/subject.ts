@@ -26,6 +26,8 @@ export interface Subject {
   readonly isKept: (edit: Pick<Edit, 'by'> & Partial<Edit>) => boolean;
   /** Gives a reason for a change that must be left out of this plan. */
   readonly withhold?: ((change: Change) => Reason | undefined) | undefined;
+  /** The audited or paused policy that this plan treats as enforced, to see what it would do. */
+  readonly assume?: string | undefined;
   /** The object is not stored yet. */
   readonly creating: boolean;
   /** Present at admission, where our patch is judged as the requester's own. */

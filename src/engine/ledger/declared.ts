@@ -1,11 +1,13 @@
 /** A value that users have put into a manifest that they apply is theirs, even when it equals ours. */
-import { isMap, own, parseJson } from '../../model/json.js';
+import { isMap, own, parseJson, valueAt } from '../../model/json.js';
+import { kindOf } from '../../model/kinds.js';
 import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
+import { POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
 import { LEDGER_SLOT, ledgerText, readLedger } from './ledger.js';
 import { hasOurManager, manages } from './managed-fields.js';
 import type { Slot } from './slot-kind.js';
-import { readSlot, slotId, slotKind } from './slot.js';
+import { readSlot, SLOT_KINDS, slotId, slotKind } from './slot.js';
 
 export type Declared = (slot: Slot, value: string) => boolean;
 
@@ -13,6 +15,8 @@ export type Declared = (slot: Slot, value: string) => boolean;
 export interface Digest {
   /** The slots of the ledger whose values the user's manifest declares. */
   readonly declared: readonly string[];
+  /** The slots that any applied manifest holds, a Helm chart included. */
+  readonly applied: readonly string[];
   readonly droppedAnnotationBytes: number;
   /** A write of ours did not pass our webhook, which would have dropped its field manager. */
   readonly hasOurManager: boolean;
@@ -48,17 +52,47 @@ function lastApplied(object: KubeObject): KubeObject | null {
   return ledgerText(parsed as KubeObject) === undefined ? (parsed as KubeObject) : null;
 }
 
+/**
+ * Tests whether a key that is not in the ledger comes from a manifest that the user applies. Helm 3 uses no apply, but
+ * it sends a key only when the chart changes it, so a key of its own that we took back would stay lost.
+ */
+export function appliedIn(object: DigestedObject): (slot: Slot) => boolean {
+  const digest = object[DIGEST];
+  // A cache knows only the usual path of a template's labels.
+  if (digest !== undefined)
+    return (slot) =>
+      digest.applied.includes(slotId(slot)) || (slot.path !== undefined && slot.path !== usualTemplatePath(object));
+  const declared = declaredIn(object);
+  const byHelm = object.metadata.managedFields?.filter(({ manager }) => manager === 'helm') ?? [];
+  return (slot) => declared(slot, readSlot(object, slot) ?? '') || byHelm.some((entry) => manages(entry, slot));
+}
+
+function usualTemplatePath(object: KubeObject): string {
+  return templateLabelsPath(kindOf(object)) ?? POD_TEMPLATE_LABELS;
+}
+
+function keysOf(object: KubeObject): Slot[] {
+  const places = [{ at: 'label' }, { at: 'annotation' }, { at: 'template', path: usualTemplatePath(object) }] as const;
+  return places.flatMap((place) => {
+    const map = valueAt(object, SLOT_KINDS[place.at].parentPath({ ...place, key: '' }));
+    return Object.keys(isMap(map) ? map : {}).map((key) => ({ ...place, key }));
+  });
+}
+
 /** What a cache must remember of the fields that it drops. Undefined when that is nothing. */
 export function digestOf(object: KubeObject): Digest | undefined {
   const { annotations, managedFields } = object.metadata;
   const applied = own(annotations, LAST_APPLIED_ANNOTATION);
-  const mayDeclare = applied !== undefined || managedFields?.some(({ operation }) => operation === 'Apply');
+  const mayDeclare =
+    applied !== undefined ||
+    managedFields?.some(({ operation, manager }) => operation === 'Apply' || manager === 'helm');
   const isDeclared = declaredIn(object);
   const edits = mayDeclare ? readLedger(object).edits : [];
   const digest = {
     declared: edits.filter((edit) => isDeclared(edit, edit.set)).map(slotId),
+    applied: mayDeclare ? keysOf(object).filter(appliedIn(object)).map(slotId) : [],
     droppedAnnotationBytes: applied === undefined ? 0 : Buffer.byteLength(LAST_APPLIED_ANNOTATION + applied),
     hasOurManager: hasOurManager(object),
   };
-  return digest.declared.length > 0 || applied !== undefined || digest.hasOurManager ? digest : undefined;
+  return mayDeclare || digest.hasOurManager ? digest : undefined;
 }

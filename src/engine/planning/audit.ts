@@ -7,7 +7,7 @@ import type { Companion, Skip } from '../contract/findings.js';
 import type { PolicyId } from '../contract/policy.js';
 import type { Change } from '../contract/subject.js';
 import { ownerNameIn } from '../ledger/owner-slots.js';
-import { describeSlot, slotKind } from '../ledger/slot.js';
+import { describeSlot, hasSlot, slotKind } from '../ledger/slot.js';
 import { planObject, type Plan } from './plan.js';
 
 /** What an audited or paused policy would do to one object if it were enforced. */
@@ -33,7 +33,13 @@ export function auditsOf(plan: Plan, view: ClusterView): Audit[] {
       by: id,
       changes,
       matched: enforced.matched.includes(id),
-      wouldChange: [...changes.map(describeChange), ...companions.map(describeCompanion)],
+      wouldChange: [
+        ...changes.map(describeChange),
+        ...enforced.edits
+          .filter((edit) => edit.by === id && !hasSlot([...plan.edits, ...changes], edit))
+          .map((edit) => `adopt ${describeSlot(edit)}`),
+        ...companions.map(describeCompanion),
+      ],
       skips: enforced.skips.filter(({ by }) => by === id),
     };
   });

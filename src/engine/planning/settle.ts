@@ -12,6 +12,7 @@ import { missingMaps } from '../ledger/map-slots.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
 import { bySlot, describeSlot, readSlot, slotId, slotKind, writeSlot } from '../ledger/slot.js';
 import { firstAnswer } from '../policies/registry.js';
+import { adoptedEntry } from './adoption.js';
 
 export interface Settlement {
   /** The object as it should be. It is the very object that was planned when that is already right. */
@@ -42,7 +43,11 @@ export function settle(subject: Subject, wants: readonly Want[], declared: Decla
   const changes: Change[] = [];
   const skips: Skip[] = [];
 
-  let open = contestsOf(subject.edits, wants).map((contest) => resolve(contest, subject, declared, skips));
+  let open = contestsOf(subject.edits, wants).map((contest) => {
+    const resolution = resolve(contest, subject, declared, skips);
+    const adopted = contest.edit === undefined ? adoptedEntry(contest.slot, contest.wants, subject, view) : undefined;
+    return adopted ? { ...resolution, entry: adopted } : resolution;
+  });
   // One change can lift the veto on another. A second plan must find nothing to do, so vetoed changes are tried again.
   for (;;) {
     const madeBefore = changes.length;

@@ -1,12 +1,14 @@
 /** The `match` block that the metadata, inheritance and disruption policies share. */
 import { namespaceOf } from '../../model/keys.js';
-import { kindOf, parseKind } from '../../model/kinds.js';
+import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
-import { selects } from '../../model/selector.js';
+import { requirementsOf, selects } from '../../model/selector.js';
+import { matchesAny, matchesName } from '../../model/wildcard.js';
+import { TEMPLATED_KINDS } from '../../model/workloads.js';
 import type { ClusterView } from '../contract/behaviour.js';
 import { holdWhileUnknown, type Finding } from '../contract/findings.js';
 import { getExpected } from '../contract/lookups.js';
-import type { Policy, Reach } from '../contract/policy.js';
+import type { Filter, Policy, Reach } from '../contract/policy.js';
 import type { Subject } from '../contract/subject.js';
 import type { CommonSpec, Match } from '../schema/fields.js';
 
@@ -34,12 +36,18 @@ export const NAMESPACE_UNKNOWN = 'its namespace could not be read';
 
 /** Why the object, as its users wrote it, is out of reach. Undefined when it matches. */
 export function mismatchOf(reach: Reach, written: KubeObject, view: ClusterView): Mismatch | undefined {
-  const { name = '', labels } = written.metadata;
+  const { labels } = written.metadata;
   const namespace = namespaceOf(written);
   if (!reach.kinds.includes(kindOf(written))) return { why: 'the policy is for other kinds' };
-  if (reach.namespaces?.includes(namespace ?? '') === false) return { why: 'the policy is for other namespaces' };
-  if (reach.names?.includes(name) === false) return { why: 'the policy is for other names' };
+  if (reach.namespaces && !(namespace !== undefined && matchesAny(reach.namespaces, namespace)))
+    return { why: 'the policy is for other namespaces' };
+  if (reach.names && !matchesName(reach.names, written.metadata)) return { why: 'the policy is for other names' };
   if (reach.selector && !selects(reach.selector, labels)) return { why: 'its labels do not match the selector' };
+  return namespaceMismatch(reach, written, view) ?? (reach.exclude && exclusionOf(reach.exclude, written, view));
+}
+
+function namespaceMismatch(reach: Reach, written: KubeObject, view: ClusterView): Mismatch | undefined {
+  const namespace = namespaceOf(written);
   if (reach.namespaceSelector === undefined) return undefined;
   if (namespace === undefined) return { why: 'it has no namespace for the namespaceSelector to match' };
   const namespaceLabels = namespaceLabelsOf(written, view);
@@ -47,6 +55,27 @@ export function mismatchOf(reach: Reach, written: KubeObject, view: ClusterView)
   return selects(reach.namespaceSelector, namespaceLabels)
     ? undefined
     : { why: "its namespace's labels do not match the namespaceSelector" };
+}
+
+function exclusionOf(exclude: Filter, written: KubeObject, view: ClusterView): Mismatch | undefined {
+  const { names = [], namespaces = [], selector = {}, namespaceSelector = {} } = exclude;
+  const namespace = namespaceOf(written);
+  if (matchesName(names, written.metadata)) return { why: 'the policy excludes its name' };
+  if (namespace !== undefined && matchesAny(namespaces, namespace)) return { why: 'the policy excludes its namespace' };
+  if (requirementsOf(selector).length > 0 && selects(selector, written.metadata.labels))
+    return { why: 'the policy excludes its labels' };
+  if (namespace === undefined || requirementsOf(namespaceSelector).length === 0) return undefined;
+  const namespaceLabels = namespaceLabelsOf(written, view);
+  if (namespaceLabels === undefined) return { why: NAMESPACE_UNKNOWN, unknown: true };
+  return selects(namespaceSelector, namespaceLabels)
+    ? { why: "the policy excludes its namespace's labels" }
+    : undefined;
+}
+
+/** The kinds and namespaces to list, to find every object that a policy concerns. No namespaces means all. */
+export function scopeOf(reach: Reach): { kinds: readonly KindId[]; namespaces?: readonly string[] | undefined } {
+  const kinds = reach.judgesWorkloads ? [...new Set([...reach.kinds, ...TEMPLATED_KINDS])] : reach.kinds;
+  return { kinds, namespaces: reach.namespaces?.some((name) => name.includes('*')) ? undefined : reach.namespaces };
 }
 
 export function mismatchFindings(by: string, { why, unknown }: Mismatch): Finding[] {

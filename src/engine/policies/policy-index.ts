@@ -26,6 +26,8 @@ export class PolicyIndex {
     labels: new Map(),
     namespaceLabels: new Map(),
   };
+  /** The lengths of the literal starts and ends under which wildcards are filed. No name is longer than 253. */
+  private readonly affixLengths = new Set<number>();
   private readonly unanchored: Policy[] = [];
   private readonly byNamespaceLabel: Policy[] = [];
 
@@ -46,14 +48,21 @@ export class PolicyIndex {
     namespaceLabels: () => StringMap | undefined,
   ): Policy[] {
     const result = [...this.unanchored];
-    collect(this.tables.identity, { name: metadata.name ?? '', namespace: namespace ?? '' }, result);
+    const name = metadata.name || (metadata.generateName ?? '');
+    collect(this.tables.identity, { name, namespace: namespace ?? '' }, result);
+    for (const length of this.affixLengths) {
+      const [starts, ends] = [(text = '') => `${text.slice(0, length)}*`, (text = '') => `*${text.slice(-length)}`];
+      collect(this.tables.identity, { name: starts(name), namespace: starts(namespace) }, result);
+      collect(this.tables.identity, { name: ends(name), namespace: ends(namespace) }, result);
+    }
     collect(this.tables.labels, metadata.labels, result);
     if (this.byNamespaceLabel.length > 0) {
       const labels = namespaceLabels();
       if (labels === undefined) result.push(...this.byNamespaceLabel);
       else collect(this.tables.namespaceLabels, labels, result);
     }
-    return result.sort(byPrecedence);
+    // A policy with several wildcards can be found under more than one.
+    return (this.affixLengths.size > 0 ? [...new Set(result)] : result).sort(byPrecedence);
   }
 
   private file(policy: Policy, anchor: Anchor | undefined): void {
@@ -62,6 +71,7 @@ export class PolicyIndex {
       return;
     }
     if (anchor.table === 'namespaceLabels') this.byNamespaceLabel.push(policy);
+    for (const value of anchor.values) if (value.includes('*')) this.affixLengths.add(value.length - 1);
     const table = this.tables[anchor.table];
     const byValue = table.get(anchor.key) ?? new Map<string, Policy[]>();
     table.set(anchor.key, byValue);
@@ -85,9 +95,17 @@ function anchorsOf({ reach }: Policy): Anchor[] {
     ...selectorAnchors('labels', reach.selector),
     ...selectorAnchors('namespaceLabels', reach.namespaceSelector),
   ];
-  if (reach.namespaces) anchors.unshift({ table: 'identity', key: 'namespace', values: reach.namespaces });
-  if (reach.names) anchors.unshift({ table: 'identity', key: 'name', values: reach.names });
-  return anchors;
+  return [...identityAnchor('name', reach.names), ...identityAnchor('namespace', reach.namespaces), ...anchors];
+}
+
+/** A wildcard is filed under the text before its first `*`, or else after its last. With neither, it is no anchor. */
+function identityAnchor(key: string, patterns: readonly string[] | undefined): Anchor[] {
+  const values = patterns?.map((pattern) => {
+    const first = pattern.indexOf('*');
+    if (first < 0) return pattern;
+    return first > 0 ? pattern.slice(0, first + 1) : pattern.slice(pattern.lastIndexOf('*'));
+  });
+  return values === undefined || values.includes('*') ? [] : [{ table: 'identity', key, values }];
 }
 
 function selectorAnchors(table: Anchor['table'], selector: LabelSelector | undefined): Anchor[] {

@@ -65,22 +65,47 @@ export const labelSelector = z.strictObject({
   matchExpressions: z.array(requirement).optional().describe('Requirements that must all hold.'),
 });
 
+const namespacePattern = checkedText((name) =>
+  isDnsLabel(name.replaceAll('*', 'a')) ? undefined : 'is not a valid namespace name',
+);
+
+const EXCLUDE = 'Leave these objects out. Any one part excludes, and an empty part excludes nothing.';
+
+const namespacedExclude = z.strictObject({
+  names: z.array(objectName).optional().describe('Objects with one of these names. * is a wildcard.'),
+  selector: labelSelector.optional().describe('Objects with these labels, as their users wrote them.'),
+});
+
+const clusterExclude = namespacedExclude.extend({
+  namespaces: z.array(namespacePattern).optional().describe('Objects in these namespaces. * is a wildcard.'),
+  namespaceSelector: labelSelector.optional().describe('Objects whose namespace has these labels.'),
+});
+
 export const namespacedMatch = z.strictObject({
   kinds: nonEmptyList(kindName).describe(
     'Kinds to match. A bare Kind is the built-in one; a custom kind needs its group, as in Widget.example.com.',
   ),
-  names: nonEmptyList(objectName).optional().describe('Match only objects with one of these names.'),
+  names: nonEmptyList(objectName).optional().describe('Match only objects with one of these names. * is a wildcard.'),
   selector: labelSelector
     .optional()
     .describe("Match only objects with these labels, as their users wrote them: Chaperone's edits do not count."),
+  exclude: namespacedExclude.optional().describe(EXCLUDE),
 });
 
 export const clusterMatch = namespacedMatch.extend({
-  namespaces: nonEmptyList(checkedText((name) => (isDnsLabel(name) ? undefined : 'is not a valid namespace name')))
+  namespaces: nonEmptyList(namespacePattern)
     .optional()
-    .describe('Match only objects in these namespaces.'),
+    .describe('Match only objects in these namespaces. * is a wildcard.'),
   namespaceSelector: labelSelector.optional().describe('Match only objects whose namespace has these labels.'),
+  exclude: clusterExclude.optional().describe(EXCLUDE),
 });
+
+export const adoptExisting = z
+  .boolean()
+  .default(false)
+  .describe(
+    "Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it, unless an applied manifest declares it.",
+  );
 
 export const commonFields = {
   mode: z

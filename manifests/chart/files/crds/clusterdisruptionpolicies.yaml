@@ -95,7 +95,7 @@ spec:
                       items:
                         type: string
                     names:
-                      description: Match only objects with one of these names.
+                      description: Match only objects with one of these names. * is a wildcard.
                       type: array
                       items:
                         type: string
@@ -135,8 +135,95 @@ spec:
                                 type: array
                                 items:
                                   type: string
+                    exclude:
+                      description: Leave these objects out. Any one part excludes, and an empty part excludes nothing.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        names:
+                          description: Objects with one of these names. * is a wildcard.
+                          type: array
+                          items:
+                            type: string
+                        selector:
+                          description: Objects with these labels, as their users wrote them.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                  - key
+                                  - operator
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    type: array
+                                    items:
+                                      type: string
+                        namespaces:
+                          description: Objects in these namespaces. * is a wildcard.
+                          type: array
+                          items:
+                            type: string
+                        namespaceSelector:
+                          description: Objects whose namespace has these labels.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                  - key
+                                  - operator
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    type: array
+                                    items:
+                                      type: string
                     namespaces:
-                      description: Match only objects in these namespaces.
+                      description: Match only objects in these namespaces. * is a wildcard.
                       type: array
                       items:
                         type: string

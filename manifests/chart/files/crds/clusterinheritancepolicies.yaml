@@ -49,7 +49,7 @@ spec:
           jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
-          description: Keeps a parent's annotations, such as runmode, on its live pods without restarting them.
+          description: Keeps a parent's labels and annotations, such as team and runmode, on its live pods without restarting them.
           type: object
           required:
             - spec
@@ -67,7 +67,6 @@ spec:
               type: object
               required:
                 - match
-                - annotations
               x-kubernetes-preserve-unknown-fields: true
               properties:
                 mode:
@@ -96,7 +95,7 @@ spec:
                       items:
                         type: string
                     names:
-                      description: Match only objects with one of these names.
+                      description: Match only objects with one of these names. * is a wildcard.
                       type: array
                       items:
                         type: string
@@ -136,8 +135,95 @@ spec:
                                 type: array
                                 items:
                                   type: string
+                    exclude:
+                      description: Leave these objects out. Any one part excludes, and an empty part excludes nothing.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        names:
+                          description: Objects with one of these names. * is a wildcard.
+                          type: array
+                          items:
+                            type: string
+                        selector:
+                          description: Objects with these labels, as their users wrote them.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                  - key
+                                  - operator
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    type: array
+                                    items:
+                                      type: string
+                        namespaces:
+                          description: Objects in these namespaces. * is a wildcard.
+                          type: array
+                          items:
+                            type: string
+                        namespaceSelector:
+                          description: Objects whose namespace has these labels.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                  - key
+                                  - operator
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    type: array
+                                    items:
+                                      type: string
                     namespaces:
-                      description: Match only objects in these namespaces.
+                      description: Match only objects in these namespaces. * is a wildcard.
                       type: array
                       items:
                         type: string
@@ -178,7 +264,7 @@ spec:
                                 items:
                                   type: string
                 annotations:
-                  description: The annotations that pods inherit.
+                  description: The annotations that pods inherit. Give these, labels, or both.
                   type: array
                   items:
                     type: object
@@ -188,6 +274,26 @@ spec:
                     properties:
                       key:
                         description: The annotation key, such as runmode.
+                        type: string
+                      default:
+                        description: The value for pods whose parent does not set the key.
+                        type: string
+                      allowed:
+                        description: The only values that a parent may be given.
+                        type: array
+                        items:
+                          type: string
+                labels:
+                  description: The labels that pods inherit. One that a controller selects on is never changed.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - key
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      key:
+                        description: The label key, such as team.
                         type: string
                       default:
                         description: The value for pods whose parent does not set the key.

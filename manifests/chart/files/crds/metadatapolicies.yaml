@@ -95,7 +95,7 @@ spec:
                       items:
                         type: string
                     names:
-                      description: Match only objects with one of these names.
+                      description: Match only objects with one of these names. * is a wildcard.
                       type: array
                       items:
                         type: string
@@ -135,6 +135,52 @@ spec:
                                 type: array
                                 items:
                                   type: string
+                    exclude:
+                      description: Leave these objects out. Any one part excludes, and an empty part excludes nothing.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        names:
+                          description: Objects with one of these names. * is a wildcard.
+                          type: array
+                          items:
+                            type: string
+                        selector:
+                          description: Objects with these labels, as their users wrote them.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            matchLabels:
+                              description: Labels that must all be present.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                  - key
+                                  - operator
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  key:
+                                    description: The label key.
+                                    type: string
+                                  operator:
+                                    description: How the key relates to the values.
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                  values:
+                                    description: One or more values for In and NotIn, and none otherwise.
+                                    type: array
+                                    items:
+                                      type: string
                 labels:
                   description: Labels to set.
                   type: object
@@ -150,6 +196,77 @@ spec:
                   type: array
                   items:
                     type: string
+                labelsFrom:
+                  description: Labels whose values come from the object's namespace, under any key. They follow the namespace.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - key
+                      - namespaceLabel
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      key:
+                        description: The label to set.
+                        type: string
+                      namespaceLabel:
+                        description: The namespace's label that has the value. kubernetes.io/metadata.name gives the namespace's name.
+                        type: string
+                      default:
+                        description: The value where the namespace lacks that label.
+                        type: string
+                require:
+                  description: Keys that the object must have after Chaperone's edits. For Pods, a workload is judged by the pods that it
+                    would get.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    labels:
+                      description: Labels that the object must have.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - key
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          key:
+                            description: The key, which must have a value that is not empty.
+                            type: string
+                          values:
+                            description: The values that it may have. * is a wildcard.
+                            type: array
+                            items:
+                              type: string
+                    annotations:
+                      description: Annotations that the object must have.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - key
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          key:
+                            description: The key, which must have a value that is not empty.
+                            type: string
+                          values:
+                            description: The values that it may have. * is a wildcard.
+                            type: array
+                            items:
+                              type: string
+                    action:
+                      description: Deny refuses a new object that falls short, and a change that makes an object fall short.
+                      type: string
+                      enum:
+                        - Warn
+                        - Deny
+                      default: Warn
+                adoptExisting:
+                  description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
+                    unless an applied manifest declares it.
+                  type: boolean
+                  default: false
                 removeAnnotations:
                   description: Annotation keys to remove. They are not restored when the policy goes.
                   type: array

@@ -1,0 +1,110 @@
+/** `chaperone.dev/expires` on a parent has an inherited annotation removed from it at a set time. Its pods follow. */
+import { z } from 'zod';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { isCopied } from '../../engine/contract/copies.js';
+import { conflict, skip, unknownReason, type Finding } from '../../engine/contract/findings.js';
+import type { Policy } from '../../engine/contract/policy.js';
+import type { Subject } from '../../engine/contract/subject.js';
+import type { Slot } from '../../engine/ledger/slot-kind.js';
+import { describeSlot, readSlot, writeSlot } from '../../engine/ledger/slot.js';
+import { mismatchOf } from '../../engine/policies/match.js';
+import { GROUP } from '../../model/names.js';
+import type { KubeObject } from '../../model/objects.js';
+import { annotationKeyFault, quote } from '../../model/syntax.js';
+import { parentReachOf } from './parents.js';
+import { CLUSTER_INHERITANCE_POLICY, type InheritanceSpec } from './policy.js';
+
+export const EXPIRES_ANNOTATION = `${GROUP}/expires`;
+export const EXPIRES_SLOT: Slot = { at: 'annotation', key: EXPIRES_ANNOTATION };
+export const EXPIRES_RULE = 'must be KEY=TIME, such as runmode=2027-01-05T18:00:00Z, with commas between several keys';
+
+/** A policy's sweep visits pods and not their parents, so a parent whose policy is missing looks again by itself. */
+const RECHECK_MS = 30_000;
+
+const time = z.iso.datetime({ offset: true });
+
+/** The time of each key, as written. Undefined if the text is malformed. */
+export function parseExpiries(text: string): Map<string, string> | undefined {
+  const pairs = text.split(',').map((pair) => pair.split('=').map((part) => part.trim()));
+  const isValid = ([key = '', at, ...rest]: string[]): boolean =>
+    rest.length === 0 && !annotationKeyFault(key) && time.safeParse(at).success;
+  const expiries = new Map(pairs.map(([key = '', at = '']) => [key, at]));
+  return pairs.every(isValid) && expiries.size === pairs.length ? expiries : undefined;
+}
+
+/** Undefined when there are none: the annotation goes with its last key. */
+export function formatExpiries(expiries: ReadonlyMap<string, string>): string | undefined {
+  return [...expiries].map((pair) => pair.join('=')).join(',') || undefined;
+}
+
+export function expiriesOf(object: KubeObject): Map<string, string> {
+  return parseExpiries(readSlot(object, EXPIRES_SLOT) ?? '') ?? new Map<string, string>();
+}
+
+export function planExpiry({ object, written, request }: Subject, view: ClusterView): Finding[] {
+  const copied = isCopied(object, EXPIRES_ANNOTATION, view);
+  if (copied !== false) return copied === true ? [] : [skip(EXPIRES_ANNOTATION, unknownReason(copied.why))];
+  const expiries = parseExpiries(readSlot(object, EXPIRES_SLOT) ?? '');
+  if (expiries === undefined) return [skip(EXPIRES_ANNOTATION, conflict('InvalidAnnotation', `it ${EXPIRES_RULE}`))];
+
+  return [...expiries].flatMap(([key, at]): Finding[] => {
+    const slot: Slot = { at: 'annotation', key };
+    const oldObject = request?.oldObject;
+    // The expiry was meant for the old value. Whoever sets another and no new expiry means it to stay.
+    if (oldObject && readSlot(oldObject, slot) !== readSlot(object, slot) && expiriesOf(oldObject).get(key) === at) {
+      return [
+        {
+          type: 'action',
+          by: EXPIRES_ANNOTATION,
+          description: `drop the expiry of ${quote(key)}`,
+          rewrite: (each) => withoutExpiry(each, key),
+        },
+      ];
+    }
+    // Only an inherited key expires. Otherwise anyone could have us remove any annotation, with our rights.
+    const policy = inheritingPolicy(written, key, view);
+    if (policy === undefined) {
+      const message = `${quote(key)} does not expire, because no enforced ${CLUSTER_INHERITANCE_POLICY.kind} inherits it from this object`;
+      return [
+        skip(EXPIRES_ANNOTATION, { severity: 'warning', reason: 'NotInherited', message }),
+        { type: 'requeue', at: view.now + RECHECK_MS },
+      ];
+    }
+    if (request !== undefined || view.now < Date.parse(at)) return [{ type: 'requeue', at: Date.parse(at) }];
+    // A value that a metadata policy has set is not the user's to expire.
+    const isUsers = readSlot(written, slot) === readSlot(object, slot);
+    const rewrite = (each: KubeObject): KubeObject =>
+      withoutExpiry(isUsers ? writeSlot(each, slot, undefined) : each, key);
+    const event = {
+      object,
+      type: 'Normal',
+      reason: 'Expired',
+      message: `${policy.id}: ${describeSlot(slot)} expired at ${at}`,
+    } as const;
+    return [
+      { type: 'action', by: policy.id, description: `remove ${describeSlot(slot)}, which has expired`, rewrite, event },
+    ];
+  });
+}
+
+function withoutExpiry(object: KubeObject, key: string): KubeObject {
+  const expiries = expiriesOf(object);
+  expiries.delete(key);
+  return writeSlot(object, EXPIRES_SLOT, formatExpiries(expiries));
+}
+
+/** The enforced policy under which the object's pods inherit this annotation from it. */
+export function inheritingPolicy(
+  written: KubeObject,
+  key: string,
+  view: ClusterView,
+): Policy<InheritanceSpec> | undefined {
+  return view.policies.all
+    .filter((policy): policy is Policy<InheritanceSpec> => policy.valid && policy.kind === CLUSTER_INHERITANCE_POLICY)
+    .find(
+      ({ spec }) =>
+        spec.mode === 'Enforce' &&
+        spec.annotations?.some((each) => each.key === key) &&
+        !mismatchOf(parentReachOf(spec), written, view),
+    );
+}

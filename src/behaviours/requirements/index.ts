@@ -1,0 +1,83 @@
+/**
+ * The field `require` of the metadata policies. It edits nothing. It reports in every mode, and under `Enforce` it also
+ * warns of a write or refuses it.
+ */
+import type { Behaviour, ClusterView } from '../../engine/contract/behaviour.js';
+import { skip, unknownReason } from '../../engine/contract/findings.js';
+import { controllerChain } from '../../engine/contract/lookups.js';
+import type { Subject } from '../../engine/contract/subject.js';
+import { isMadeByWorkload } from '../../model/children.js';
+import { sameJson } from '../../model/json.js';
+import { controllerOf, type KubeObject } from '../../model/objects.js';
+import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
+import { deniedBy } from './deny.js';
+import { unmetBy, type Unmet } from './judge.js';
+
+export const requirements: Behaviour = {
+  policyKinds: [],
+  // A workload is judged by the labels and annotations of its template.
+  watches: TEMPLATED_KINDS.map((kind) => ({
+    kind,
+    fields: [
+      templateLabelsPath(kind)?.replace(/labels$/, 'annotations') ?? '',
+      ...(kind === 'CronJob' ? ['spec.jobTemplate.metadata'] : []),
+    ],
+    atAdmission: true,
+  })),
+  reach: () => ({ kinds: [] }),
+
+  plan({ object, kind, request, creating, assume }, _policies, view) {
+    // A write is judged by the validating webhook, which sees it after every other webhook's edits.
+    if (request !== undefined || assume !== undefined) return [];
+    const unmet = unmetBy(object, view, creating);
+    const reported = kind === 'Pod' && unmet.length > 0 ? notOnWorkload(object, unmet, view) : unmet;
+    return reported.map(({ policy, reason }) => skip(policy.id, reason));
+  },
+
+  checkObject: (subject, _policies, view) =>
+    judgeWrite(subject, view).denied.map(({ policy, reason, path }) => ({
+      path,
+      message: `${policy.id}: ${reason.message}`,
+    })),
+
+  warnOfWrite: (subject, view) =>
+    judgeWrite(subject, view).warned.map(({ policy, reason }) => `${policy.id}: ${reason.message}`),
+};
+
+/** One fault in a template is one problem, on the workload, however many pods have it. A pod reports only the rest. */
+function notOnWorkload(pod: KubeObject, unmet: readonly Unmet[], view: ClusterView): readonly Unmet[] {
+  const { ancestors, broken } = controllerChain(pod, view);
+  const lookup = broken?.lookup;
+  // A pod whose controller has gone is about to follow it.
+  if (lookup?.state === 'absent') return [];
+  if (lookup?.lasting === false) return unmet.map((each) => ({ ...each, reason: unknownReason(lookup.why) }));
+  const workload = ancestors.find((ancestor) => !isMadeByWorkload(ancestor));
+  const theirs = workload ? unmetBy(workload, view, false).filter(({ onPods }) => onPods) : [];
+  return unmet.filter(
+    ({ policy, reason }) =>
+      !theirs.some((other) => other.policy.id === policy.id && sameJson(other.reason.slot, reason.slot)),
+  );
+}
+
+interface Judgement {
+  readonly denied: readonly Unmet[];
+  readonly warned: readonly Unmet[];
+}
+
+/** One review asks for the refusals and for the warnings, with the same subject. */
+const judgements = new WeakMap<Subject, Judgement>();
+
+function judgeWrite(subject: Subject, view: ClusterView): Judgement {
+  const { object, kind, creating } = subject;
+  const known = judgements.get(subject);
+  if (known !== undefined) return known;
+  const isJudged = view.kind(kind)?.managed !== false && !(kind === 'Pod' && controllerOf(object));
+  // What cannot be read refuses nothing.
+  const unmet = (isJudged ? unmetBy(object, view, creating) : []).filter(
+    ({ policy, reason }) => policy.spec.mode === 'Enforce' && reason.severity !== 'unknown',
+  );
+  const denied = deniedBy(subject, unmet, view);
+  const judgement = { denied, warned: unmet.filter((each) => !denied.includes(each)) };
+  judgements.set(subject, judgement);
+  return judgement;
+}

@@ -1,0 +1,68 @@
+/** An object as it will be once Chaperone has made its edits, and the pod that it would get. */
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import type { PolicyId } from '../../engine/contract/policy.js';
+import { found, type Lookup } from '../../engine/contract/view.js';
+import { planObject } from '../../engine/planning/plan.js';
+import { childOf } from '../../model/children.js';
+import type { ObjectRef } from '../../model/keys.js';
+import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { inheritance } from '../inheritance/index.js';
+import { metadata } from '../metadata/index.js';
+import { nodePools } from '../node-pools/index.js';
+
+const EDITORS = [metadata, inheritance, nodePools];
+
+export interface Projection {
+  readonly edited: KubeObject;
+  /** Set when something that an edit depends on could not be read. */
+  readonly whyUnknown: string | undefined;
+}
+
+export function project(object: KubeObject, view: ClusterView, creating: boolean, assume?: PolicyId): Projection {
+  const plan = planObject(object, view, { creating, assume, only: EDITORS });
+  return { edited: plan.object, whyUnknown: plan.skips.find(({ severity }) => severity === 'unknown')?.message };
+}
+
+/** Undefined for an object that leads to no pod. `written` is the pod as its controller would send it. */
+export function projectPod(
+  workload: Projection,
+  view: ClusterView,
+  assume?: PolicyId,
+): (Projection & { written: KubeObject }) | undefined {
+  const unstored: KubeObject[] = [];
+  const withUnstored = overlay(view, unstored);
+  let { edited, whyUnknown } = workload;
+  for (;;) {
+    // A child refers to its parent by name and UID, and a new object may have neither yet.
+    const { name, generateName, uid } = edited.metadata;
+    const parent = {
+      ...edited,
+      metadata: { ...edited.metadata, name: name || `${generateName}new`, uid: uid ?? 'new' },
+    };
+    const written = childOf(parent);
+    if (written === undefined) return undefined;
+    unstored.push(parent);
+    const child = project(written, withUnstored, true, assume);
+    [edited, whyUnknown] = [child.edited, whyUnknown ?? child.whyUnknown];
+    if (written.kind === 'Pod') return { written, edited, whyUnknown };
+  }
+}
+
+function overlay(view: ClusterView, objects: readonly KubeObject[]): ClusterView {
+  const among = (ref: ObjectRef): Lookup | undefined => {
+    const object = objects.find((each) => each.metadata.name === ref.name && kindOf(each) === ref.kind);
+    return object && found(object);
+  };
+  const { settings, policies, now } = view;
+  return {
+    settings,
+    policies,
+    now,
+    kind: (kind) => view.kind(kind),
+    get: (ref) => among(ref) ?? view.get(ref),
+    getLive: (ref) => among(ref) ?? view.getLive(ref),
+    find: (query) => view.find(query),
+    permits: (access) => view.permits(access),
+  };
+}
