@@ -1,22 +1,16 @@
 /** Decides which objects to plan again, and when. It lives for one term as leader. */
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
-import type { PolicyId } from '../engine/contract/policy.js';
-import { declaredIn } from '../engine/ledger/declared.js';
-import { readLedger, undoEdits } from '../engine/ledger/ledger.js';
-import { standingEdits } from '../engine/planning/subject.js';
-import { mismatchOf } from '../engine/policies/match.js';
+import type { PolicyId, Reach, StoredPolicy } from '../engine/contract/policy.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
 import { backoff, sleep } from '../kube/waiting.js';
 import { keyOf, keyOfObject, parseKey, type ObjectKey } from '../model/keys.js';
-import { builtInResource, type KindId } from '../model/kinds.js';
+import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
-import { TEMPLATED_KINDS } from '../model/workloads.js';
-import { CachedView } from '../views/cached-view.js';
 import { isLoading } from '../views/state.js';
 import { looksTheSame } from '../views/trim.js';
 import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from './leader-context.js';
 import { isWaiting } from './outcomes.js';
+import { reachedBy } from './policy-scan.js';
 import { Reconcile, type Job, type Retry } from './reconcile.js';
 import { recordEndedActivities } from './report.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
@@ -29,8 +23,6 @@ const MAX_LIVE_BATCH = 250;
  * Plans are more complete once every cache has synced, but one slow kind must not block the rest for longer than this.
  */
 const CACHE_SYNC_TIMEOUT_MS = 5000;
-/** Admission shares the event loop, so a scan yields after matching this many objects against a policy. */
-const SCAN_BATCH = 1000;
 const TICK_MS = 500;
 const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 30_000;
@@ -46,7 +38,8 @@ export class Reconciler {
   private readonly retries = new Map<ObjectKey, number>();
   private readonly locks = new Map<string, Promise<unknown>>();
   private readonly listed = new WeakSet<ObjectCache>();
-  private readonly changedPolicies = new Set<PolicyId>();
+  /** The policies that await a scan, each with the reach of its earlier versions. */
+  private readonly changedPolicies = new Map<PolicyId, Reach[]>();
   /** The policy whose objects are being looked for. */
   private scanning: PolicyId | undefined;
   private running: Promise<void> | undefined;
@@ -138,18 +131,18 @@ export class Reconciler {
   /**
    * A relist can change a thousand policies at once. The sweep is deferred so that the policy set is rebuilt only once.
    */
-  private readonly policyChanged = (id: PolicyId): void => {
+  private readonly policyChanged = (id: PolicyId, before?: StoredPolicy): void => {
     this.status.awaitSweep(id);
     if (this.changedPolicies.size === 0 && this.scanning === undefined) setImmediate(() => void this.sweepChanged());
-    this.changedPolicies.add(id);
+    this.changedPolicies.set(id, [...(this.changedPolicies.get(id) ?? []), ...(before?.valid ? [before.reach] : [])]);
   };
 
   private async sweepChanged(): Promise<void> {
-    for (const id of this.changedPolicies) {
+    for (const [id, earlier] of this.changedPolicies) {
       if (this.context.signal.aborted) break;
       this.changedPolicies.delete(id);
       this.scanning = id;
-      await this.sweep(id);
+      await this.sweep(id, earlier);
     }
     this.scanning = undefined;
   }
@@ -189,9 +182,9 @@ export class Reconciler {
   }
 
   /** Enqueues the objects whose last outcome mentions the policy, and those that the policy now reaches. */
-  private async sweep(id: PolicyId): Promise<void> {
+  private async sweep(id: PolicyId, earlier: readonly Reach[]): Promise<void> {
     try {
-      const reached = await this.reachedBy(id);
+      const reached = await reachedBy(this.context, id, earlier);
       const mentioning = new Set(this.context.outcomes.mentioning(id));
       const keys = [...mentioning].concat(reached.filter((key) => !mentioning.has(key)));
       this.context.sweeps.begin(id, keys);
@@ -201,40 +194,6 @@ export class Reconciler {
       // Admission runs in this process too, so an error here is logged and must not crash it.
       this.context.failed('cannot sweep', id, error);
     }
-  }
-
-  private async reachedBy(id: PolicyId): Promise<ObjectKey[]> {
-    const { state, live } = this.context;
-    const policy = state.policies.get(id);
-    if (!policy?.valid) return [];
-    const view = new CachedView(state, live);
-    // A namespace's labels can change later, and that requeues only the objects whose plans have read it. So the
-    // selector is ignored here, and objects in namespaces that do not match yet are planned too.
-    const { exclude, namespaces, judgesWorkloads } = policy.reach;
-    const reach = {
-      ...policy.reach,
-      namespaceSelector: undefined,
-      exclude: exclude && { ...exclude, namespaceSelector: undefined },
-    };
-    const isWorkload = (kind: KindId): boolean => TEMPLATED_KINDS.includes(kind) || builtInResource(kind) === undefined;
-    const workloadKinds = judgesWorkloads
-      ? state
-          .caches()
-          .map(([kind]) => kind)
-          .filter(isWorkload)
-      : [];
-    const keys: ObjectKey[] = [];
-    let scanned = 0;
-    for (const kind of new Set([...reach.kinds, ...workloadKinds])) {
-      const filter = workloadKinds.includes(kind) ? { kinds: [kind], namespaces } : reach;
-      for (const object of state.cache(kind)?.list(policy.namespace) ?? []) {
-        // `asWritten` does the same but caches its result, which here would keep a copy of every pod.
-        const written = undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view));
-        if (mismatchOf(filter, written, view) === undefined) keys.push(keyOfObject(object));
-        if (++scanned % SCAN_BATCH === 0) await yieldToEventLoop();
-      }
-    }
-    return keys;
   }
 
   private enqueue(keys: readonly ObjectKey[], lane: Lane = keys.length > MAX_LIVE_BATCH ? 'backfill' : 'live'): void {

@@ -18,7 +18,7 @@ export interface PolicyStoreOptions {
   readonly log: Logger;
   readonly deletions: Deletions;
   /** A policy came, went or has a new spec. */
-  readonly onChange: (id: PolicyId) => void;
+  readonly onChange: (id: PolicyId, before: StoredPolicy | undefined) => void;
   readonly onState: () => void;
 }
 
@@ -63,10 +63,11 @@ export class PolicyStore {
     const object = after ?? before;
     if (object === undefined || (before && after && before.metadata.generation === after.metadata.generation)) return;
     const id = policyIdOf(object);
+    const earlier = this.compiled.get(id);
     if (after === undefined) this.compiled.delete(id);
     else this.compiled.set(id, compilePolicy(after, this.options.behaviours, this.options.settings));
     this.options.deletions.policyChanged(object, after === undefined);
     this.snapshot = undefined;
-    this.options.onChange(id);
+    this.options.onChange(id, earlier);
   }
 }

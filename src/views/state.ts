@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { Behaviour } from '../engine/contract/behaviour.js';
-import type { PolicyId } from '../engine/contract/policy.js';
+import type { PolicyId, StoredPolicy } from '../engine/contract/policy.js';
 import { isWatched, needsOnlyMetadata, watchesOf } from '../engine/policies/registry.js';
 import { ObjectCache } from '../kube/cache.js';
 import type { KubeClient } from '../kube/client.js';
@@ -28,7 +28,7 @@ export interface StateOptions {
 export interface StateEvents {
   /** Not sent during a cache's first list. */
   object: [kind: KindId, before: KubeObject | undefined, after: KubeObject | undefined];
-  policy: [id: PolicyId];
+  policy: [id: PolicyId, before: StoredPolicy | undefined];
   /** A cache has synced, failed, recovered, come or gone. With no kind: that of a policy kind, or the catalog. */
   state: [kind?: KindId];
 }
@@ -52,7 +52,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
     this.policies = new PolicyStore({
       ...options,
       deletions: this.deletions,
-      onChange: (id) => this.emit('policy', id),
+      onChange: (id, before) => this.emit('policy', id, before),
       onState: () => this.emit('state'),
     });
     this.kinds = new CatalogWatch({ ...options, onChange: (changed) => this.catalogRefreshed(changed) });
