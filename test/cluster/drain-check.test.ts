@@ -121,6 +121,33 @@ describeCluster('drain-check', options, (cluster) => {
     });
   });
 
+  it.concurrent.each([
+    ['whole', { minAvailable: 1 }],
+    ['replicas', { maxUnavailable: 1 }],
+    ['neither', {}],
+  ])('agrees with explain on a bare pod under the budget %s, and the fix lets it go', async (name, amount) => {
+    const namespace = await cluster.namespace();
+    await kubelet.addNode(name, {});
+    const metadata = { namespace, name };
+    const pod = await cluster.api.create({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata,
+      spec: { nodeName: name, containers: [{ name: 'app', image: 'app' }] },
+    });
+    const spec = { selector: {}, ...amount };
+    const budget = await cluster.api.create({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata, spec });
+    await eventually(async () => (await cluster.api.get(budget)).status.currentHealthy === 1);
+    expect((await cluster.evict(pod)).status).toBe(429);
+
+    const { fix, message } = JSON.parse((await run(['drain-check', name, '-o', 'json'])).stdout).nodes[0].findings[0];
+    const { stdout } = await run(['explain', `pdb/${name}`, '-n', namespace]);
+    expect(stdout).toContain(`pinned: ${message} (BlockingBudget)\n  fix: ${fix}`);
+    await cluster.kubectl(fix.replaceAll("'", '').split(' ').slice(1));
+    await eventually(async () => (await cluster.api.get(budget)).status.disruptionsAllowed === 1);
+    expect((await cluster.evict(pod)).status).toBe(201);
+  });
+
   it('counts on surge only while Chaperone is installed', async () => {
     const check = async () => {
       const { code, stdout } = await run(['drain-check', 'worker', '-o', 'json']);

@@ -1,11 +1,9 @@
-import { blockerOf } from '../../behaviours/disruption/blockers.js';
-import { describeBudget } from '../../behaviours/disruption/budget.js';
-import { budgetOf } from '../../behaviours/disruption/companion.js';
+import { blockerOf, expectsNoPods, wholeNumberFix } from '../../behaviours/disruption/blockers.js';
 import { nameOf } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
 import { kubectlNames } from '../../model/shell.js';
 import type { BudgetStatus } from './budget-status.js';
-import { Inventory, type DrainPod } from './inventory.js';
+import { Inventory, isWholeWorkloads, livePodsIn, type DrainPod } from './inventory.js';
 import type { Cause } from './report.js';
 
 /** The words for each way in which a budget holds a pod. */
@@ -32,18 +30,7 @@ export class BudgetCauses {
   }
 
   expectsNone(): Cause {
-    const { minAvailable, maxUnavailable } = budgetOf(this.budget);
-    const why =
-      (minAvailable ?? maxUnavailable) === undefined
-        ? 'it sets neither minAvailable nor maxUnavailable'
-        : `${describeBudget(budgetOf(this.budget))} counts the replicas of controllers, and its pods have none`;
-    const fix = `use a whole number as minAvailable: ${this.kubectl('edit')}`;
-    return {
-      reason: 'BlockingBudget',
-      budgets: this.budgets,
-      message: `${this.title} allows no eviction: ${why}`,
-      fix,
-    };
+    return expectsNoPods(this.budget, livePodsIn(this.inventory.podsOf(this.budget)));
   }
 
   spent(readyOnNode: number): Cause {
@@ -59,12 +46,14 @@ export class BudgetCauses {
 
   blocked(pod: DrainPod, spare: number, lost: readonly DrainPod[]): Cause {
     const { budgets, status, inventory } = this;
-    const { stuck, refusal } = inventory.podsOf(this.budget);
+    const selected = inventory.podsOf(this.budget);
+    const { stuck, refusal } = selected;
     const blocker = blockerOf([this.budget], status.expected);
     if (blocker && !pod.stuck) {
       const surge = inventory.surgeOf(pod);
       const why = surge.state === 'skipped' ? `; surge is skipped: ${surge.why}` : '';
-      return { reason: blocker.reason, budgets, message: blocker.message + why, fix: blocker.fix };
+      const fix = isWholeWorkloads(selected) ? blocker.fix : wholeNumberFix(this.budget, livePodsIn(selected));
+      return { reason: blocker.reason, budgets, message: blocker.message + why, fix };
     }
     if (pod.stuck) {
       const patch = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });

@@ -39,6 +39,7 @@ export interface BudgetPods {
   /** Why a workload cannot create its missing pods. */
   refusal?: string | undefined;
   readonly workloads: Set<Workload>;
+  hasBarePod?: boolean;
 }
 
 const LISTED_CONTROLLERS: readonly KindId[] = ['ReplicaSet', 'Deployment', 'StatefulSet', 'DaemonSet'];
@@ -112,6 +113,7 @@ export class Inventory {
     }
     for (const selected of pod.budgets.map((budget) => this.podsOf(budget))) {
       if (pod.workload) selected.workloads.add(pod.workload);
+      else selected.hasBarePod = true;
       if (ready) selected.ready++;
       else if (live && pod.stuck) selected.stuck.push(pod);
       else if (live) selected.starting++;
@@ -153,7 +155,18 @@ export function wasReleased({ traits: { controller } }: PodSummary): boolean {
   return controller !== undefined && kindOf(controller) === 'Deployment';
 }
 
-function replicasIn({ object }: Workload): number | undefined {
+export function livePodsIn({ ready, starting, stuck }: BudgetPods): number {
+  return ready + starting + stuck.length;
+}
+
+/** Whether the pods are all those of some Deployments and StatefulSets, so that counting replicas counts them. */
+export function isWholeWorkloads(selected: BudgetPods): boolean {
+  const workloads = [...selected.workloads];
+  if (selected.hasBarePod || workloads.some((workload) => replicasIn(workload) === undefined)) return false;
+  return livePodsIn(selected) >= workloads.reduce((sum, { counts }) => sum + counts.live, 0);
+}
+
+export function replicasIn({ object }: Workload): number | undefined {
   const replicas = valueAt(object, ['spec', 'replicas']);
   return typeof replicas === 'number' ? replicas : undefined;
 }

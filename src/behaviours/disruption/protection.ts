@@ -4,12 +4,13 @@ import { controllerChain, selectorOf } from '../../engine/contract/lookups.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
 import { byName, nameOf } from '../../model/keys.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
+import { isActive } from '../../model/pods.js';
 import { requirementsOf } from '../../model/selector.js';
 import { surgeFor } from '../surge/eligibility.js';
-import { blockerOf, type Blocker } from './blockers.js';
-import { describeBudget } from './budget.js';
-import { budgetOf } from './companion.js';
-import { blockerFor, coversWhole, groupPods, type PodGroup } from './expected.js';
+import { blockerOf, expectsNoPods, setsNoAmount, wholeNumberFix, type Blocker } from './blockers.js';
+import { blocksAtEverySize, describeBudget } from './budget.js';
+import { budgetOf, budgetSelectorOf } from './companion.js';
+import { blockerFor, coversWhole, groupPods, groupsUnder, type PodGroup } from './expected.js';
 import { replicasOf } from './scale.js';
 import { budgetsSelecting, covers, newPodLabelsOf } from './selection.js';
 
@@ -80,7 +81,7 @@ function judge(
   const perPod = [...new Set(labelSets)].map((labels) => budgets.filter((budget) => covers(budget, labels)));
   const answers = [...new Map(perPod.map((some) => [some.map(nameOf).join(), some]))]
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, some]) => (some.length === 1 && some[0] ? blockerFor(some[0], group, view) : blockerOf(some, 0)));
+    .map(([, some]) => (some.length === 1 && some[0] ? soleBlocker(some[0], group, view) : blockerOf(some, 0)));
   if (answers.includes('unknown')) return { ...NONE, budgets, unknown: 'workloads could not be listed' };
   const found = answers.filter((answer) => typeof answer === 'object');
 
@@ -89,6 +90,31 @@ function judge(
   if (surge?.state === 'unknown') return { ...NONE, budgets, unknown: surge.why };
   const isPassed = ({ yieldsToSurge }: Blocker): boolean => yieldsToSurge && surge?.state === 'on';
   return { budgets, blockers: found.filter((each) => !isPassed(each)), passedBySurge: found.filter(isPassed) };
+}
+
+/** Why a pod's only budget allows no eviction, with a fix that suits the pods that it selects. */
+function soleBlocker(budget: KubeObject, group: PodGroup, view: ClusterView): Blocker | 'unknown' | undefined {
+  if (setsNoAmount(budget)) return expectsNoPods(budget, countSelected(budget, group, view));
+  const spec = budgetOf(budget);
+  const countsPods = typeof spec.minAvailable === 'number';
+  if (!countsPods && group.workload === undefined) {
+    const groups = groupsUnder(budget, view);
+    if (groups === undefined) return 'unknown';
+    if (!groups.some(({ workload }) => workload)) return expectsNoPods(budget, countSelected(budget, group, view));
+  }
+  const blocker = blockerFor(budget, group, view);
+  if (typeof blocker !== 'object' || coversWhole(budget, group, view)) return blocker;
+  return countsPods || blocksAtEverySize(spec)
+    ? { ...blocker, fix: wholeNumberFix(budget, countSelected(budget, group, view)) }
+    : blocker;
+}
+
+/** At admission the group's pods may not exist yet, or not be cached, so its replicas stand for them. */
+function countSelected(budget: KubeObject, group: PodGroup, view: ClusterView): number {
+  const selector = budgetSelectorOf(budget) ?? {};
+  const pods = view.find({ kind: 'Pod', namespace: budget.metadata.namespace ?? '', selector });
+  const live = pods.state === 'found' ? pods.objects.filter(isActive).length : 0;
+  return Math.max(live, group.workload && coversWhole(budget, group, view) ? replicasOf(group.workload, view) : 0);
 }
 
 /** Undefined when pods cannot be listed. A selector may also catch the pods of others, which are left out. */

@@ -155,6 +155,22 @@ describe('drain-check', () => {
     ]);
   });
 
+  // prettier-ignore
+  it.each<[name: string, fix: RegExp, objects: Json[], options?: Json]>([
+    ['a whole Deployment', /"minAvailable":null,"maxUnavailable":1/, [here(), zero]],
+    ['a bare pod', /"minAvailable":0,"maxUnavailable":null/, [bare(), budget({ minAvailable: 1 }, [1, 1, 1])]],
+    ["a Job's pod", /"minAvailable":0,/, [here({ metadata: { ownerReferences: [{ ...ownedBy('Job')[0], apiVersion: 'batch/v1' }] } }), budget({ minAvailable: 1 }, [1, 1, 1])]],
+    ['part of a Deployment', /"minAvailable":0,/, [here(), here({ metadata: { labels: {} } }), budget({ minAvailable: 1 }, [1, 1, 1])]],
+    ['a budget with no amount', /"minAvailable":1,/, [here(), away(), budget({}, [2, 0, 0])]],
+    ['two budgets, of which the first allows nothing', /delete pdb a -n/, [here(), budget({ maxUnavailable: 0 }, [1, 1, 1], 'a'), oneOfTwo]],
+    ['two budgets, of which the last is wider', /delete pdb web -n/, [here(), oneOfTwo, budget({ maxUnavailable: 1, selector: {} }, [1, 0, 1], 'z')]],
+    ['downtime under a loose budget', /edit pdb web/, [here(), here(), budget({ minAvailable: 0 }, [2, 0, 2])]],
+    ['downtime with one replica', /--replicas=2$/, [here()]],
+    ['downtime with three replicas', /Ready on another node$/, [here(), away(CRASHING), away(CRASHING)]],
+  ])('gives a fix that suits %s', (_, fix, objects, options) => {
+    expect(check(objects, options).findings[0]?.fix).toMatch(fix);
+  });
+
   it('has a case and a row in the docs for every reason', () => {
     const page = readFileSync(new URL('../../../docs/drain-check.md', import.meta.url), 'utf8');
     const tested = CASES.flatMap(([, expected]) => expected.split(' '));

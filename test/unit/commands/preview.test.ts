@@ -77,7 +77,7 @@ describe.concurrent('preview', { timeout: 60_000 }, () => {
       apiVersion: 'policy/v1',
       kind: 'PodDisruptionBudget',
       metadata: { name, namespace: 'shop' },
-      spec: { selector: { matchLabels } },
+      spec: { minAvailable: 1, selector: { matchLabels } },
     });
     const { stdout } = await preview(
       [],
