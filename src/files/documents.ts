@@ -2,12 +2,15 @@ import type { Readable } from 'node:stream';
 import type { FieldPath } from '../model/faults.js';
 import { fileErrorReason, ParseFault, refuseFaults } from './faults.js';
 import { filesAt, readText, STDIN } from './inputs.js';
+import { buildKustomization } from './kustomize.js';
 import { parseStream } from './stream.js';
 
 export interface ReadOptions {
   /** What the path `-` reads. The default is the standard input of the process. */
   readonly stdin?: Readable | undefined;
   readonly recursive?: boolean | undefined;
+  /** Folders that `kubectl kustomize` builds. Their objects come before those of the paths. */
+  readonly kustomize?: readonly string[] | undefined;
   /** Refuses a repeated key, and one that is not read as written, such as `1.10`. kubectl takes both. */
   readonly exactKeys?: boolean | undefined;
 }
@@ -20,6 +23,7 @@ export interface Located {
 }
 
 export interface Document extends Located {
+  readonly file: string;
   readonly value: unknown;
 }
 
@@ -35,24 +39,31 @@ export async function readDocuments(paths: readonly string[], options: ReadOptio
 /** Yields what can be read and adds the rest to `faults`, so that a caller can list them among its own. */
 export async function* eachDocument(
   paths: readonly string[],
-  { stdin, recursive = false, exactKeys }: ReadOptions,
+  { stdin, recursive = false, kustomize = [], exactKeys }: ReadOptions,
   faults: string[],
 ): AsyncGenerator<Document> {
   if (paths.indexOf(STDIN) !== paths.lastIndexOf(STDIN)) refuseFaults(['"-" (standard input) can be given only once']);
   const report = (name: string) => (error: unknown) => void faults.push(`${name}: ${fileErrorReason(error)}`);
 
+  function* documentsIn(file: string, text = ''): Generator<Document> {
+    for (const parsed of parseStream(text, exactKeys)) {
+      if (parsed instanceof ParseFault) {
+        faults.push(`${file}:${parsed.line}: ${parsed.message}`);
+      } else {
+        const locate = (field: FieldPath): string => `${file}:${parsed.lineOf(field)}`;
+        yield { file, value: parsed.value, source: locate([]), locate };
+      }
+    }
+  }
+
+  for (const folder of kustomize) {
+    const name = `<kustomize ${folder}>`;
+    yield* documentsIn(name, await buildKustomization(folder).catch(report(name)));
+  }
   for (const path of paths) {
     for (const file of (await filesAt(path, recursive).catch(report(path))) ?? []) {
       const name = file === STDIN ? '<stdin>' : file;
-      const text = await readText(file, stdin).catch(report(name));
-      for (const parsed of parseStream(text ?? '', exactKeys)) {
-        if (parsed instanceof ParseFault) {
-          faults.push(`${name}:${parsed.line}: ${parsed.message}`);
-        } else {
-          const locate = (field: FieldPath): string => `${name}:${parsed.lineOf(field)}`;
-          yield { value: parsed.value, source: locate([]), locate };
-        }
-      }
+      yield* documentsIn(name, await readText(file, stdin).catch(report(name)));
     }
   }
 }

@@ -4,6 +4,7 @@ import type { KubeObject } from '../model/objects.js';
 import { decodeObject } from './decode-object.js';
 import { eachDocument, type Document, type Located, type ReadOptions } from './documents.js';
 import { refuseFaults } from './faults.js';
+import { buildHint } from './kustomize.js';
 import { wrongType } from './metadata.js';
 
 export interface Manifest extends Located {
@@ -18,6 +19,9 @@ export async function readManifests(paths: readonly string[], options: ReadOptio
   const manifests: Manifest[] = [];
   const faults: string[] = [];
   for await (const document of eachDocument(paths, options, faults)) {
+    // The other files of such a folder are patches or templates, and their faults would bury the hint.
+    const hint = buildHint(document.file, document.value);
+    if (hint !== undefined) refuseFaults([hint]);
     for (const manifest of manifestsIn(document, document.value, [], faults)) manifests.push(manifest);
   }
   refuseFaults([...new Set(faults)]);

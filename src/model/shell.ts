@@ -4,5 +4,14 @@
  */
 export function kubectlNames(type: string, names: readonly string[]): string {
   if (names.every((name) => /^\w[\w.-]*$/.test(name))) return [type, ...names].join(' ');
-  return names.map((name) => `'${type}/${name.replaceAll("'", `'\\''`)}'`).join(' ');
+  return names.map((name) => quoted(`${type}/${name}`)).join(' ');
+}
+
+/** The text as one word of a shell command. */
+export function shellWord(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : quoted(text);
+}
+
+function quoted(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
 }

@@ -65,15 +65,19 @@ function changesTo(effect: Effect): Line[] {
 
 function summaryOf({ effects, refusals, examined }: Report): string {
   const all = effects.flatMap((effect) => [effect, ...(effect.children ?? [])]);
+  const isAudited = ({ audits, children = [] }: Effect): boolean =>
+    audits.some(({ wouldChange: steps }) => steps.length > 0) || children.some(isAudited);
+  const audited = effects.filter(isAudited).length;
   const counts = {
     'to change': effects.filter((effect) => effect.before && effect.after && wouldChange(effect)).length,
     'to create': effects.filter(({ before }) => !before).length,
     'to delete': effects.filter(({ after }) => !after).length,
     'to restart': effects.filter(restartsPods).length,
+    'to change once enforced': audited,
     'with skips': all.filter(({ skips }) => skips.length > 0).length,
     refused: refusals.length,
   };
   const parts = Object.entries(counts).flatMap(([what, count]) => (count > 0 ? `${count} ${what}` : []));
-  if (!effects.some(wouldChange)) parts.unshift('nothing to change');
+  if (audited === 0 && !effects.some(wouldChange)) parts.unshift('nothing to change');
   return `${examined} ${examined === 1 ? 'object' : 'objects'}: ${parts.join(', ')}.`;
 }

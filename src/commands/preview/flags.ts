@@ -1,8 +1,7 @@
+import type { InputFlags } from '../inputs.js';
 import type { InstallFlags } from '../session.js';
 
-export interface PreviewOptions extends InstallFlags {
-  readonly filename: readonly string[];
-  readonly recursive?: boolean;
+export interface PreviewOptions extends InstallFlags, InputFlags {
   readonly namespace?: string;
   readonly output: 'diff' | 'yaml' | 'json';
   readonly check?: boolean;

@@ -1,19 +1,17 @@
 import { wouldChange } from '../../analysis/simulate/report.js';
-import { readManifests } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
 import { outputTo, warn } from '../../terminal/output.js';
+import { readInputs } from '../inputs.js';
 import { printDiff } from './diff.js';
 import type { PreviewOptions } from './flags.js';
 import { previewFiles } from './from-files.js';
 import { printList } from './list.js';
 
 export async function preview(options: PreviewOptions): Promise<void> {
-  if (options.filename.length === 0) throw new InputError('give the policies and objects with -f PATH');
   if (!options.cluster && (options.kubeconfig ?? options.context) !== undefined) {
     throw new InputError('--kubeconfig and --context need --cluster');
   }
-  const manifests = await readManifests(options.filename, { recursive: options.recursive });
-  if (manifests.length === 0) throw new InputError(`no objects in ${options.filename.join(', ')}`);
+  const manifests = await readInputs(options);
   const report = options.cluster
     ? await (await import('./from-cluster.js')).previewCluster(manifests, options)
     : await previewFiles(manifests, options);

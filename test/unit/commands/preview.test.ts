@@ -60,6 +60,17 @@ describe.concurrent('preview', { timeout: 60_000 }, () => {
     expect((await preview([], stored)).stdout).toContain('-   team: a  # taken back: ClusterMetadataPolicy/team');
   });
 
+  it('counts what an audited policy would change, on an object or on its pods', async () => {
+    const objects = [
+      deployment('shop', 'web'),
+      configMap('shop', 'c'),
+      labelling(['Pod', 'ConfigMap'], { mode: 'Audit' }),
+    ];
+    const { code, stdout } = await preview(['--check'], objects);
+    expect(stdout).toMatch(/\n2 objects: 2 to change once enforced\.\n$/);
+    expect(code).toBe(0);
+  });
+
   it('follows a CronJob down to its pods, which count for --check', async () => {
     const cronJob = {
       apiVersion: 'batch/v1',
