@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { describeCluster, node, policy, runChaperone, type Json } from '../support/cluster.js';
+import { describeCluster, eventually, node, policy, runChaperone, type Json } from '../support/cluster.js';
 
 describeCluster('pools', {}, (cluster) => {
   const pools = (words: string, stdin?: string) =>
@@ -34,6 +34,35 @@ describeCluster('pools', {}, (cluster) => {
     expect((await pools('set alias d=4')).stdout).toMatch(/^pool alias created \(set alias-\w+,/);
     const { mode, labels } = await specOf('alias');
     expect({ mode, labels }).toEqual({ mode: 'Paused', labels: { b: '2', c: '' } });
+  });
+
+  it.concurrent('says which labels stay on the nodes, and keeps adoptExisting, under which they go', async () => {
+    const labels = { agentpool: 'legacy', team: 'ml', tier: 'old', zone: 'a' };
+    const worker = await cluster.api.create(node('legacy-1', { labels }));
+    const set = await cluster.api.create(
+      labelSet('legacy', { labels: { team: 'ml', tier: 'new', zone: 'a', ours: 'x', last: 'x' } }),
+    );
+    await cluster.waitReady(set);
+    const { stdout, stderr } = await pools('set legacy team- tier- ours-');
+    expect(stdout).toBe('pool legacy updated (1 node); label "team" stays on 1 node; label "tier" stays on 1 node\n');
+    expect(stderr).toMatch(
+      /did not set it.*adoptExisting.*kubectl label node legacy-1 team-\n.*before Chaperone overwrote/,
+    );
+    expect(JSON.parse((await pools('set legacy team- -o json')).stdout).results).toMatchObject([
+      { action: 'unchanged', kept: [{ key: 'team', reason: 'NotOurs', nodeNames: ['legacy-1'] }] },
+    ]);
+
+    await cluster.waitReady(await cluster.api.patch(set, { spec: { adoptExisting: true } }));
+    expect(await pools('set legacy zone-')).toMatchObject({ stdout: 'pool legacy updated (1 node)\n', stderr: '' });
+    expect((await specOf('legacy')).adoptExisting).toBe(true);
+    await eventually(async () =>
+      expect((await cluster.api.get(worker)).metadata.labels).toEqual({
+        agentpool: 'legacy',
+        team: 'ml',
+        tier: 'old',
+        last: 'x',
+      }),
+    );
   });
 
   it.concurrent('lists pools with their node counts, those without a set too', async () => {

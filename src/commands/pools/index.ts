@@ -6,8 +6,9 @@ import { serialize } from '../../terminal/serialize.js';
 import { installedSettings, withSession, type InstallFlags } from '../session.js';
 import { changePool } from './change.js';
 import { countNodes, modeOf, poolsIn, readInventory, reportOf, setsOf, type Inventory } from './inventory.js';
+import { keptLabels } from './kept.js';
 import { checkPoolNames, requestFromArguments, requestsFromFiles, type PoolRequest } from './requests.js';
-import { poolRows, resultLine, type Result } from './text.js';
+import { keptWarning, poolRows, resultLine, type Result } from './text.js';
 
 export interface PoolsOptions extends InstallFlags {
   readonly output: 'text' | 'json' | 'yaml';
@@ -31,7 +32,10 @@ export function get(pool: string, options: PoolsOptions): Promise<void> {
   return withInventory(options, (inventory) => {
     if (!poolsIn(inventory).includes(pool)) throw new Error(`pool ${quote(pool)} not found`);
     const report = reportOf(pool, inventory);
-    const nodeNames = inventory.nodes === undefined ? null : (inventory.nodes.get(pool) ?? []);
+    const nodeNames =
+      inventory.nodes === undefined
+        ? null
+        : (inventory.nodes.get(pool) ?? []).map(({ metadata }) => metadata.name ?? '');
     if (options.output !== 'text') return printData({ ...report, nodeNames }, options);
     const out = outputTo(process.stdout);
     out.table(poolRows([report]));
@@ -66,9 +70,12 @@ function carryOut(requests: readonly PoolRequest[], options: WriteOptions): Prom
       const { pool } = request;
       const nodes = countNodes(pool, inventory);
       try {
-        const result = { pool, nodes, ...(await changePool(client, request, inventory, dryRun)) };
+        const change = await changePool(client, request, inventory, dryRun);
+        const kept = keptLabels(request, inventory);
+        const result = { pool, nodes, ...change, ...(kept.length > 0 && { kept }) };
         results.push(result);
         if (options.output === 'text') outputTo(process.stdout).line(resultLine(result, dryRun));
+        for (const label of kept) warn(keptWarning(pool, label));
         if (result.action !== 'deleted') warnIfIdle(pool, inventory);
       } catch (error) {
         errors.push(error);

@@ -12,8 +12,8 @@ import type { Settings } from '../../model/settings.js';
 export interface Inventory {
   readonly settings: Settings;
   readonly sets: readonly KubeObject[];
-  /** Node names by pool. Undefined when the user may not list nodes. */
-  readonly nodes: ReadonlyMap<string, readonly string[]> | undefined;
+  /** The nodes' metadata by pool. Undefined when the user may not list nodes. */
+  readonly nodes: ReadonlyMap<string, readonly KubeObject[]> | undefined;
 }
 
 export interface PoolReport {
@@ -32,13 +32,13 @@ export async function readInventory(client: KubeClient, settings: Settings): Pro
   return { settings, sets, nodes };
 }
 
-async function nodesByPool(client: KubeClient, settings: Settings): Promise<Map<string, string[]>> {
-  const byPool = new Map<string, string[]>();
+async function nodesByPool(client: KubeClient, settings: Settings): Promise<Map<string, KubeObject[]>> {
+  const byPool = new Map<string, KubeObject[]>();
   for (const node of await client.list({ resource: resourceOf('Node') }, { metadataOnly: true })) {
     const pool = poolOf(node, settings);
     if (pool === undefined) continue;
     if (!byPool.has(pool)) byPool.set(pool, []);
-    byPool.get(pool)?.push(node.metadata.name ?? '');
+    byPool.get(pool)?.push(node);
   }
   return byPool;
 }

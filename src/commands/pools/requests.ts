@@ -13,6 +13,8 @@ export interface PoolRequest {
   readonly labels: (current: JsonMap) => JsonMap;
   /** Whether `labels` replaces all of the pool's labels, whatever it has now. */
   readonly replaces: boolean;
+  /** The keys that the user has asked by name to remove, which the set may not have. */
+  readonly removes?: readonly string[];
   /** What is wrong with this pool's part of a file. */
   readonly faults?: readonly string[];
 }
@@ -43,7 +45,8 @@ export function requestFromArguments(pool: string, words: readonly string[]): Po
     Object.fromEntries(
       [...new Map([...Object.entries(current), ...changes])].filter(([, value]) => value !== undefined),
     );
-  return { pool, labels, replaces: false };
+  const removes = [...changes.keys()].filter((key) => changes.get(key) === undefined);
+  return { pool, labels, replaces: false, removes };
 }
 
 /**
