@@ -1,7 +1,16 @@
 /** Random changes to policies, objects and namespaces, checked against a model that shares no code with the engine. */
 import { expect, it } from 'vitest';
 import { LEDGER_ANNOTATION } from '../../src/model/names.js';
-import { configMap, describeCluster, eventually, policy, type Api, type Json } from '../support/cluster.js';
+import {
+  configMap,
+  describeCluster,
+  eventually,
+  pod,
+  policy,
+  waitReady,
+  type Api,
+  type Json,
+} from '../support/cluster.js';
 
 const SEEDS = process.env.CHAPERONE_MODEL_SEEDS?.split(',').map(Number) ?? [1, 2, 3, 4];
 const ROUNDS = 4;
@@ -9,7 +18,13 @@ const STEPS_PER_ROUND = 25;
 const OUTAGE_BEFORE_ROUND = 2;
 const MAPS = ['labels', 'annotations'] as const;
 const KEYS = ['team', 'example.com/tier', 'zone'];
-const POLICIES = ['cluster-a', 'cluster-b', 'local-a', 'local-b'];
+const POLICIES = ['cluster-a', 'cluster-b', 'local-a', 'local-b', 'inherit-a', 'inherit-b'];
+const NAME_PATTERNS = ['patch-*', '*-1', '*p*l*', 'replace-2'];
+/** A label that another tool has written, which one policy adopts. */
+const LEGACY = 'legacy';
+const EXPIRES = 'chaperone.dev/expires';
+/** The parent whose run mode expires. */
+const TIMED = 'timed';
 /** An object is always written in the way that it is named after. */
 const OBJECTS = ['patch-1', 'patch-2', 'replace-1', 'replace-2', 'apply-1', 'apply-2'];
 
@@ -20,6 +35,11 @@ class World {
   readonly history: string[] = [];
   private readonly objects = new Map<string, Written>();
   private readonly policies = new Map<string, Json>();
+  /** Each object has one pod, which names it in the label `parent`. */
+  private readonly pods = new Map<string, Written>();
+  /** These show that the run has reached each case. */
+  readonly counts = { adopted: 0, expired: 0, inherited: 0 };
+  private isDown = false;
   private namespaceLabels: Record<string, string> = {};
 
   constructor(
@@ -28,15 +48,71 @@ class World {
     private state: number,
   ) {}
 
+  /** What expires depends on the policy in force at that moment, so the run mode's policy never changes. */
+  async begin(): Promise<void> {
+    for (const name of [...OBJECTS, TIMED]) {
+      const written = {
+        labels: { ...this.someOf(KEYS, ['pod-1']), parent: name },
+        annotations: this.someOf(KEYS, ['pod-1']),
+      };
+      this.pods.set(name, written);
+      await this.api.create(pod(this.namespace, name, written));
+    }
+    this.objects.set(TIMED, { labels: {}, annotations: {} });
+    await this.api.create(configMap(this.namespace, TIMED));
+    await this.enforce('ClusterInheritancePolicy', 'runmode', {
+      parentLabel: 'parent',
+      annotations: [{ key: 'runmode', default: 'none' }],
+    });
+  }
+
   step(): Promise<void> {
-    const roll = this.below(10);
+    const roll = this.below(11);
+    if (roll === 10) return this.changeRunMode();
     return roll < 4 ? this.changePolicy() : roll < 9 ? this.changeObject() : this.changeNamespace();
+  }
+
+  /** An adoption outlasts its policy, so this policy comes and goes only between rounds, where the timing is known. */
+  async toggleAdopter(): Promise<void> {
+    if (this.policies.has('adopter')) return this.deletePolicy('adopter');
+    await this.enforce('ClusterMetadataPolicy', 'adopter', { labels: { [LEGACY]: 'tool' }, adoptExisting: true });
+    this.adopt();
+  }
+
+  /** The one exception to ending with what users wrote: an adopted key is no longer theirs. An applied one stays so. */
+  private adopt(): void {
+    if (this.isDown || !this.policies.has('adopter')) return;
+    for (const [name, { labels }] of this.objects) {
+      if (name.startsWith('apply') || !(LEGACY in labels)) continue;
+      delete labels[LEGACY];
+      this.counts.adopted++;
+    }
+  }
+
+  private async enforce(kind: string, name: string, rest: Json): Promise<void> {
+    const spec = { match: { kinds: ['ConfigMap'], namespaces: [this.namespace] }, ...rest };
+    this.history.push(`policy ${name}`);
+    const rule = await this.api.create(policy(kind, `${this.namespace}-${name}`, spec));
+    this.policies.set(name, await waitReady(this.api, rule));
+  }
+
+  /** Every value and time is new, so that each write is a change whether or not the last value has expired yet. */
+  private async changeRunMode(): Promise<void> {
+    const serial = this.history.length;
+    const year = this.pick([2001, 2099, undefined]);
+    const expiry = year && { [EXPIRES]: `runmode=${new Date(Date.UTC(year, 0, 1, 0, serial)).toISOString()}` };
+    const annotations = { runmode: `mode-${serial}`, ...expiry } as Record<string, string>;
+    this.history.push(`run mode ${JSON.stringify(annotations)}`);
+    await this.api.patch(configMap(this.namespace, TIMED), { metadata: { annotations } });
+    this.objects.set(TIMED, { labels: {}, annotations: year === 2001 ? {} : annotations });
+    if (year === 2001) this.counts.expired++;
   }
 
   /** Policies can only be deleted during an outage. Applied objects sit it out: see the limits in docs/ledger.md. */
   async liveThroughOutage(steps: number): Promise<void> {
     const isApplied = (name: string): boolean => name.startsWith('apply');
     this.history.push('Chaperone stops');
+    this.isDown = true;
     for (const name of [...this.objects.keys()].filter(isApplied)) await this.deleteObject(name);
     for (let step = 0; step < steps; step++) {
       const roll = this.below(10);
@@ -45,6 +121,8 @@ class World {
       else await this.changeNamespace();
     }
     this.history.push('Chaperone starts');
+    this.isDown = false;
+    this.adopt();
   }
 
   /** What a paused policy keeps depends on timing, so the model speaks only of the others. */
@@ -63,68 +141,116 @@ class World {
 
   /** Gives the number of objects that carry edits. */
   async expectModel(): Promise<number> {
-    const live = await this.api.list('ConfigMap', { namespace: this.namespace });
-    const actual = live.map(({ metadata: { name, labels = {}, annotations = {} } }) => {
-      const { [LEDGER_ANNOTATION]: ledger, ...others } = annotations;
-      return [name, { labels, annotations: others, hasLedger: ledger !== undefined }];
-    });
-    const expected = [...this.objects].map(([name, written]) => [name, this.predict(written)] as const);
-    expect(Object.fromEntries(actual)).toEqual(Object.fromEntries(expected));
-    return expected.filter(([, { hasLedger }]) => hasLedger).length;
+    const objects = new Map([...this.objects].map(([name, written]) => [name, this.predict(name, written)]));
+    const pods = new Map(
+      [...this.pods].map(([name, written]) => [name, this.predictPod(name, written, objects.get(name))]),
+    );
+    for (const [kind, expected] of Object.entries({ ConfigMap: objects, Pod: pods })) {
+      const live = await this.api.list(kind, { namespace: this.namespace });
+      const actual = live.map(({ metadata: { name, labels = {}, annotations = {} } }) => {
+        const { [LEDGER_ANNOTATION]: ledger, ...others } = annotations;
+        const ownsLegacy = ledger?.includes(`"${LEGACY}"`) ?? false;
+        return [name, { labels, annotations: others, hasLedger: ledger !== undefined, ownsLegacy }];
+      });
+      expect(Object.fromEntries(actual), kind).toEqual(Object.fromEntries(expected));
+    }
+    this.counts.inherited += [...pods.values()].filter(({ labels }) => labels.team?.startsWith('user')).length;
+    return [...objects.values(), ...pods.values()].filter(({ hasLedger }) => hasLedger).length;
   }
 
-  private predict(written: Written): Written & { hasLedger: boolean } {
+  /** The enforced policies that match the object, in order of precedence. */
+  private ranked(inheriting: boolean, name: string, { labels }: Written): Json[] {
     const tier = ({ kind, spec }: Json): number =>
       kind === 'MetadataPolicy' ? 1 : spec.onConflict === 'Overwrite' ? 0 : 2;
-    const ranked = [...this.policies.values()]
-      .filter(({ spec }) => spec.mode === 'Enforce')
-      .filter(({ spec }) => holds(spec.match.selector, written.labels))
+    const isExcluded = ({ names = [], selector, namespaceSelector }: Json = {}): boolean =>
+      isNamed(names, name) ||
+      (selector && holds(selector, labels)) ||
+      (namespaceSelector && holds(namespaceSelector, this.namespaceLabels));
+    return [...this.policies.values()]
+      .filter(({ kind, spec }) => spec.mode === 'Enforce' && inheriting === (kind === 'ClusterInheritancePolicy'))
+      .filter(({ spec }) => holds(spec.match.selector, labels))
       .filter(({ spec }) => holds(spec.match.namespaceSelector, this.namespaceLabels))
+      .filter(({ spec }) => isNamed(spec.match.names ?? ['*'], name) && !isExcluded(spec.match.exclude))
       .sort(
         (a, b) =>
           tier(a) - tier(b) || b.spec.priority - a.spec.priority || a.metadata.name.localeCompare(b.metadata.name),
       );
-    const result = { ...structuredClone(written), hasLedger: false };
-    for (const map of MAPS) {
-      for (const key of KEYS) {
-        const wish = ({ spec }: Json): string | undefined =>
-          map === 'labels' && spec.labelsFromNamespace?.includes(key) ? this.namespaceLabels[key] : spec[map][key];
-        const winner = ranked.find(wish);
-        if (winner === undefined || (key in written[map] && winner.spec.onConflict !== 'Overwrite')) continue;
-        result[map][key] = wish(winner)!;
-        result.hasLedger = true;
-      }
-    }
-    return result;
+  }
+
+  private predict(name: string, written: Written): Predicted {
+    return edited(written, this.ranked(false, name, written), (spec, map, key) => {
+      const from = map === 'labels' && spec.labelsFrom?.find((each: Json) => each.key === key);
+      if (from) return this.namespaceLabels[from.namespaceLabel] ?? from.default;
+      return map === 'labels' && spec.labelsFromNamespace?.includes(key) ? this.namespaceLabels[key] : spec[map]?.[key];
+    });
+  }
+
+  /** A parent is matched as its users wrote it, and passes on the values that it has after our edits. */
+  private predictPod(name: string, written: Written, parent: Written | undefined): Predicted {
+    return edited(written, parent ? this.ranked(true, name, this.objects.get(name)!) : [], (spec, map, key) => {
+      const inherited = spec[map]?.find((each: Json) => each.key === key);
+      return inherited && (parent?.[map][key] ?? inherited.default);
+    });
   }
 
   private async changePolicy(): Promise<void> {
     const name = this.pick(POLICIES);
     if (this.below(5) === 0) return this.deletePolicy(name);
-    const isCluster = name.startsWith('cluster');
-    const values = ['policy-1', 'policy-2'];
+    const isCluster = !name.startsWith('local');
+    const inherits = name.startsWith('inherit');
     const spec = {
-      match: {
-        kinds: ['ConfigMap'],
-        ...(this.below(3) === 0 && { selector: { matchLabels: { team: this.pick(['user-1', 'policy-1']) } } }),
-        ...(isCluster && { namespaces: [this.namespace] }),
-        ...(isCluster && this.below(3) === 0 && { namespaceSelector: { matchLabels: { zone: 'namespace-1' } } }),
-      },
-      labels: this.someOf(KEYS.slice(0, 2), values),
-      ...(this.below(2) === 0 && { labelsFromNamespace: ['zone'] }),
-      annotations: { ...this.someOf(KEYS, values), [this.pick(KEYS)]: this.pick(values) },
+      match: this.someMatch(isCluster),
+      ...(inherits ? this.someInheritance() : this.someMetadata()),
       onConflict: this.pick(['KeepExisting', 'Overwrite']),
       priority: this.below(2),
       mode: this.pick(['Enforce', 'Enforce', 'Enforce', 'Audit', 'Paused']),
     };
     const rule = isCluster
-      ? policy('ClusterMetadataPolicy', `${this.namespace}-${name}`, spec)
+      ? policy(inherits ? 'ClusterInheritancePolicy' : 'ClusterMetadataPolicy', `${this.namespace}-${name}`, spec)
       : policy('MetadataPolicy', name, spec, this.namespace);
     this.history.push(`policy ${name} ${JSON.stringify(spec)}`);
     if (this.policies.has(name))
       await this.api.patch(rule, [{ op: 'add', path: '/spec', value: spec }], { type: 'json' });
     else await this.api.create(rule);
     this.policies.set(name, rule);
+  }
+
+  private someMatch(isCluster: boolean): Json {
+    const exclusions = [
+      { names: [this.pick(NAME_PATTERNS)] },
+      { selector: { matchLabels: { team: this.pick(['user-2', 'policy-2']) } } },
+      ...(isCluster ? [{ namespaceSelector: { matchLabels: { zone: 'namespace-2' } } }] : []),
+    ];
+    return {
+      kinds: ['ConfigMap'],
+      ...(this.below(3) === 0 && { selector: { matchLabels: { team: this.pick(['user-1', 'policy-1']) } } }),
+      ...(this.below(4) === 0 && { names: [this.pick(NAME_PATTERNS)] }),
+      ...(this.below(3) === 0 && { exclude: this.pick(exclusions) }),
+      ...(isCluster && { namespaces: [this.pick([this.namespace, `*${this.namespace}`])] }),
+      ...(isCluster && this.below(3) === 0 && { namespaceSelector: { matchLabels: { zone: 'namespace-1' } } }),
+    };
+  }
+
+  /** A requirement only warns here, so it must change nothing. */
+  private someMetadata(): Json {
+    const values = ['policy-1', 'policy-2'];
+    const from = { key: 'region', namespaceLabel: 'zone', ...this.someOf(['default'], values) };
+    return {
+      labels: this.someOf(KEYS.slice(0, 2), values),
+      ...(this.below(2) === 0 && { labelsFromNamespace: ['zone'] }),
+      ...(this.below(2) === 0 && { labelsFrom: [from] }),
+      ...(this.below(3) === 0 && { require: { labels: [{ key: this.pick(KEYS), values: ['policy-*'] }] } }),
+      annotations: { ...this.someOf(KEYS, values), [this.pick(KEYS)]: this.pick(values) },
+    };
+  }
+
+  private someInheritance(): Json {
+    const inherited = (key: string): Json => ({ key, ...this.someOf(['default'], ['default-1', 'default-2']) });
+    return {
+      parentLabel: 'parent',
+      labels: ['team', this.pick(['zone', 'region'])].map(inherited),
+      annotations: [inherited(this.pick(KEYS))],
+    };
   }
 
   private async deletePolicy(name: string): Promise<void> {
@@ -134,12 +260,13 @@ class World {
     await this.api.delete(rule);
   }
 
-  /** Users never pick a policy's value: a patch that changes nothing cannot be told from no patch. */
+  /** Users pick a policy's value only for a new object: a patch that changes nothing cannot be told from no patch. */
   private async changeObject(names = OBJECTS): Promise<void> {
     const name = this.pick(names);
     const before = this.objects.get(name);
     const values = ['user-1', 'user-2'];
     const written = { labels: this.someOf(KEYS, values), annotations: this.someOf(KEYS, values) };
+    if ((before === undefined || LEGACY in before.labels) && this.below(4) > 0) written.labels[LEGACY] = 'tool';
     const object = configMap(this.namespace, name, written);
     if (before !== undefined && this.below(8) === 0) return this.deleteObject(name);
     this.history.push(`write ${name} ${JSON.stringify(written)}`);
@@ -151,6 +278,7 @@ class World {
       const metadata = Object.fromEntries(MAPS.map((map) => [map, difference(before[map], written[map])]));
       await this.api.patch(object, { metadata });
     }
+    this.adopt();
   }
 
   private async deleteObject(name: string): Promise<void> {
@@ -182,6 +310,31 @@ class World {
   }
 }
 
+type Predicted = Written & { hasLedger: boolean; ownsLegacy: boolean };
+
+/** Each key goes to the first policy that has a wish for it. */
+function edited(
+  written: Written,
+  ranked: readonly Json[],
+  wish: (spec: Json, map: keyof Written, key: string) => string | undefined,
+): Predicted {
+  const result = { ...structuredClone(written), hasLedger: false, ownsLegacy: false };
+  for (const map of MAPS) {
+    for (const key of [...KEYS, 'region', 'runmode', LEGACY]) {
+      const winner = ranked.find(({ spec }) => wish(spec, map, key));
+      if (winner === undefined || (key in written[map] && winner.spec.onConflict !== 'Overwrite')) continue;
+      result[map][key] = wish(winner.spec, map, key)!;
+      result.hasLedger = true;
+      result.ownsLegacy ||= key === LEGACY;
+    }
+  }
+  return result;
+}
+
+function isNamed(patterns: readonly string[], name: string): boolean {
+  return patterns.some((pattern) => new RegExp(`^${pattern.replaceAll('*', '.*')}$`).test(name));
+}
+
 function holds(selector: Json, labels: Record<string, string>): boolean {
   return Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => labels[key] === value);
 }
@@ -210,7 +363,8 @@ describeCluster('random changes', { controllers: false }, (cluster) => {
     const settle = (): Promise<number[]> =>
       inEach((world) => eventually(() => world.expectModel(), { intervalMs: 200 }));
 
-    let edited = 0;
+    await inEach((world) => world.begin());
+    let withEdits = 0;
     for (let round = 0; round < ROUNDS; round++) {
       if (round === OUTAGE_BEFORE_ROUND) {
         await cluster.chaperone.stop();
@@ -222,9 +376,18 @@ describeCluster('random changes', { controllers: false }, (cluster) => {
         for (let step = 0; step < STEPS_PER_ROUND; step++) await world.step();
         await world.resumePolicies();
       });
-      for (const count of await settle()) edited += count;
+      for (const count of await settle()) withEdits += count;
+      // The adopter is in force from the second round to the third, and so through the outage, and again at the end.
+      if (round === 1) continue;
+      await inEach((world) => world.toggleAdopter());
+      await settle();
     }
-    expect(edited).toBeGreaterThan(0);
+    expect(withEdits).toBeGreaterThan(0);
+    for (const what of ['adopted', 'expired', 'inherited'] as const)
+      expect(
+        worlds.some(({ counts }) => counts[what] > 0),
+        what,
+      ).toBe(true);
 
     await inEach((world) => world.deletePolicies());
     expect(await settle()).toEqual(SEEDS.map(() => 0));
