@@ -8,13 +8,14 @@ import { declaredIn } from '../../engine/ledger/declared.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
 import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
 import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
-import { slotKind } from '../../engine/ledger/slot.js';
+import { describeSlot, hasSlot, slotKind } from '../../engine/ledger/slot.js';
 import { auditsOf, describeChange, describeCompanion } from '../../engine/planning/audit.js';
 import { planObject } from '../../engine/planning/plan.js';
 import { standingEdits } from '../../engine/planning/subject.js';
 import { notManagedMessage } from '../../engine/policies/kind-checks.js';
 import { behaviourOf, companionOf } from '../../engine/policies/registry.js';
 import { storedStatus } from '../../engine/schema/status.js';
+import { valueAt } from '../../model/json.js';
 import { keyOfObject, parseKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -25,6 +26,8 @@ export interface EditReport extends Slot {
   /** For an owner reference, the owner as `Kind/name`. */
   readonly value: string;
   readonly before: string | null;
+  /** The ledger does not tell an adopted key from an added one, so under `adoptExisting` it may have been there before. */
+  readonly mayBeAdopted?: true | undefined;
   readonly by: string;
 }
 
@@ -70,10 +73,14 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
   return {
     object: keyOfObject(object),
     companionOf: mark ? { object: mark.of, by: mark.by } : null,
-    edits: edits.map(reportOf),
+    edits: edits.map((edit) => reportOf(edit, view)),
     pending: [
       ...plan.actions.map(({ by, description }) => ({ by, change: description })),
       ...plan.changes.map((change) => ({ by: change.by, change: describeChange(change) })),
+      // An adoption changes only the ledger, so it is not among the changes.
+      ...(workload ? [] : plan.edits)
+        .filter((edit) => !hasSlot([...edits, ...plan.changes], edit))
+        .map((edit) => ({ by: edit.by, change: `adopt ${describeSlot(edit)}` })),
       ...plan.companions
         .filter(({ existing, desired }) => existing !== desired)
         .map((companion) => ({ by: companion.by, change: describeCompanion(companion) })),
@@ -112,9 +119,11 @@ function copiedAnnotations(object: KubeObject, view: ClusterView): Skip[] {
     }));
 }
 
-function reportOf(edit: Edit): EditReport {
+function reportOf(edit: Edit, view: ClusterView): EditReport {
   const { at, key, path, set, was, by } = edit;
-  return { at, key, path, value: slotKind(edit).isReference ? ownerNameIn(set) : set, before: was ?? null, by };
+  const adopts = valueAt(view.policies.get(by)?.object, ['spec', 'adoptExisting']) === true;
+  const value = slotKind(edit).isReference ? ownerNameIn(set) : set;
+  return { at, key, path, value, before: was ?? null, mayBeAdopted: (adopts && was === undefined) || undefined, by };
 }
 
 function problemsOf(object: KubeObject, foreseen: readonly Skip[], view: ClusterView): Explanation['problems'] {

@@ -10,8 +10,16 @@ import { annotationFault, templateWarning, type Fault } from '../../model/faults
 import { nameOf } from '../../model/keys.js';
 import { quote } from '../../model/syntax.js';
 import { EXPIRES_ANNOTATION, EXPIRES_RULE, EXPIRES_SLOT, parseExpiries, planExpiry } from './expiry.js';
+import { inheritanceSection, whyNotParent } from './explain.js';
 import { findParents, parentReachOf, type Parents } from './parents.js';
-import { CLUSTER_INHERITANCE_POLICY, inheritedKeys, type InheritanceSpec, type InheritedKey } from './policy.js';
+import {
+  choices,
+  CLUSTER_INHERITANCE_POLICY,
+  inheritedKeys,
+  isAllowed,
+  type InheritanceSpec,
+  type InheritedKey,
+} from './policy.js';
 
 export const inheritance: Behaviour<InheritanceSpec> = {
   policyKinds: [CLUSTER_INHERITANCE_POLICY],
@@ -24,7 +32,11 @@ export const inheritance: Behaviour<InheritanceSpec> = {
     exclude: exclude && { namespaces: exclude.namespaces, namespaceSelector: exclude.namespaceSelector },
   }),
   obstacles: ({ spec }, view) => kindObstacles(spec.match.kinds, ['spec', 'match', 'kinds'], view),
-  explain: { whyNotEdited: 'the policy edits pods, not their parent; explain one of the pods' },
+  explain: {
+    whyNotEdited: 'the policy edits pods, not their parent; explain one of the pods',
+    whyNotItsPods: ({ spec }, object, view) => whyNotParent(spec as InheritanceSpec, object, view),
+    section: inheritanceSection,
+  },
 
   checkPolicy(spec) {
     const faults = (['annotations', 'labels'] as const).flatMap((field) =>
@@ -97,12 +109,4 @@ function inherit(inherited: InheritedKey, { parents, lost }: Parents, policy: Po
   if (lost) findings.push({ type: 'hold', by: policy.id, slot: { at, key } });
   if (inherited.default !== undefined) return [...findings, wanted(inherited.default)];
   return [...findings, skip(policy.id, note('NotSet', `no parent sets ${quote(key)}, and it has no default`))];
-}
-
-function isAllowed({ allowed }: Pick<InheritedKey, 'allowed'>, value: string | undefined): boolean {
-  return value === undefined || allowed === undefined || allowed.includes(value);
-}
-
-function choices({ allowed = [] }: InheritedKey): string {
-  return allowed.map(quote).join(', ');
 }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { byPrecedence, type Policy } from '../../engine/contract/policy.js';
 import {
   clusterMatch,
   commonFields,
@@ -10,6 +12,7 @@ import {
   writableLabelKey,
 } from '../../engine/schema/fields.js';
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
+import { quote } from '../../model/syntax.js';
 
 const inheritedAnnotation = z.strictObject({
   key: writableAnnotationKey.describe('The annotation key, such as runmode.'),
@@ -58,3 +61,18 @@ export const CLUSTER_INHERITANCE_POLICY = definePolicyKind<InheritanceSpec>({
     "Keeps a parent's labels and annotations, such as team and runmode, on its live pods without restarting them.",
   spec,
 });
+
+export function isAllowed({ allowed }: Pick<InheritedKey, 'allowed'>, value: string | undefined): boolean {
+  return value === undefined || allowed === undefined || allowed.includes(value);
+}
+
+export function choices({ allowed = [] }: InheritedKey): string {
+  return allowed.map(quote).join(', ');
+}
+
+/** The valid ones in every mode, in order of precedence. */
+export function inheritancePolicies({ policies }: ClusterView): Policy<InheritanceSpec>[] {
+  return policies.all
+    .filter((policy): policy is Policy<InheritanceSpec> => policy.valid && policy.kind === CLUSTER_INHERITANCE_POLICY)
+    .sort(byPrecedence);
+}

@@ -31,7 +31,10 @@ export function printExplanation(explanation: Explanation, out: Output): void {
   section('Reported by the reconciler', problems.map(reasonLine), 'red');
   section('Policies', [
     ...relevant.filter(({ matches }) => matches).flatMap(matchLines),
-    ...relevant.filter(({ matches }) => !matches).map(({ policy, why = '' }) => `${policy} does not apply: ${why}`),
+    ...relevant.filter(({ matchesPods }) => matchesPods).map(podsLine),
+    ...relevant
+      .filter(({ matches, matchesPods }) => !matches && !matchesPods)
+      .map(({ policy, why = '' }) => `${policy} does not apply: ${why}`),
     ...(others > 0 ? [`${others === 1 ? '1 policy is' : `${others} policies are`} for other kinds`] : []),
   ]);
 }
@@ -39,7 +42,12 @@ export function printExplanation(explanation: Explanation, out: Output): void {
 function editLine(edit: EditReport): string {
   const { value, before, by } = edit;
   if (slotKind(edit).isReference) return `${by}: ${describeSlot(edit)} to ${value}`;
-  return `${by}: ${describeSlot(edit)} is ${quote(value)}, ${before === null ? 'was not set' : `was ${quote(before)}`}`;
+  const unset = edit.mayBeAdopted ? 'was added or adopted, and goes with the policy' : 'was not set';
+  return `${by}: ${describeSlot(edit)} is ${quote(value)}, ${before === null ? unset : `was ${quote(before)}`}`;
+}
+
+function podsLine({ policy, mode }: PolicyReport): string {
+  return mode === 'Enforce' ? `${policy} applies to its pods` : `${policy} matches its pods, but its mode is ${mode}`;
 }
 
 function matchLines({ policy, mode, wouldChange = [], wouldSkip = [] }: PolicyReport): string[] {

@@ -106,6 +106,8 @@ export interface Explainer {
   namedKinds?(spec: unknown): unknown;
   /** What to say of an object whose kind a policy names and does not edit. */
   readonly whyNotEdited?: string;
+  /** For such an object: undefined if the policy applies to its pods, and otherwise why not. */
+  whyNotItsPods?(policy: Policy, object: KubeObject, view: ClusterView): string | undefined;
   section?(object: KubeObject, plan: PlanSummary, view: ClusterView): Section | readonly Section[];
 }
 

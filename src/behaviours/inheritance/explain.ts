@@ -1,0 +1,104 @@
+/** What a parent passes on to its pods, for `explain` and `runmode`. */
+import type { ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
+import type { Section } from '../../engine/contract/declarations.js';
+import type { Policy } from '../../engine/contract/policy.js';
+import { describeSlot, readSlot, sameSlot } from '../../engine/ledger/slot.js';
+import { planObject } from '../../engine/planning/plan.js';
+import { asWritten, exemptionOf } from '../../engine/planning/subject.js';
+import { notManagedMessage } from '../../engine/policies/kind-checks.js';
+import { mismatchOf } from '../../engine/policies/match.js';
+import { childOf } from '../../model/children.js';
+import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { quote } from '../../model/syntax.js';
+import { hasCopiedAnnotations } from '../../model/workloads.js';
+import { expiriesOf } from './expiry.js';
+import { parentReachOf } from './parents.js';
+import { choices, inheritancePolicies, inheritedKeys, isAllowed, type InheritanceSpec } from './policy.js';
+
+/** One key of one policy. `-o json` prints it, so its fields are only ever added to. */
+export interface Inherited {
+  readonly at: 'label' | 'annotation';
+  readonly key: string;
+  /** On the parent. */
+  readonly value: string | null;
+  readonly expires: string | null;
+  /** What a new pod would have if the policy were enforced. */
+  readonly onPods: string | null;
+  readonly allowed: readonly string[] | null;
+  readonly by: string;
+  readonly mode: string;
+  /** Why the pods do not get the parent's value or the default. */
+  readonly why?: string | undefined;
+}
+
+/** Undefined if the object's pods inherit from it under this policy. */
+export function whyNotParent(spec: InheritanceSpec, object: KubeObject, view: ClusterView): string | undefined {
+  const kind = kindOf(object);
+  const info = view.kind(kind);
+  if (hasCopiedAnnotations(object, kind)) return "it has only copies of its controller's keys";
+  return (
+    mismatchOf(parentReachOf(spec), asWritten(object, view), view)?.why ??
+    exemptionOf(object, kind, view.settings) ??
+    (info?.managed === false ? notManagedMessage(kind, info) : undefined)
+  );
+}
+
+/** In order of precedence. */
+export function inheritedFrom(parent: KubeObject, view: ClusterView): Inherited[] {
+  const expiries = expiriesOf(parent);
+  const policies = inheritancePolicies(view).filter(({ spec }) => whyNotParent(spec, parent, view) === undefined);
+  return policies.flatMap((policy) => {
+    const { id: by, spec } = policy;
+    // Selectors, the pod template and other policies all have a say, so a pod is planned to find its values.
+    const plan = planObject(podOf(parent, policy), view, { creating: true, assume: by });
+    const skips = plan.skips.filter((skip) => skip.by === by);
+    return inheritedKeys(spec).map((inherited): Inherited => {
+      const { at, key, allowed = null } = inherited;
+      const value = readSlot(parent, inherited);
+      const skip = skips.find(({ slot, severity }) => (slot ? sameSlot(slot, inherited) : severity === 'unknown'));
+      return {
+        at,
+        key,
+        value: value ?? null,
+        expires: (at === 'annotation' && spec.mode === 'Enforce' ? expiries.get(key) : undefined) ?? null,
+        onPods: readSlot(plan.object, inherited) ?? null,
+        allowed,
+        by,
+        mode: spec.mode,
+        why: isAllowed(inherited, value) ? skip?.message : `the value is ignored; use one of ${choices(inherited)}`,
+      };
+    });
+  });
+}
+
+/** A pod from the parent's template, if it has one. The ReplicaSet or Job in between does not exist, so it is left out. */
+function podOf(parent: KubeObject, { spec: { parentLabel } }: Policy<InheritanceSpec>): KubeObject {
+  const { apiVersion, kind } = parent;
+  const { name = '', namespace, uid = '' } = parent.metadata;
+  const child = childOf(parent);
+  const { labels, annotations } = (child?.kind === 'Pod' ? child : child && childOf(child))?.metadata ?? {};
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: {
+      name: `${name}-pod`,
+      namespace,
+      labels: { ...labels, ...(parentLabel !== undefined && { [parentLabel]: name }) },
+      annotations,
+      ownerReferences: [{ apiVersion, kind, name, uid, controller: true }],
+    },
+  };
+}
+
+export function inheritanceSection(object: KubeObject, _plan: PlanSummary, view: ClusterView): Section {
+  const data = inheritedFrom(object, view);
+  return { field: 'inherited', title: 'Inherited by its pods', data, lines: data.map(describeInherited) };
+}
+
+function describeInherited(inherited: Inherited): string {
+  const { value, expires, onPods, by, mode, why } = inherited;
+  const own = `${value === null ? 'not set' : quote(value)}${expires === null ? '' : ` until ${expires}`}`;
+  const pods = `${mode === 'Enforce' ? 'pods get' : 'if enforced, pods would get'} ${onPods === null ? 'no value' : quote(onPods)}`;
+  return `${by}: ${describeSlot(inherited)} is ${own}; ${pods}${why === undefined ? '' : ` (${why})`}`;
+}
