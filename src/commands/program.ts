@@ -7,6 +7,7 @@ import { addExplain } from './explain/options.js';
 import { withExamples } from './flags.js';
 import { addPools } from './pools/options.js';
 import { addPreview } from './preview/options.js';
+import { addRunmode } from './runmode/options.js';
 import { addServe } from './serve/options.js';
 import { addUndo } from './undo/options.js';
 
@@ -23,6 +24,7 @@ export function createProgram(version: string): Command {
   addPreview(program);
   addUndo(program);
   addExplain(program);
+  addRunmode(program);
   addDrainCheck(program);
   addPools(program);
   addCerts(program);
