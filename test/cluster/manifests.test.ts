@@ -123,28 +123,32 @@ describeCluster('the manifests', options, (cluster) => {
     const create = (object: Json) => calledBy(() => cluster.api.create(object));
     const patch = (object: Json, body: object, how?: object) => calledBy(() => cluster.api.patch(object, body, how));
 
-    it('validate a pod only when one of our annotations is set or changed', async () => {
+    it("validate a controller's pod only when one of our annotations is set or changed", async () => {
       const namespace = await cluster.namespace();
-      const plain = pod(namespace, 'plain');
+      const { metadata } = await cluster.api.create(configMap(namespace, 'controller'));
+      const ownerReferences = [
+        { apiVersion: 'v1', kind: 'ConfigMap', name: metadata.name, uid: metadata.uid, controller: true },
+      ];
+      const plain = pod(namespace, 'plain', { ownerReferences });
       const annotations = { runmode: 'debug', [LEDGER]: '{}', 'chaperone.dev/disruption-policy': 'a' };
       expect(await create(plain)).toEqual(MUTATE);
-      expect(await create(pod(namespace, 'annotated', { annotations }))).toEqual(MUTATE);
-      expect(await create(pod(namespace, 'owned', { annotations: { [OWNER]: '' } }))).toEqual(BOTH);
+      expect(await create(pod(namespace, 'annotated', { annotations, ownerReferences }))).toEqual(MUTATE);
+      expect(await create(pod(namespace, 'owned', { annotations: { [OWNER]: '' }, ownerReferences }))).toEqual(BOTH);
       expect(await patch(plain, annotate({ [OWNER]: 'Deployment/a' }))).toEqual(BOTH);
       expect(await patch(plain, annotate({ [OWNER]: 'Deployment/b' }))).toEqual(BOTH);
       expect(await patch(plain, annotate(annotations))).toEqual(MUTATE);
       expect(await patch(plain, annotate({ [OWNER]: null }))).toEqual(MUTATE);
     });
 
-    it('validate another kind when any annotation of its users is set or changed', async () => {
+    it('validate any other object when it is new or its metadata changes, since a policy may require keys', async () => {
       const namespace = await cluster.namespace();
       const plain = configMap(namespace, 'plain');
-      expect(await create(plain)).toEqual(MUTATE);
-      expect(await create(configMap(namespace, 'annotated', { annotations: { runmode: 'debug' } }))).toEqual(BOTH);
+      expect(await create(plain)).toEqual(BOTH);
+      expect(await create(pod(namespace, 'bare'))).toEqual(BOTH);
       expect(await patch(plain, annotate({ runmode: 'none' }))).toEqual(BOTH);
       expect(await patch(plain, annotate({ runmode: 'debug' }))).toEqual(BOTH);
+      expect(await patch(plain, { metadata: { labels: { team: 'a' } } })).toEqual(BOTH);
       expect(await patch(plain, { data: { key: 'other' } })).toEqual(MUTATE);
-      expect(await patch(plain, annotate({ [LEDGER]: '{}' }))).toEqual(MUTATE);
     });
 
     it('see a status update only when it changes the ledger', async () => {
