@@ -852,9 +852,8 @@ spec:
               description: What the policy asks for.
               properties:
                 adoptExisting:
-                  default: false
                   description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
-                    unless an applied manifest declares it.
+                    unless an applied manifest declares it. Off unless set.
                   type: boolean
                 annotations:
                   additionalProperties:
@@ -1304,9 +1303,8 @@ spec:
               description: What the policy asks for.
               properties:
                 adoptExisting:
-                  default: false
                   description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
-                    unless an applied manifest declares it.
+                    unless an applied manifest declares it. Off unless set.
                   type: boolean
                 annotations:
                   additionalProperties:
@@ -1674,9 +1672,8 @@ spec:
               description: What the policy asks for.
               properties:
                 adoptExisting:
-                  default: false
                   description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
-                    unless an applied manifest declares it.
+                    unless an applied manifest declares it. Off unless set.
                   type: boolean
                 labels:
                   additionalProperties:

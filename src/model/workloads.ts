@@ -63,6 +63,9 @@ export function hasCopiedAnnotations(object: KubeObject, kind: KindId): boolean 
   return mark !== undefined || controllerOf(object) !== undefined;
 }
 
+/** The field managers of Helm, and of Flux when it runs Helm. */
+export const HELM_MANAGERS: readonly string[] = ['helm', 'helm-controller'];
+
 /** Helm keeps each revision of a release in a Secret or a ConfigMap, and copies its labels alone to the next one. */
 export function isHelmRelease(object: KubeObject, kind: KindId): boolean {
   return (

@@ -326,6 +326,38 @@ describeCluster('the right labels on every pod', {}, (cluster) => {
       expect((await api.get(selected)).metadata.annotations?.[LEDGER]).toBeUndefined();
     });
 
+    it("leaves the label of a StatefulSet's claim template", async () => {
+      const namespace = await cluster.namespace();
+      const labels = { team: 'a' };
+      const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+      const db = statefulSet(namespace, 'db');
+      db.spec.volumeClaimTemplates = [{ metadata: { name: 'data', labels }, spec }];
+      await cluster.podsOf(await cluster.api.create(db));
+      await cluster.api.create({
+        apiVersion: 'v1',
+        kind: 'PersistentVolumeClaim',
+        metadata: { namespace, name: 'loose', labels },
+        spec,
+      });
+      const match = { kinds: ['PersistentVolumeClaim'], namespaces: [namespace] };
+      await rollOut('ClusterMetadataPolicy', namespace, { match, labels, adoptExisting: true });
+      const claims = await cluster.api.list('PersistentVolumeClaim', { namespace });
+      expect(claims.map(({ metadata }) => [metadata.name, metadata.annotations?.[LEDGER] !== undefined])).toEqual([
+        ['data-db-0', false],
+        ['loose', true],
+      ]);
+    });
+
+    it('is not stored in a policy that does not ask for it, which release 0.1 could then not read', async () => {
+      const specOf = async (kind: string, spec: Json) =>
+        (await cluster.api.create(policy(kind, 'plain', { ...spec, labels: { team: 'a' } }), { dryRun: true })).spec;
+      const released = ['labels', 'mode', 'onConflict', 'priority'];
+      expect(Object.keys(await specOf('NodePoolLabelSet', {}))).toEqual(released);
+      expect(Object.keys(await specOf('ClusterMetadataPolicy', { match: { kinds: ['Pod'] } }))).toEqual(
+        [...released, 'match', 'target'].sort(),
+      );
+    });
+
     it("takes over a node's label", async () => {
       const pool = { 'chaperone.dev/pool': 'adopted' };
       const worker = await cluster.api.create(node('adopted-1', { labels: { ...pool, team: 'ml' } }));

@@ -3,7 +3,7 @@ import type { Behaviour } from '../../engine/contract/behaviour.js';
 import { setByWrite } from '../../engine/contract/subject.js';
 import { kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
 import { reachOf } from '../../engine/policies/match.js';
-import { annotationFault } from '../../model/faults.js';
+import { annotationFault, templateWarning } from '../../model/faults.js';
 import { own } from '../../model/json.js';
 import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
 import { annotationFaults, blocksAtEverySize, describeBudget, policyBudget } from './budget.js';
@@ -71,6 +71,8 @@ export const disruption: Behaviour<DisruptionSpec> = {
     const warnings = blocksAtEverySize(budget)
       ? [`${describeBudget(budget)} never allows an eviction, ${outcome}`]
       : [];
+    for (const [key, value] of Object.entries(spec.annotations ?? {}))
+      warnings.push(...templateWarning(['spec', 'annotations', key], value));
     return { faults, warnings };
   },
 

@@ -10,6 +10,8 @@ import { reservedLabelFaults } from '../node-pools/reserved-labels.js';
 import type { MetadataSpec } from './policy.js';
 
 const KINDS = ['spec', 'match', 'kinds'];
+const MAX_PATTERNS = 32;
+const MAX_PATTERN_LENGTH = 250;
 
 function clusterScoped(kind: string): string {
   return `${kind} is cluster-scoped; use a ClusterMetadataPolicy`;
@@ -24,6 +26,7 @@ export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: Poli
     }),
     ...labelsPathFaults(spec),
     ...contradictions(spec),
+    ...patternFaults(spec),
     ...(spec.match.kinds.includes('Node') ? reservedLabelFaults(spec.labels ?? {}, settings) : []),
   ];
   const warnings = [];
@@ -62,6 +65,23 @@ function labelsPathFaults({ labelsPath, target, match }: MetadataSpec): Fault[] 
   if (target !== 'PodTemplate') return [{ path, message: 'needs target: PodTemplate' }];
   const builtIn = match.kinds.map(parseKind).find((kind) => builtInResource(kind) !== undefined);
   return builtIn === undefined ? [] : [{ path, message: `is for custom kinds only, and ${builtIn} is built in` }];
+}
+
+/**
+ * An annotation can hold 256 KiB, and each pattern searches all of it. V8's search is linear only for about 250
+ * characters of pattern, so both the length and the number are bounded.
+ */
+function patternFaults({ require }: MetadataSpec): Fault[] {
+  const seen = new Set<string>();
+  return (require?.annotations ?? []).flatMap(({ key, values = [] }, index): Fault[] => {
+    const path = ['spec', 'require', 'annotations', index];
+    if (seen.has(key)) return [{ path: [...path, 'key'], message: 'is listed twice' }];
+    seen.add(key);
+    const patterns = values.filter((value) => value.includes('*'));
+    const message = `may have ${MAX_PATTERNS} wildcard patterns at most, of up to ${MAX_PATTERN_LENGTH} characters each`;
+    const fits = patterns.length <= MAX_PATTERNS && patterns.every(({ length }) => length <= MAX_PATTERN_LENGTH);
+    return fits ? [] : [{ path: [...path, 'values'], message }];
+  });
 }
 
 function contradictions(spec: MetadataSpec): Fault[] {

@@ -92,8 +92,9 @@ function adopting(finding: Finding, { written }: Subject, view: ClusterView): Fi
   if (finding.type !== 'want' || readSlot(written, finding.slot) !== finding.value) return finding;
   const controller = controllerOf(written);
   const owner = controller && getOwner(view, written, controller);
-  if (owner?.state === 'unknown' && !owner.lasting) return finding;
-  const template = owner?.state === 'found' ? childOf(owner.object) : undefined;
+  // If the controller is gone or cannot be read, the key may be from its template all the same.
+  if (owner !== undefined && owner.state !== 'found') return finding;
+  const template = owner && childOf(owner.object);
   return template && readSlot(template, finding.slot) !== undefined ? finding : { ...finding, adopt: true };
 }
 

@@ -18,6 +18,8 @@ import { metadata } from '../metadata/index.js';
 import type { MetadataSpec, RequiredKey } from '../metadata/policy.js';
 import { project, projectPod, type Projection } from './projection.js';
 
+const MAX_LISTED_VALUES = 10;
+
 export type RequiringPolicy = Policy<MetadataSpec>;
 
 export interface Unmet {
@@ -105,9 +107,16 @@ function missing(
   onPods: boolean,
 ): Reason {
   const state = value === undefined ? 'is missing' : `is ${quote(value)}`;
-  const wanted = values === undefined ? 'any value' : `a value that matches ${values.map(quote).join(' or ')}`;
+  const wanted = values === undefined ? 'any value' : `a value that matches ${alternatives(values)}`;
   const message = onPods
     ? `the required ${describeSlot(slot)} ${state} on its pods; set it in the pod template to ${wanted}`
     : `the required ${describeSlot(slot)} ${state}; set it to ${wanted}`;
   return conflict('MissingRequired', message);
+}
+
+/** The message goes into warnings, Events and status, which a list of every cost centre would overflow. */
+function alternatives(values: readonly string[]): string {
+  const more = values.length - MAX_LISTED_VALUES;
+  const listed = values.slice(0, MAX_LISTED_VALUES).map(quote).join(' or ');
+  return more > 0 ? `${listed} or ${more} more in the policy` : listed;
 }

@@ -3,7 +3,7 @@ import { isMap, own, parseJson, valueAt } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
 import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
-import { POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
+import { HELM_MANAGERS, POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
 import { LEDGER_SLOT, ledgerText, readLedger } from './ledger.js';
 import { hasOurManager, manages } from './managed-fields.js';
 import type { Slot } from './slot-kind.js';
@@ -63,8 +63,18 @@ export function appliedIn(object: DigestedObject): (slot: Slot) => boolean {
     return (slot) =>
       digest.applied.includes(slotId(slot)) || (slot.path !== undefined && slot.path !== usualTemplatePath(object));
   const declared = declaredIn(object);
-  const byHelm = object.metadata.managedFields?.filter(({ manager }) => manager === 'helm') ?? [];
-  return (slot) => declared(slot, readSlot(object, slot) ?? '') || byHelm.some((entry) => manages(entry, slot));
+  const relayed = object.metadata.managedFields?.filter(({ manager }) => relaysManifest(manager, object)) ?? [];
+  return (slot) => declared(slot, readSlot(object, slot) ?? '') || relayed.some((entry) => manages(entry, slot));
+}
+
+/**
+ * Whether this field manager writes a user's manifest with no apply. A StatefulSet's claim has no owner to compare it
+ * with, but its manager holds exactly the keys of the claim template: what a webhook adds has no manager.
+ */
+function relaysManifest(manager: string | undefined, { kind }: KubeObject): boolean {
+  return (
+    HELM_MANAGERS.includes(manager ?? '') || (manager === 'kube-controller-manager' && kind === 'PersistentVolumeClaim')
+  );
 }
 
 function usualTemplatePath(object: KubeObject): string {
@@ -85,7 +95,7 @@ export function digestOf(object: KubeObject): Digest | undefined {
   const applied = own(annotations, LAST_APPLIED_ANNOTATION);
   const mayDeclare =
     applied !== undefined ||
-    managedFields?.some(({ operation, manager }) => operation === 'Apply' || manager === 'helm');
+    managedFields?.some(({ operation, manager }) => operation === 'Apply' || relaysManifest(manager, object));
   const isDeclared = declaredIn(object);
   const edits = mayDeclare ? readLedger(object).edits : [];
   const digest = {

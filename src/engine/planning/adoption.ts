@@ -1,5 +1,6 @@
 /** `adoptExisting`: making a value ours that another tool has written. */
 import { valueAt } from '../../model/json.js';
+import type { KindId } from '../../model/kinds.js';
 import { readSelector, selectsOn } from '../../model/selector.js';
 import type { ClusterView } from '../contract/behaviour.js';
 import type { Want } from '../contract/findings.js';
@@ -25,7 +26,7 @@ export function adoptedEntry(
   const { at, key, path } = slot;
   const by = first.source.id;
   // Selectors do not see our edits, so adopting a label would hide it from every policy that selects on it.
-  if (at === 'label' && view.policies.all.some((policy) => policy.valid && policySelectsOn(policy, key)))
+  if (at === 'label' && view.policies.all.some((policy) => policy.valid && policyReads(policy, key, subject.kind)))
     return undefined;
   const removal = { at, key, path, from: set, to: undefined, by, undoes: by };
   const veto =
@@ -34,10 +35,22 @@ export function adoptedEntry(
   return veto ? undefined : { at, key, path, set, by };
 }
 
-function policySelectsOn({ spec, reach }: Policy, key: string): boolean {
-  const inMatch = [
-    ['match', 'selector'],
-    ['match', 'exclude', 'selector'],
-  ].map((path) => readSelector(valueAt(spec, path)));
-  return [reach.selector, ...inMatch].some((selector) => selector && selectsOn(selector, key));
+/** Whether the policy reads this label of such an object as its users wrote it. */
+function policyReads({ spec, reach }: Policy, key: string, kind: KindId): boolean {
+  // A Namespace counts as being in itself, so a namespaceSelector too sees it without our edits.
+  const fields = kind === 'Namespace' ? ['selector', 'namespaceSelector'] : ['selector'];
+  const inMatch = fields.flatMap((field) => [
+    valueAt(spec, ['match', field]),
+    valueAt(spec, ['match', 'exclude', field]),
+  ]);
+  return (
+    (kind === 'Pod' && valueAt(spec, ['parentLabel']) === key) ||
+    (kind === 'Namespace' && reach.kinds.includes(kind) && copiesFromNamespace(spec, key)) ||
+    [reach.selector, ...inMatch.map(readSelector)].some((selector) => selector && selectsOn(selector, key))
+  );
+}
+
+function copiesFromNamespace(spec: unknown, key: string): boolean {
+  const copies = [valueAt(spec, ['labelsFromNamespace']), valueAt(spec, ['labelsFrom'])].flat();
+  return copies.some((copy) => copy === key || valueAt(copy, ['namespaceLabel']) === key);
 }

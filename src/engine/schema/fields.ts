@@ -100,11 +100,15 @@ export const clusterMatch = namespacedMatch.extend({
   exclude: clusterExclude.optional().describe(EXCLUDE),
 });
 
+/**
+ * The API server stores a CRD's default in every policy, and release 0.1 takes a policy with an unknown field for
+ * invalid. A default here would therefore stop all policies after a rollback.
+ */
 export const adoptExisting = z
   .boolean()
-  .default(false)
+  .optional()
   .describe(
-    "Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it, unless an applied manifest declares it.",
+    "Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it, unless an applied manifest declares it. Off unless set.",
   );
 
 export const commonFields = {

@@ -264,9 +264,8 @@ spec:
                       default: Warn
                 adoptExisting:
                   description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
-                    unless an applied manifest declares it.
+                    unless an applied manifest declares it. Off unless set.
                   type: boolean
-                  default: false
                 removeAnnotations:
                   description: Annotation keys to remove. They are not restored when the policy goes.
                   type: array

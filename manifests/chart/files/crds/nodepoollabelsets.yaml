@@ -100,9 +100,8 @@ spec:
                   default: Overwrite
                 adoptExisting:
                   description: Make a key that already has the policy's value Chaperone's, so that it follows the policy and goes with it,
-                    unless an applied manifest declares it.
+                    unless an applied manifest declares it. Off unless set.
                   type: boolean
-                  default: false
             status:
               description: What Chaperone has done with the policy.
               type: object
