@@ -46,8 +46,6 @@ describeCluster('the guides', {}, (cluster) => {
       deployment('team-search', 'indexer'),
       deployment('team-sandbox', 'toy'),
     ];
-    // A label that the Deployment selects on would never be changed.
-    manifests[0].spec.selector = { matchLabels: { app: 'web' } };
     const pods = await Promise.all(manifests.map(async (each) => (await cluster.podsOf(await api.create(each)))[0]));
     const [web, indexer] = pods;
 
@@ -62,7 +60,6 @@ describeCluster('the guides', {}, (cluster) => {
     expect((await rollOut(required)).status.problems).toMatchObject([{ object: 'Deployment/team-search/indexer' }]);
     const gauge = { namespace: 'team-search', reason: 'MissingRequired' };
     expect(await cluster.chaperone.metric('chaperone_problems', gauge)).toBe(1);
-    // CHECK
     await kubectlIn(COST, 'label deployment');
     await hasLabels(indexer, { ...indexer.metadata.labels, team: 'unassigned', 'cost-center': 'cc-42' });
     await eventually(async () => expect((await api.get(required)).status.conflicts).toBe(0));

@@ -16,7 +16,9 @@ import { CLUSTER_INHERITANCE_POLICY, type InheritanceSpec } from './policy.js';
 
 export const EXPIRES_ANNOTATION = `${GROUP}/expires`;
 export const EXPIRES_SLOT: Slot = { at: 'annotation', key: EXPIRES_ANNOTATION };
-export const EXPIRES_RULE = 'must be KEY=TIME, such as runmode=2027-01-05T18:00:00Z, with commas between several keys';
+/** Each key's edit rewrites the whole annotation, and anyone who can write an object can set it. So the keys are bounded. */
+const MAX_KEYS = 32;
+export const EXPIRES_RULE = `must be KEY=TIME, such as runmode=2027-01-05T18:00:00Z, with commas between up to ${MAX_KEYS} keys`;
 
 /** A policy's sweep visits pods and not their parents, so a parent whose policy is missing looks again by itself. */
 const RECHECK_MS = 30_000;
@@ -25,7 +27,8 @@ const time = z.iso.datetime({ offset: true });
 
 /** The time of each key, as written. Undefined if the text is malformed. */
 export function parseExpiries(text: string): Map<string, string> | undefined {
-  const pairs = text.split(',').map((pair) => pair.split('=').map((part) => part.trim()));
+  const pairs = text.split(',', MAX_KEYS + 1).map((pair) => pair.split('=', 3).map((part) => part.trim()));
+  if (pairs.length > MAX_KEYS) return undefined;
   const isValid = ([key = '', at, ...rest]: string[]): boolean =>
     rest.length === 0 && !annotationKeyFault(key) && time.safeParse(at).success;
   const expiries = new Map(pairs.map(([key = '', at = '']) => [key, at]));
@@ -64,6 +67,10 @@ export function planExpiry({ object, written, request }: Subject, view: ClusterV
     // Only an inherited key expires. Otherwise anyone could have us remove any annotation, with our rights.
     const policy = inheritingPolicy(written, key, view);
     if (policy === undefined) {
+      const unread = policiesListing(key, view)
+        .map(({ spec }) => mismatchOf(parentReachOf(spec), written, view))
+        .find((mismatch) => mismatch?.unknown);
+      if (unread !== undefined) return [skip(EXPIRES_ANNOTATION, unknownReason(unread.why))];
       const message = `${quote(key)} does not expire, because no enforced ${CLUSTER_INHERITANCE_POLICY.kind} inherits it from this object`;
       return [
         skip(EXPIRES_ANNOTATION, { severity: 'warning', reason: 'NotInherited', message }),
@@ -99,12 +106,12 @@ export function inheritingPolicy(
   key: string,
   view: ClusterView,
 ): Policy<InheritanceSpec> | undefined {
+  return policiesListing(key, view).find(({ spec }) => !mismatchOf(parentReachOf(spec), written, view));
+}
+
+/** The enforced policies that list this annotation, whichever parents they match. */
+function policiesListing(key: string, view: ClusterView): Policy<InheritanceSpec>[] {
   return view.policies.all
     .filter((policy): policy is Policy<InheritanceSpec> => policy.valid && policy.kind === CLUSTER_INHERITANCE_POLICY)
-    .find(
-      ({ spec }) =>
-        spec.mode === 'Enforce' &&
-        spec.annotations?.some((each) => each.key === key) &&
-        !mismatchOf(parentReachOf(spec), written, view),
-    );
+    .filter(({ spec }) => spec.mode === 'Enforce' && spec.annotations?.some((each) => each.key === key));
 }

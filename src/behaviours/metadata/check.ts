@@ -89,14 +89,15 @@ function contradictions(spec: MetadataSpec): Fault[] {
     (spec[list] ?? []).flatMap((key, index) =>
       Object.hasOwn(spec[map] ?? {}, key) ? [{ path: ['spec', list, index], message: `is also in spec.${map}` }] : [],
     );
-  const others = [...Object.keys(spec.labels ?? {}), ...(spec.labelsFromNamespace ?? [])];
-  const repeated = (spec.labelsFrom ?? []).flatMap(({ key }, index, all): Fault[] =>
-    others.includes(key) || all.findIndex((each) => each.key === key) < index
-      ? [{ path: ['spec', 'labelsFrom', index, 'key'], message: 'is set twice by this policy' }]
-      : [],
-  );
+  const seen = new Set([...Object.keys(spec.labels ?? {}), ...(spec.labelsFromNamespace ?? [])]);
+  const repeated = (spec.labelsFrom ?? []).flatMap(({ key }, index): Fault[] => {
+    if (seen.has(key)) return [{ path: ['spec', 'labelsFrom', index, 'key'], message: 'is set twice by this policy' }];
+    seen.add(key);
+    return [];
+  });
+  const toRemove = new Set(spec.removeAnnotations);
   const removed = (spec.require?.annotations ?? []).flatMap(({ key }, index): Fault[] =>
-    spec.removeAnnotations?.includes(key)
+    toRemove.has(key)
       ? [{ path: ['spec', 'require', 'annotations', index, 'key'], message: 'is also in spec.removeAnnotations' }]
       : [],
   );

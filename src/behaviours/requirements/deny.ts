@@ -21,8 +21,8 @@ export function deniedBy(subject: Subject, unmet: readonly Unmet[], view: Cluste
   if (oldObject === undefined) return denying;
   // Helm sends the same requests for a rollback as for an upgrade, on any kind, so no update of its own is refused.
   if (HELM_MANAGERS.includes(request.fieldManager ?? '') || isRolloutUndo(object, oldObject, request, view)) return [];
-  const before = unmetBy(oldObject, view, false);
-  return denying.filter(({ policy }) => !before.some((earlier) => earlier.policy.id === policy.id));
+  const unmetBefore = new Set(unmetBy(oldObject, view, false).map(({ policy }) => policy.id));
+  return denying.filter(({ policy }) => !unmetBefore.has(policy.id));
 }
 
 /**

@@ -7,7 +7,6 @@ import { skip, unknownReason } from '../../engine/contract/findings.js';
 import { controllerChain } from '../../engine/contract/lookups.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import { isMadeByWorkload } from '../../model/children.js';
-import { sameJson } from '../../model/json.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
 import { deniedBy } from './deny.js';
@@ -53,10 +52,9 @@ function notOnWorkload(pod: KubeObject, unmet: readonly Unmet[], view: ClusterVi
   if (lookup?.lasting === false) return unmet.map((each) => ({ ...each, reason: unknownReason(lookup.why) }));
   const workload = ancestors.find((ancestor) => !isMadeByWorkload(ancestor));
   const theirs = workload ? unmetBy(workload, view, false).filter(({ onPods }) => onPods) : [];
-  return unmet.filter(
-    ({ policy, reason }) =>
-      !theirs.some((other) => other.policy.id === policy.id && sameJson(other.reason.slot, reason.slot)),
-  );
+  const idOf = ({ policy, reason }: Unmet): string => JSON.stringify([policy.id, reason.slot]);
+  const reported = new Set(theirs.map(idOf));
+  return unmet.filter((each) => !reported.has(idOf(each)));
 }
 
 interface Judgement {
@@ -77,7 +75,8 @@ function judgeWrite(subject: Subject, view: ClusterView): Judgement {
     ({ policy, reason }) => policy.spec.mode === 'Enforce' && reason.severity !== 'unknown',
   );
   const denied = deniedBy(subject, unmet, view);
-  const judgement = { denied, warned: unmet.filter((each) => !denied.includes(each)) };
+  const refused = new Set(denied);
+  const judgement = { denied, warned: unmet.filter((each) => !refused.has(each)) };
   judgements.set(subject, judgement);
   return judgement;
 }

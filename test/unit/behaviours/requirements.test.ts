@@ -1,6 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { BEHAVIOURS } from '../../../src/behaviours/index.js';
 import type { WriteRequest } from '../../../src/engine/contract/subject.js';
+import { unknown } from '../../../src/engine/contract/view.js';
+import { planObject } from '../../../src/engine/planning/plan.js';
 import { reviewPolicy, reviewWrite } from '../../../src/engine/planning/review.js';
 import { compilePolicy } from '../../../src/engine/policies/compile.js';
 import { formatFault } from '../../../src/model/faults.js';
@@ -117,5 +119,26 @@ describe('adoptExisting', () => {
     const byLabel = { match: { kinds: ['Deployment'] }, parentLabel: 'team', annotations: [{ key: 'runmode' }] };
     const inheriting = policy('ClusterInheritancePolicy', 'runmode', byLabel);
     expect(adopted(stored('Pod', 'web', { labels: TEAM }), {}, inheriting)).toEqual([]);
+  });
+});
+
+describe('expiry', () => {
+  const expiring = (keys: string[]) =>
+    stored('Deployment', 'web', {
+      annotations: { 'chaperone.dev/expires': keys.map((key) => `${key}=2020-01-01T00:00:00Z`).join(',') },
+    });
+
+  it('takes 32 keys at most', () => {
+    const keys = Array.from({ length: 33 }, (_, index) => `key-${index}`);
+    expect(refusals(expiring(keys.slice(1)), {})).toEqual([]);
+    expect(refusals(expiring(keys), {})).toEqual([expect.stringContaining('up to 32 keys')]);
+  });
+
+  it('does not call a key uninherited while its namespace cannot be read', () => {
+    const match = { kinds: ['Deployment'], namespaceSelector: { matchLabels: TEAM } };
+    const view = viewOf(policy('ClusterInheritancePolicy', 'runmode', { match, annotations: [{ key: 'runmode' }] }));
+    view.get = view.getLive = () => unknown('the cache lags');
+    const { skips, changes } = planObject(expiring(['runmode']), view);
+    expect([skips.map(({ severity }) => severity), changes]).toEqual([['unknown'], []]);
   });
 });
