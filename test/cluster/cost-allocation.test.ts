@@ -1,3 +1,5 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import {
   configMap,
@@ -10,6 +12,7 @@ import {
   podSpec,
   policy,
   statefulSet,
+  temporaryFolder,
   type Json,
 } from '../support/cluster.js';
 import { exampleIn } from '../support/doc-examples.js';
@@ -243,6 +246,27 @@ describeCluster('the right labels on every pod', {}, (cluster) => {
       await expect(
         cluster.api.patch(web, { metadata: { annotations: { 'example.com/oncall': null } } }),
       ).rejects.toThrow('example.com/oncall');
+    });
+
+    it('lets Helm roll back to a release from before the requirement', async ({ onTestFinished }) => {
+      const chart = await temporaryFolder();
+      onTestFinished(() => chart.remove());
+      await mkdir(join(chart.path, 'templates'));
+      await writeFile(join(chart.path, 'Chart.yaml'), 'apiVersion: v2\nname: shop\nversion: 1.0.0\n');
+      await writeFile(
+        join(chart.path, 'templates', 'settings.yaml'),
+        'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: settings\n  labels: {{ toJson .Values.labels }}\n',
+      );
+      const namespace = await cluster.namespace();
+      const helm = async (...args: string[]) => outputOf(await cluster.helm([...args, '-n', namespace]));
+      await helm('install', 'shop', chart.path, '--set', 'labels.app=shop');
+      await helm('upgrade', 'shop', chart.path, '--set', 'labels.app=shop,labels.cost-center=cc-1');
+      const rule = await rollOut('ClusterMetadataPolicy', namespace, {
+        match: { kinds: ['ConfigMap'], namespaces: [namespace] },
+        require: { ...COST, action: 'Deny' },
+      });
+      await helm('rollback', 'shop', '1');
+      await hasStatus(rule, { problems: [{ object: `ConfigMap/${namespace}/settings`, reason: 'MissingRequired' }] });
     });
 
     it('never stops a scale-up, a rollback, a status write or a deletion', async () => {
