@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { printable } from '../terminal/output.js';
 import { addCerts } from './certs/options.js';
+import { addCheck } from './check/options.js';
 import { addDrainCheck } from './drain-check/options.js';
 import { addExplain } from './explain/options.js';
 import { withExamples } from './flags.js';
@@ -22,6 +23,7 @@ export function createProgram(version: string): Command {
     .exitOverride();
   addServe(program);
   addPreview(program);
+  addCheck(program);
   addUndo(program);
   addExplain(program);
   addRunmode(program);
@@ -31,6 +33,7 @@ export function createProgram(version: string): Command {
   return withExamples(
     program,
     'chaperone preview -f policies/ -f app.yaml',
+    'chaperone check --cluster',
     'chaperone explain deploy/web -n shop',
     'chaperone drain-check',
     'chaperone pools set gpu team=ml',

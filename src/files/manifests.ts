@@ -28,7 +28,15 @@ export async function readManifests(paths: readonly string[], options: ReadOptio
   return manifests;
 }
 
-function* manifestsIn(document: Document, value: unknown, at: FieldPath, faults: string[]): Generator<Manifest> {
+/** Objects that a program has made, checked and flattened as those of a file are. */
+export function decodeManifests(documents: readonly Omit<Document, 'file'>[]): Manifest[] {
+  const faults: string[] = [];
+  const manifests = documents.flatMap((document) => [...manifestsIn(document, document.value, [], faults)]);
+  refuseFaults([...new Set(faults)]);
+  return manifests;
+}
+
+function* manifestsIn(document: Located, value: unknown, at: FieldPath, faults: string[]): Generator<Manifest> {
   const locate = (path: FieldPath): string => document.locate([...at, ...path]);
   const report = ({ path, message }: Fault): void => {
     faults.push(`${locate(path)}: ${formatFault({ path: [...at, ...path], message })}`);

@@ -1,12 +1,12 @@
 import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
-import { isPolicy, policyIdOf } from '../engine/contract/policy.js';
+import { policyIdOf } from '../engine/contract/policy.js';
 import { reviewPolicy } from '../engine/planning/review.js';
+import { apiVersionFaults, policiesAmong } from '../engine/policies/api-version.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { formatFault } from '../model/faults.js';
-import { API_VERSION } from '../model/names.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
-import { kindsAmong, placed, StaticView } from '../views/static-view.js';
+import { placeManifests, StaticView } from '../views/static-view.js';
 import { refuseFaults } from './faults.js';
 import { readManifests, type Manifest } from './manifests.js';
 
@@ -23,27 +23,16 @@ export async function loadWorld(
 
 const objectOf = ({ object }: Manifest): KubeObject => object;
 
-/** Gives each object the namespace that kubectl would. */
-export function placeManifests(
-  manifests: readonly Manifest[],
-  namespace: string,
-  behaviours: readonly Behaviour[],
-): Manifest[] {
-  const kinds = kindsAmong(manifests.map(objectOf), behaviours);
-  return manifests.map(({ object, source, locate }) => ({ object: placed(object, kinds, namespace), source, locate }));
-}
-
 /** Runs the webhook's checks on the policies among the manifests. Faults are thrown, and warnings returned. */
 export function checkPolicies(manifests: readonly Manifest[], view: ClusterView): string[] {
   const faults: string[] = [];
   const warnings: string[] = [];
-  for (const { object, source, locate } of manifests.filter(({ object }) => isPolicy(object))) {
+  const { behaviours } = view.policies;
+  for (const { object, source, locate } of policiesAmong(manifests, behaviours)) {
     const id = policyIdOf(object);
-    const review = reviewPolicy(compilePolicy(object, view.policies.behaviours, view.settings), view);
-    const unserved =
-      object.apiVersion === API_VERSION ? [] : [{ path: ['apiVersion'], message: `must be ${API_VERSION}` }];
+    const review = reviewPolicy(compilePolicy(object, behaviours, view.settings), view);
     faults.push(
-      ...[...unserved, ...review.faults].map((fault) => `${locate(fault.path)}: ${id}: ${formatFault(fault)}`),
+      ...[...apiVersionFaults(object), ...review.faults].map((fault) => `${locate(fault.path)}: ${id}: ${formatFault(fault)}`),
     );
     warnings.push(...review.warnings.map((warning) => `${source}: ${id}: ${warning}`));
   }

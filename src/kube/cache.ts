@@ -7,7 +7,7 @@ import { own, withKey } from '../model/json.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
 import type { KubeObject } from '../model/objects.js';
 import type { ApiError } from './errors.js';
-import { ObjectStore, type IndexFunction } from './store.js';
+import { ObjectStore, type IndexFunction } from '../model/store.js';
 import { describeResource } from './target.js';
 import { Watcher, type WatchOptions } from './watch.js';
 

@@ -1,4 +1,4 @@
-import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
+import type { ClusterView } from '../engine/contract/behaviour.js';
 import {
   ABSENT,
   answers,
@@ -12,13 +12,11 @@ import {
 } from '../engine/contract/view.js';
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
-import { watchesOf } from '../engine/policies/registry.js';
-import type { ObjectCache } from '../kube/cache.js';
 import { keyOf, keyOfObject, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import type { KindId, KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
-import { requirementsOf } from '../model/selector.js';
 import type { Settings } from '../model/settings.js';
+import { candidatesFor } from './candidates.js';
 import { FetchingView } from './fetching-view.js';
 import { liveQuestion, narrowed, type LiveReader, type Requester } from './live-reader.js';
 import { isLoading, type ClusterState } from './state.js';
@@ -166,17 +164,3 @@ export class CachedView extends FetchingView implements ClusterView {
   }
 }
 
-/** The smallest set that an index can offer for the query's selector. */
-function candidatesFor(query: Query, cache: ObjectCache, behaviours: readonly Behaviour[]): Iterable<KubeObject> {
-  const { kind, namespace, selector, index } = query;
-  const declared =
-    index && watchesOf(behaviours, kind).find(({ indexes }) => indexes?.[index.name])?.indexes?.[index.name];
-  if (declared) {
-    const sets = index.values.map((value) => cache.indexed(namespace, declared, value));
-    return index.underEach ? (sets.sort((a, b) => a.size - b.size)[0] ?? []) : new Set(sets.flatMap((set) => [...set]));
-  }
-  const indexed = requirementsOf(selector ?? {}).flatMap(({ key, operator, values }) =>
-    operator === 'In' && values?.length === 1 ? [cache.withLabel(namespace, key, values[0] ?? '')] : [],
-  );
-  return indexed.sort((a, b) => a.size - b.size)[0] ?? cache.list(namespace);
-}

@@ -1,7 +1,6 @@
 import type { ClusterView } from '../engine/contract/behaviour.js';
 import {
   ABSENT,
-  answers,
   found,
   unknown,
   unlisted,
@@ -15,10 +14,12 @@ import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
 import type { KubeClient } from '../kube/client.js';
 import { ignoring, isForbidden } from '../kube/errors.js';
 import { InputError, messageOf } from '../model/errors.js';
-import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
-import { kindOf, type KindId, type KindInfo } from '../model/kinds.js';
+import { keyOf, keyOfObject, type ObjectKey, type ObjectRef } from '../model/keys.js';
+import { kindId, kindOf, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
+import { ObjectStore } from '../model/store.js';
+import { answersIn } from './candidates.js';
 import type { Catalog } from './catalog.js';
 import { FetchingView } from './fetching-view.js';
 import { listLive, liveQuestion, narrowed } from './live-reader.js';
@@ -38,11 +39,11 @@ export class RemoteView extends FetchingView implements ClusterView {
   readonly settings: Settings;
   policies: PolicySet;
   private readonly objects = new Map<ObjectKey, Lookup>();
-  /** By kind and namespace. Undefined for one that the user may not list. */
-  private readonly collections = new Map<string, Set<ObjectKey> | undefined>();
+  /** The objects that were found or put, indexed for queries. */
+  private readonly stores = new Map<KindId, ObjectStore>();
+  /** By kind and namespace. False for one that the user may not list. */
+  private readonly collections = new Map<string, boolean>();
   private readonly listings = new Map<string, Listing>();
-  /** Objects that were put, which a later list must include. */
-  private readonly extra = new Set<ObjectKey>();
 
   constructor(private readonly options: RemoteViewOptions) {
     super();
@@ -52,14 +53,28 @@ export class RemoteView extends FetchingView implements ClusterView {
 
   /** Makes later plans see this object in place of the stored one. */
   put(object: KubeObject): void {
-    const ref = refOf(object);
-    this.objects.set(keyOf(ref), found(object));
-    this.collections.get(collectionOf(kindOf(object), ref.namespace))?.add(keyOf(ref));
-    this.extra.add(keyOf(ref));
+    this.objects.set(keyOfObject(object), found(object));
+    this.storeOf(kindOf(object)).set(object);
   }
 
   remove(object: KubeObject): void {
     this.objects.set(keyOfObject(object), ABSENT);
+    this.storeOf(kindOf(object)).delete(object.metadata.namespace, object.metadata.name ?? '');
+  }
+
+  /** The kinds that the cluster serves. */
+  get kinds(): KindInfo[] {
+    return [...this.options.catalog.values()];
+  }
+
+  /** Lists a kind in one namespace or in all, so that no plan has to ask. Undefined if the user may not. */
+  async list(resource: KindInfo, namespace: string | undefined): Promise<KubeObject[] | undefined> {
+    const kind = kindId(resource.group, resource.kind);
+    const metadataOnly = needsOnlyMetadata(this.policies.behaviours, kind);
+    const listed = await this.options.client.list({ resource, namespace }, { metadataOnly }).catch(ignoring(isForbidden));
+    for (const object of listed ?? []) if (!this.objects.has(keyOfObject(object))) this.put(object);
+    this.collections.set(collectionOf(kind, namespace), listed !== undefined);
+    return listed;
   }
 
   kind(kind: KindId): KindInfo | undefined {
@@ -77,11 +92,13 @@ export class RemoteView extends FetchingView implements ClusterView {
     if (info === undefined) return unknown(`${kind} is not installed`, true);
     const ref = { kind, namespace: info.namespaced ? namespace : undefined, name };
     const key = keyOf(ref);
-    const known = this.objects.get(key) ?? (this.collections.get(collectionOf(kind, ref.namespace)) && ABSENT);
+    const known = this.objects.get(key) ?? (this.isListed(kind, ref.namespace) ? ABSENT : undefined);
     if (known !== undefined) return known;
     this.fetchLater(key, async () => {
       const lookup = await this.read(ref, info);
-      if (!this.objects.has(key)) this.objects.set(key, lookup);
+      if (this.objects.has(key)) return;
+      if (lookup.state === 'found') this.put(lookup.object);
+      this.objects.set(key, lookup);
     });
     return unknown(`${kind}/${name} has not been read yet`);
   }
@@ -91,13 +108,11 @@ export class RemoteView extends FetchingView implements ClusterView {
     const info = this.kind(kind);
     if (query.live && info !== undefined) return this.findLive(query, info);
     const collection = collectionOf(kind, namespace);
+    if (this.isListed(kind, namespace))
+      return { state: 'found', objects: answersIn(this.storeOf(kind), query, this.policies.behaviours) };
     if (info !== undefined && !this.collections.has(collection))
-      this.fetchLater(`list ${collection}`, () => this.list(kind, namespace, info));
-    const keys = this.collections.get(collection);
-    if (keys === undefined) return unlisted(kind);
-    const lookups = [...keys].flatMap((key) => this.objects.get(key) ?? []);
-    const objects = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));
-    return { state: 'found', objects: objects.filter((object) => answers(query, object)) };
+      this.fetchLater(`list ${collection}`, () => this.list(info, namespace));
+    return unlisted(kind);
   }
 
   private findLive(query: Query, info: KindInfo): Listing {
@@ -127,22 +142,14 @@ export class RemoteView extends FetchingView implements ClusterView {
     }
   }
 
-  private async list(kind: KindId, namespace: string, resource: KindInfo): Promise<void> {
-    const collection = collectionOf(kind, namespace);
-    try {
-      const metadataOnly = needsOnlyMetadata(this.policies.behaviours, kind);
-      const listed = await this.options.client.list({ resource, namespace }, { metadataOnly });
-      const keys = new Set([...this.extra].filter((key) => key.startsWith(collection)));
-      for (const object of listed) {
-        const key = keyOfObject(object);
-        if (!this.objects.has(key)) this.objects.set(key, found(object));
-        keys.add(key);
-      }
-      this.collections.set(collection, keys);
-    } catch (error) {
-      if (!isForbidden(error)) throw error;
-      this.collections.set(collection, undefined);
-    }
+  private isListed(kind: KindId, namespace: string | undefined): boolean {
+    return [undefined, namespace].some((scope) => this.collections.get(collectionOf(kind, scope)));
+  }
+
+  private storeOf(kind: KindId): ObjectStore {
+    const store = this.stores.get(kind) ?? new ObjectStore();
+    this.stores.set(kind, store);
+    return store;
   }
 }
 

@@ -1,21 +1,23 @@
 import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
 import { isPolicy, policyIdOf } from '../engine/contract/policy.js';
-import { answers, found, type Listing, type Lookup, type Query } from '../engine/contract/view.js';
+import { found, type Listing, type Lookup, type Query } from '../engine/contract/view.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
 import { kindDefinedBy } from '../model/custom-kinds.js';
-import { refOf, type ObjectRef } from '../model/keys.js';
+import type { ObjectRef } from '../model/keys.js';
 import { BUILT_IN_RESOURCES, kindId, kindOf, pluralOf, type KindId, type KindInfo } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
+import { ObjectStore } from '../model/store.js';
+import { answersIn } from './candidates.js';
 
 /** A cluster that consists of the given objects and policies. Every kind is managed, and every writer may do anything. */
 export class StaticView implements ClusterView {
   readonly policies: PolicySet;
   now = Date.now();
   private readonly kinds: ReadonlyMap<KindId, KindInfo>;
-  private readonly collections = new Map<string, Map<string, KubeObject>>();
+  private readonly stores = new Map<KindId, ObjectStore>();
 
   constructor(
     objects: readonly KubeObject[],
@@ -32,11 +34,11 @@ export class StaticView implements ClusterView {
   }
 
   put(object: KubeObject): void {
-    this.collection(refOf(object)).set(object.metadata.name ?? '', object);
+    this.storeOf(kindOf(object)).set(object);
   }
 
   remove(object: KubeObject): void {
-    this.collection(refOf(object)).delete(object.metadata.name ?? '');
+    this.storeOf(kindOf(object)).delete(object.metadata.namespace, object.metadata.name ?? '');
   }
 
   kind(kind: KindId): KindInfo | undefined {
@@ -44,7 +46,7 @@ export class StaticView implements ClusterView {
   }
 
   get(ref: ObjectRef): Lookup {
-    return found(this.collection(ref).get(ref.name));
+    return found(this.storeOf(ref.kind).get(this.scope(ref), ref.name));
   }
 
   getLive(ref: ObjectRef): Lookup {
@@ -52,18 +54,22 @@ export class StaticView implements ClusterView {
   }
 
   find(query: Query): Listing {
-    return { state: 'found', objects: [...this.collection(query).values()].filter((object) => answers(query, object)) };
+    const scoped = { ...query, namespace: this.scope(query) };
+    return { state: 'found', objects: answersIn(this.storeOf(query.kind), scoped, this.policies.behaviours) };
   }
 
   permits(): boolean {
     return true;
   }
 
-  private collection({ kind, namespace = '' }: Omit<ObjectRef, 'name'>): Map<string, KubeObject> {
-    const key = this.kinds.get(kind)?.namespaced === false ? kind : `${kind}/${namespace}`;
-    const collection = this.collections.get(key) ?? new Map<string, KubeObject>();
-    this.collections.set(key, collection);
-    return collection;
+  private storeOf(kind: KindId): ObjectStore {
+    const store = this.stores.get(kind) ?? new ObjectStore();
+    this.stores.set(kind, store);
+    return store;
+  }
+
+  private scope({ kind, namespace = '' }: Omit<ObjectRef, 'name'>): string {
+    return this.kinds.get(kind)?.namespaced === false ? '' : namespace;
   }
 }
 
@@ -85,6 +91,16 @@ export function kindsAmong(objects: readonly KubeObject[], behaviours: readonly 
       { ...resource, managed: true },
     ]),
   );
+}
+
+/** Gives each object the namespace that kubectl would. */
+export function placeManifests<M extends { readonly object: KubeObject }>(
+  manifests: readonly M[],
+  namespace: string,
+  behaviours: readonly Behaviour[],
+): M[] {
+  const kinds = kindsAmong(manifests.map(({ object }) => object), behaviours);
+  return manifests.map((manifest) => ({ ...manifest, object: placed(manifest.object, kinds, namespace) }));
 }
 
 /** As kubectl places it: in `namespace` unless it names one, and in none if its kind is cluster-scoped. */

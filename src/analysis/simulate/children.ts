@@ -15,7 +15,8 @@ import { CREATE, type MutableView } from './simulation.js';
 export class SimulatedChildren {
   private readonly added: KubeObject[] = [];
 
-  constructor(private readonly view: MutableView) {}
+  /** A ReplicaSet only passes its template on, so its effect is left out unless `withReplicaSets` asks for it. */
+  constructor(private readonly view: MutableView, private readonly withReplicaSets = false) {}
 
   clear(): void {
     for (const object of this.added.splice(0)) this.view.remove(object);
@@ -39,7 +40,7 @@ export class SimulatedChildren {
         this.view.put(plan.object);
         this.added.push(plan.object);
       }
-      if (child.kind !== 'ReplicaSet') {
+      if (this.withReplicaSets || child.kind !== 'ReplicaSet') {
         effects.push({
           before: withoutPlaceholders(child),
           after: withoutPlaceholders(plan.object),

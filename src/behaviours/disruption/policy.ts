@@ -80,6 +80,7 @@ const spec = z.strictObject({
     .describe('Keep a budget that allows no eviction. Otherwise it is loosened to allow one, and reported.'),
 });
 
+export type ClusterDisruptionPolicySpec = z.input<typeof spec>;
 export type DisruptionSpec = z.output<typeof spec>;
 
 export const CLUSTER_DISRUPTION_POLICY = definePolicyKind<DisruptionSpec>({

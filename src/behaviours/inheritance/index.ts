@@ -84,7 +84,7 @@ export const inheritance: Behaviour<InheritanceSpec> = {
         if (readSlot(written, inherited) !== value || mismatchOf(parentReachOf(spec), written, view) !== undefined)
           return [];
         const message = `${quote(value)} is not allowed by ${id}; use one of ${choices(inherited)}`;
-        return [{ path: ['metadata', `${inherited.at}s`, inherited.key], message }];
+        return [{ path: ['metadata', `${inherited.at}s`, inherited.key], message, by: id, reason: 'NotAllowed' }];
       }),
     );
     const expires = setByWrite(parent, EXPIRES_ANNOTATION);

@@ -43,6 +43,7 @@ const spec = z.strictObject({
   onConflict: onConflict('Overwrite'),
 });
 
+export type ClusterInheritancePolicySpec = z.input<typeof spec>;
 export type InheritanceSpec = z.output<typeof spec>;
 export type InheritedKey = z.output<typeof inheritedAnnotation> & { readonly at: 'label' | 'annotation' };
 

@@ -30,8 +30,9 @@ export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: Poli
     ...(spec.match.kinds.includes('Node') ? reservedLabelFaults(spec.labels ?? {}, settings) : []),
   ];
   const warnings = [];
+  const notices = [];
   if (spec.target === 'PodTemplate') {
-    warnings.push(
+    notices.push(
       'target: PodTemplate restarts the pods of every matching workload, now and again when the policy goes',
     );
   }
@@ -50,7 +51,7 @@ export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: Poli
     spec.removeAnnotations,
   ];
   if (edits.every((field) => Object.keys(field ?? {}).length === 0)) warnings.push('the policy asks for no edit');
-  return { faults, warnings };
+  return { faults, warnings, notices };
 }
 
 export function obstacles({ spec, kind }: Policy<MetadataSpec>, view: ClusterView): Obstacle[] {

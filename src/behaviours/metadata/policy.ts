@@ -27,7 +27,7 @@ const labelFrom = z.strictObject({
   default: labelValue.optional().describe('The value where the namespace lacks that label.'),
 });
 
-function requiredKey(key: z.ZodString, value: z.ZodString): z.ZodType<RequiredKey> {
+function requiredKey(key: z.ZodString, value: z.ZodString): z.ZodType<RequiredKey, RequiredKey> {
   return z.strictObject({
     key: key.describe('The key, which must have a value that is not empty.'),
     values: nonEmptyList(value).optional().describe('The values that it may have. * is a wildcard.'),
@@ -92,6 +92,10 @@ const clusterSpec = z.strictObject({
     ),
 });
 
+const namespacedSpec = clusterSpec.extend({ match: namespacedMatch.describe(MATCH_DESCRIPTION) });
+
+export type MetadataPolicySpec = z.input<typeof namespacedSpec>;
+export type ClusterMetadataPolicySpec = z.input<typeof clusterSpec>;
 export type MetadataSpec = z.output<typeof clusterSpec>;
 
 export const METADATA_POLICY = definePolicyKind<MetadataSpec>({
@@ -99,7 +103,7 @@ export const METADATA_POLICY = definePolicyKind<MetadataSpec>({
   shortName: 'mdp',
   namespaced: true,
   description: 'Sets labels and annotations on objects of its own namespace.',
-  spec: clusterSpec.extend({ match: namespacedMatch.describe(MATCH_DESCRIPTION) }),
+  spec: namespacedSpec,
 });
 
 export const CLUSTER_METADATA_POLICY = definePolicyKind<MetadataSpec>({

@@ -13,6 +13,7 @@ const spec = z.strictObject({
   adoptExisting,
 });
 
+export type NodePoolLabelSetSpec = z.input<typeof spec>;
 export type NodePoolSpec = z.output<typeof spec>;
 
 export const NODE_POOL_LABEL_SET = definePolicyKind<NodePoolSpec>({

@@ -24,6 +24,7 @@ const spec = z.strictObject({
     .describe('Whether a foreground deletion of the parent waits for the children.'),
 });
 
+export type OwnershipClaimSpec = z.input<typeof spec>;
 export type ClaimSpec = z.output<typeof spec>;
 
 export const OWNERSHIP_CLAIM = definePolicyKind<ClaimSpec>({

@@ -36,6 +36,8 @@ export const requirements: Behaviour = {
   checkObject: (subject, _policies, view) =>
     judgeWrite(subject, view).denied.map(({ policy, reason, path }) => ({
       path,
+      by: policy.id,
+      reason: reason.reason,
       message: `${policy.id}: ${reason.message}`,
     })),
 

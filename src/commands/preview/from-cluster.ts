@@ -4,19 +4,21 @@ import { withoutSecretData } from '../../analysis/simulate/secrets.js';
 import { Simulation } from '../../analysis/simulate/simulation.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import type { Skip } from '../../engine/contract/findings.js';
-import { isPolicy, policyIdOf } from '../../engine/contract/policy.js';
+import { policyIdOf } from '../../engine/contract/policy.js';
+import { policiesAmong } from '../../engine/policies/api-version.js';
 import type { PolicySet } from '../../engine/policies/policy-set.js';
 import type { Manifest } from '../../files/manifests.js';
-import { checkPolicies, placeManifests } from '../../files/world.js';
+import { checkPolicies } from '../../files/world.js';
 import { InputError } from '../../model/errors.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { RemoteView } from '../../views/remote-view.js';
+import { placeManifests } from '../../views/static-view.js';
 import { installedSettings, listPolicies, openView, policySetOf, withSession } from '../session.js';
 import type { PreviewOptions } from './flags.js';
 import { Scope } from './scope.js';
 
 export async function previewCluster(read: readonly Manifest[], options: PreviewOptions): Promise<Report> {
-  const policies = read.filter(({ object }) => isPolicy(object));
+  const policies = policiesAmong(read, BEHAVIOURS);
   if (policies.length === 0) throw new InputError('--cluster needs policies, and the files hold none');
   const warnings = policies.length < read.length ? ['with --cluster, only the policies in the files count'] : [];
 

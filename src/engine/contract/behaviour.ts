@@ -37,6 +37,14 @@ export interface Policies {
 export interface Review {
   readonly faults: readonly Fault[];
   readonly warnings: readonly string[];
+  /** What the author should know of a policy that has nothing wrong with it. `check` leaves these out. */
+  readonly notices?: readonly string[];
+}
+
+/** Why a write is refused. With no `by` and `reason`, the annotation at `path` is an `InvalidAnnotation`. */
+export interface Refusal extends Fault {
+  readonly by?: PolicyId;
+  readonly reason?: string;
 }
 
 /** Something in the cluster that keeps a well-formed policy from working. */
@@ -65,7 +73,7 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   checkPolicy?(spec: Spec, context: { kind: PolicyKind; name: string; settings: Settings }): Review;
   obstacles?(policy: Policy<Spec>, view: ClusterView): Obstacle[];
   /** Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. */
-  checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Fault[];
+  checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Refusal[];
   /** Warnings for the writer of an ordinary object, which may be of a kind that Chaperone is not given. */
   warnOfWrite?(subject: Subject, view: ClusterView): string[];
 

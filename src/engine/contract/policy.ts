@@ -52,6 +52,7 @@ export interface Policy<Spec extends CommonSpec = CommonSpec> extends Source {
   readonly spec: Spec;
   readonly reach: Reach;
   readonly warnings: readonly string[];
+  readonly notices: readonly string[];
 }
 
 export interface InvalidPolicy {

@@ -7,28 +7,36 @@ import type { KubeObject } from '../../model/objects.js';
 import { readSelector, requirementsOf } from '../../model/selector.js';
 import { quote } from '../../model/syntax.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
-import type { ClusterView, Obstacle, Review } from '../contract/behaviour.js';
+import type { ClusterView, Obstacle, Refusal, Review } from '../contract/behaviour.js';
 import { isCopied } from '../contract/copies.js';
 import type { Policy, StoredPolicy } from '../contract/policy.js';
 import { isKubelet, setByWrite, type Subject, type WriteRequest } from '../contract/subject.js';
 import { behaviourOf, isKnownAnnotation } from '../policies/registry.js';
 import { asWritten, exemptionOf } from './subject.js';
 
-const CLEAN: Review = { faults: [], warnings: [] };
+export interface WriteReview extends Review {
+  readonly faults: readonly Refusal[];
+}
+
+const CLEAN: WriteReview = { faults: [], warnings: [] };
 
 export function reviewPolicy(policy: StoredPolicy, view: ClusterView): Review {
   if (!policy.valid) return { faults: policy.faults, warnings: [] };
   const obstacles = obstaclesOf(policy, view);
-  const excluded = view.settings.excludedNamespaces.has(policy.namespace ?? '');
   return {
     faults: obstacles.filter(({ fatal }) => fatal),
-    warnings: [
-      ...policy.warnings,
-      ...emptySelectorWarnings(policy),
-      ...obstacles.filter(({ fatal }) => !fatal).map(formatFault),
-      ...(excluded ? ['Chaperone edits nothing in this namespace, so the policy has no effect'] : []),
-    ],
+    warnings: [...policy.notices, ...warningsOf(policy, view), ...obstacles.filter(({ fatal }) => !fatal).map(formatFault)],
   };
+}
+
+/** What is likely a mistake in a valid policy, its obstacles aside. */
+export function warningsOf(policy: Policy, view: ClusterView): string[] {
+  const excluded = view.settings.excludedNamespaces.has(policy.namespace ?? '');
+  return [
+    ...policy.warnings,
+    ...emptySelectorWarnings(policy),
+    ...(excluded ? ['Chaperone edits nothing in this namespace, so the policy has no effect'] : []),
+  ];
 }
 
 export function obstaclesOf(policy: Policy, view: ClusterView): Obstacle[] {
@@ -44,14 +52,16 @@ function emptySelectorWarnings({ spec }: Policy): string[] {
   });
 }
 
-export function reviewWrite(object: KubeObject, request: WriteRequest, view: ClusterView): Review {
+/** Without `withAdvice`, the warnings leave out what a plan of the stored objects would report too. */
+export function reviewWrite(object: KubeObject, request: WriteRequest, view: ClusterView, withAdvice = true): WriteReview {
   const kind = kindOf(object);
   if (exemptionOf(object, kind, view.settings) !== undefined || hasCopiedAnnotations(object, kind)) return CLEAN;
   if (isKubelet(request)) return CLEAN;
 
   const [written, creating] = [asWritten(object, view), request.oldObject === undefined];
   const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request };
-  const advice = view.policies.behaviours.flatMap((behaviour) => behaviour.warnOfWrite?.(subject, view) ?? []);
+  const advisers = withAdvice ? view.policies.behaviours : [];
+  const advice = advisers.flatMap((behaviour) => behaviour.warnOfWrite?.(subject, view) ?? []);
   // A kind that Chaperone is not given is sent here only for those warnings, and is never refused.
   if (view.kind(kind)?.managed === false) return { faults: [], warnings: advice };
   // Refusing a copy would stop its controller, and the original has been checked already.

@@ -40,5 +40,6 @@ export function compilePolicy(object: KubeObject, behaviours: readonly Behaviour
     priority: spec.priority,
     reach: { ...behaviour.reach(spec), ...(namespace !== undefined && { namespaces: [namespace] }) },
     warnings: review?.warnings ?? [],
+    notices: review?.notices ?? [],
   };
 }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { ObjectStore } from '../../../src/kube/store.js';
+import { ObjectStore } from '../../../src/model/store.js';
 import type { KubeObject } from '../../../src/model/objects.js';
 
 const step = fc.record({

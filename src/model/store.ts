@@ -1,5 +1,5 @@
-import { own } from '../model/json.js';
-import type { KubeObject } from '../model/objects.js';
+import { own } from './json.js';
+import type { KubeObject } from './objects.js';
 
 /** The values under which an object is filed. */
 export type IndexFunction = (object: KubeObject) => readonly string[];

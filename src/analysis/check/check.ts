@@ -1,0 +1,50 @@
+/** One list of what is wrong under the policies, for manifests or for a cluster's objects. */
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { pluralOf, resourceName, splitKind, type KindId, type KindInfo } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { SimulatedChildren } from '../simulate/children.js';
+import { Simulation, type MutableView } from '../simulate/simulation.js';
+import { simulate, type World } from '../simulate/world.js';
+import { inOrder, type CheckReport, type Finding } from './finding.js';
+import { objectFindings } from './objects.js';
+import { policyFindings } from './policies.js';
+
+/** An object that would be refused is planned all the same, so that one run lists all that is wrong with it. */
+export async function checkWorld(world: World): Promise<CheckReport> {
+  const { view, policies, subjects, inputs, warnings } = world;
+  const ofObjects = await objectFindings(await simulate(subjects, view, true), view, inputs);
+  const installed = withResources(view, world.resources);
+  const ofPolicies = policies.flatMap(({ object, locate }) => policyFindings(object, installed, locate));
+  const findings = inOrder([...ofPolicies, ...ofObjects]);
+  return { findings, warnings, objects: subjects.length, policies: policies.length };
+}
+
+/** A kind that `--resource` names is taken to be installed, although the files hold no CRD or object of it. */
+function withResources(view: ClusterView, resources: readonly string[]): ClusterView {
+  const kind = (id: KindId): KindInfo | undefined => {
+    const split = splitKind(id);
+    const guess = { ...split, version: '', plural: pluralOf(split.kind), namespaced: true, managed: true };
+    return view.kind(id) ?? (resources.includes(resourceName(guess)) ? guess : undefined);
+  };
+  return Object.assign(Object.create(view) as ClusterView, { kind });
+}
+
+/** Judges stored objects as they will be once the reconciler has caught up. */
+export async function checkStored(objects: readonly KubeObject[], view: MutableView): Promise<Finding[]> {
+  const simulation = new Simulation(view, objects);
+  await simulation.settle();
+  const { effects } = simulation;
+  const children = new SimulatedChildren(view, true);
+  for (const [key, effect] of effects) {
+    const { after } = effect;
+    if (after === undefined || view.settings.excludedNamespaces.has(after.metadata.namespace ?? '')) continue;
+    // The live pods are in the view already, so a stand-in that stayed there would be counted by budgets as one more.
+    const standIns = (): ReturnType<SimulatedChildren['createFor']> => {
+      const created = children.createFor(after);
+      children.clear();
+      return created;
+    };
+    effects.set(key, { ...effect, children: await (view.run?.(standIns) ?? standIns()) });
+  }
+  return objectFindings(effects, view);
+}

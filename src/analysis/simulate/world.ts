@@ -1,0 +1,118 @@
+/** Manifests as a cluster of their own. `preview`, `check` and the library start from this. */
+import type { Behaviour } from '../../engine/contract/behaviour.js';
+import type { StoredPolicy } from '../../engine/contract/policy.js';
+import { apiVersionFaults, policiesAmong } from '../../engine/policies/api-version.js';
+import type { FieldPath } from '../../model/faults.js';
+import { valueAt } from '../../model/json.js';
+import { keyOfObject, type ObjectKey } from '../../model/keys.js';
+import type { KubeObject } from '../../model/objects.js';
+import { settingsFrom, type SettingFlags } from '../../model/settings.js';
+import { placeManifests, StaticView } from '../../views/static-view.js';
+import { SimulatedChildren } from './children.js';
+import { asCreated } from './placeholders.js';
+import { titleOf, type Effect } from './report.js';
+import { Simulation } from './simulation.js';
+
+export interface Manifest {
+  readonly object: KubeObject;
+  /** Where the object starts, as `file:line`. */
+  readonly source: string;
+  readonly locate: (path: FieldPath) => string;
+}
+
+export interface Input extends Manifest {
+  readonly created: KubeObject;
+}
+
+/** Named as the command line names them. */
+export interface WorldOptions extends Omit<SettingFlags, 'namespace'> {
+  /** For objects that name none. */
+  readonly namespace?: string | undefined;
+  readonly chaperoneNamespace?: string | undefined;
+  readonly resource?: readonly string[] | undefined;
+}
+
+export interface World {
+  readonly view: StaticView;
+  /** Every manifest, in its namespace. */
+  readonly manifests: readonly Manifest[];
+  /** The last manifest of each object. */
+  readonly inputs: ReadonlyMap<ObjectKey, Input>;
+  /** The inputs that are policies, or are meant to be. */
+  readonly policies: readonly Input[];
+  /** The other inputs. */
+  readonly subjects: readonly Input[];
+  /** The resources that Chaperone is given beyond its defaults. */
+  readonly resources: readonly string[];
+  /** What the manifests leave open. */
+  readonly warnings: readonly string[];
+}
+
+export function worldOf(read: readonly Manifest[], behaviours: readonly Behaviour[], options: WorldOptions): World {
+  const warnings: string[] = [];
+  const manifests = placeManifests(read, options.namespace ?? 'default', behaviours);
+  const inputs = lastOfEach(manifests, warnings);
+  const policies = policiesAmong([...inputs.values()], behaviours);
+  const isPolicy = new Set(policies);
+  const subjects = [...inputs.values()].filter((input) => !isPolicy.has(input));
+  // No API server would store a policy under another apiVersion, so such a policy has no effect.
+  const served = policies.filter(({ object }) => apiVersionFaults(object).length === 0);
+  const settings = settingsFrom({ ...options, namespace: options.chaperoneNamespace });
+  const view = new StaticView([...served, ...subjects].map(({ created }) => created), behaviours, settings);
+
+  if (policies.length === 0) warnings.push('the files hold no policies');
+  if (subjects.length === 0) warnings.push('the files hold only policies; add objects with -f, or use --cluster');
+  warnings.push(...assumeNamespaces(subjects, view));
+  return { view, manifests, inputs, policies, subjects, resources: options.resource ?? [], warnings };
+}
+
+/** `kubectl apply` leaves the last of several manifests of one object. */
+function lastOfEach(manifests: readonly Manifest[], warnings: string[]): Map<ObjectKey, Input> {
+  const inputs = new Map<ObjectKey, Input>();
+  for (const [index, manifest] of manifests.entries()) {
+    const created = asCreated(manifest.object, index);
+    const earlier = inputs.get(keyOfObject(created));
+    if (earlier) warnings.push(`${manifest.source}: ${nameIn(manifest)} replaces the one at ${earlier.source}`);
+    inputs.set(keyOfObject(created), { ...manifest, created });
+  }
+  return inputs;
+}
+
+export function nameIn({ object }: Manifest): string {
+  return titleOf({ before: object, after: object });
+}
+
+/**
+ * A chart seldom includes its Namespace, and a policy that reads the Namespace cannot be decided without it. This adds
+ * the missing ones to the view. It returns a warning for each, or none if no policy reads namespaces.
+ */
+function assumeNamespaces(inputs: readonly Input[], view: StaticView): string[] {
+  const names = new Set(inputs.flatMap(({ object }) => object.metadata.namespace ?? []));
+  const missing = [...names].filter((name) => view.get({ kind: 'Namespace', name }).state === 'absent');
+  for (const name of missing) view.put(asCreated({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
+  return view.policies.all.some(readsNamespaces)
+    ? missing.map((name) => `Namespace/${name} is not in the files, so it is taken to have no labels`)
+    : [];
+}
+
+const NAMESPACE_FIELDS = ['match.namespaceSelector', 'match.exclude.namespaceSelector', 'labelsFromNamespace', 'labelsFrom'];
+
+function readsNamespaces({ object }: StoredPolicy): boolean {
+  return NAMESPACE_FIELDS.some((field) => valueAt(object.spec, field.split('.')));
+}
+
+/** Admits the inputs that are new, and reconciles all of them. The effects still hold placeholders. */
+export async function simulate(inputs: readonly Input[], view: StaticView, withReplicaSets = false): Promise<Map<ObjectKey, Effect>> {
+  const objects = inputs.map(({ created }) => created);
+  const simulation = new Simulation(view, objects);
+  for (const { object, created } of inputs) if (object.metadata.uid === undefined) simulation.admit(created);
+
+  const children = new SimulatedChildren(view, withReplicaSets);
+  const childEffects = new Map<ObjectKey, Effect[]>();
+  await simulation.settle(() => {
+    children.clear();
+    for (const [key, { after }] of simulation.effects) childEffects.set(key, after ? children.createFor(after) : []);
+  });
+  return new Map([...simulation.effects].map(([key, effect]) => [key, { ...effect, children: childEffects.get(key) }]));
+}
+

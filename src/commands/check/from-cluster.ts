@@ -1,0 +1,66 @@
+/** Reads what the server would cache, with the user's own rights. Only reads are sent. */
+import { checkStored } from '../../analysis/check/check.js';
+import { inOrder, UNREADABLE, type CheckReport, type Finding } from '../../analysis/check/finding.js';
+import { policyFindings } from '../../analysis/check/policies.js';
+import { isWatched } from '../../engine/policies/registry.js';
+import { InputError } from '../../model/errors.js';
+import { namespaceOf } from '../../model/keys.js';
+import { kindId, type KindId } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import type { RemoteView } from '../../views/remote-view.js';
+import { installedSettings, listPolicies, openView, withSession } from '../session.js';
+import type { CheckOptions } from './flags.js';
+
+export function checkCluster(options: CheckOptions): Promise<CheckReport> {
+  const { namespace } = options;
+  return withSession(options, async ({ client }) => {
+    const stored = await listPolicies(client, namespace);
+    const view = await openView(client, await installedSettings(client, options), stored);
+    const { objects, forbidden } = await readObjects(view, namespace);
+    // A cluster policy is not one team's to fix. An invalid one is listed even so, since it checks nothing.
+    const policies = view.policies.all.filter(
+      ({ valid, object }) => namespace === undefined || !valid || object.metadata.namespace === namespace,
+    );
+    const findings = inOrder([
+      ...[...stored.unknownKinds, ...forbidden].map((kind) => unread(kind, namespace)),
+      ...(await view.run((each) => policies.flatMap(({ object }) => policyFindings(object, each)))),
+      ...(await checkStored(objects, view)),
+    ]);
+    const warnings = stored.objects.length + stored.unknownKinds.size === 0 ? ['the cluster holds no policies'] : [];
+    if (view.settings.excludedNamespaces.has(namespace ?? ''))
+      warnings.push(`the namespace ${namespace} is excluded, so no policy applies in it`);
+    return { findings, warnings, objects: objects.length, policies: stored.objects.length };
+  });
+}
+
+/** Returns the objects of the managed kinds. The kinds that plans only look at, such as budgets, go into the view. */
+async function readObjects(
+  view: RemoteView,
+  namespace: string | undefined,
+): Promise<{ objects: KubeObject[]; forbidden: KindId[] }> {
+  const forbidden: KindId[] = [];
+  const lists: KubeObject[][] = [];
+  if (namespace !== undefined) {
+    const lookup = await view.run((each) => each.get({ kind: 'Namespace', name: namespace }));
+    if (lookup.state === 'absent') throw new InputError(`the namespace ${namespace} does not exist`);
+    if (lookup.state === 'found') lists.push([lookup.object]);
+    else forbidden.push('Namespace');
+  }
+  for (const resource of view.kinds) {
+    const kind = kindId(resource.group, resource.kind);
+    if (!isWatched(view.policies.behaviours, kind, resource) || (namespace && !resource.namespaced)) continue;
+    const listed = await view.list(resource, namespace);
+    // A plan says so itself if it needs a kind that is only looked at.
+    if (!resource.managed) continue;
+    if (listed === undefined) forbidden.push(kind);
+    else lists.push(listed);
+  }
+  const objects = lists.flat().filter((object) => !view.settings.excludedNamespaces.has(namespaceOf(object) ?? ''));
+  return { objects, forbidden };
+}
+
+function unread(kind: KindId, namespace: string | undefined): Finding {
+  const where = namespace === undefined ? "; to check one namespace, pass -n" : '';
+  const message = `you may not read ${kind} objects, so findings may be missing${where}`;
+  return { object: kind, by: 'chaperone', severity: 'error', reason: UNREADABLE, message };
+}

@@ -1,0 +1,32 @@
+/** Answers queries through indexes, so that a plan does not cost as much as its namespace holds. */
+import type { Behaviour } from '../engine/contract/behaviour.js';
+import { answers, type Query } from '../engine/contract/view.js';
+import { watchesOf } from '../engine/policies/registry.js';
+import type { KubeObject } from '../model/objects.js';
+import { requirementsOf } from '../model/selector.js';
+import type { ObjectStore } from '../model/store.js';
+
+type Indexed = Pick<ObjectStore, 'indexed' | 'withLabel'> & { list(namespace?: string): Iterable<KubeObject> };
+
+/** The smallest set that an index can offer for the query's selector. */
+export function candidatesFor(query: Query, cache: Indexed, behaviours: readonly Behaviour[]): Iterable<KubeObject> {
+  const { kind, namespace, selector, index } = query;
+  const declared =
+    index && watchesOf(behaviours, kind).find(({ indexes }) => indexes?.[index.name])?.indexes?.[index.name];
+  if (declared) {
+    const sets = index.values.map((value) => cache.indexed(namespace, declared, value));
+    return index.underEach ? (sets.sort((a, b) => a.size - b.size)[0] ?? []) : new Set(sets.flatMap((set) => [...set]));
+  }
+  const indexed = requirementsOf(selector ?? {}).flatMap(({ key, operator, values }) =>
+    operator === 'In' && values?.length === 1 ? [cache.withLabel(namespace, key, values[0] ?? '')] : [],
+  );
+  return indexed.sort((a, b) => a.size - b.size)[0] ?? cache.list(namespace);
+}
+
+export function answersIn(store: Indexed, query: Query, behaviours: readonly Behaviour[]): KubeObject[] {
+  const objects: KubeObject[] = [];
+  for (const object of candidatesFor(query, store, behaviours)) {
+    if (answers(query, object) && objects.push(object) === query.limit) break;
+  }
+  return objects;
+}
