@@ -1,5 +1,6 @@
 /** The package as a user gets it: installed outside the checkout, with production dependencies only. */
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, inject, it } from 'vitest';
 import {
@@ -27,6 +28,21 @@ const SOURCES = [
 ];
 const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund'];
 const SLOW = 300_000;
+
+const CONSUMER = `
+import { check, preview, type ClusterMetadataPolicy, type Finding, type Policy } from 'kube-chaperone';
+const policy: ClusterMetadataPolicy = {
+  apiVersion: 'chaperone.dev/v1alpha1',
+  kind: 'ClusterMetadataPolicy',
+  metadata: { name: 'billing' },
+  spec: { match: { kinds: ['ConfigMap'] }, require: { labels: [{ key: 'team' }] } },
+};
+// @ts-expect-error The types come from the schemas, which have no such mode.
+export const wrong: Policy = { ...policy, spec: { ...policy.spec, mode: 'Enforced' } };
+const input = [policy, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'plain' } }];
+const findings: Finding[] = (await check(input)).findings;
+console.log(findings[0]?.reason, String((await preview(input)).objects.length));
+`;
 
 describeCluster('the package', { chaperone: false }, (cluster) => {
   let folder: Awaited<ReturnType<typeof temporaryFolder>>;
@@ -65,8 +81,23 @@ describeCluster('the package', { chaperone: false }, (cluster) => {
     'a git URL': async () => `git+file://${source}`,
   };
 
+  async function expectLibrary(home: string, examples: string): Promise<void> {
+    cpSync(examples, join(home, 'policies'), { recursive: true });
+    const example = ['--test', '--test-reporter=tap', 'policies/testing/policy.test.mjs'];
+    expect(await inFolder(home, process.execPath, ...example)).toContain('# pass 3');
+
+    writeFileSync(join(home, 'consumer.mts'), CONSUMER);
+    const tsc = join(PROJECT_ROOT, 'node_modules', 'typescript', 'bin', 'tsc');
+    await inFolder(home, process.execPath, tsc, '--strict', '--module', 'nodenext', '--skipLibCheck', 'consumer.mts');
+    expect(await inFolder(home, process.execPath, 'consumer.mjs')).toBe('MissingRequired 1\n');
+
+    const { resolve } = createRequire(join(home, 'package.json'));
+    for (const path of ['dist/cli.js', 'package.json', 'manifests/install.yaml'])
+      expect(resolve(`kube-chaperone/${path}`)).toContain(join('node_modules', 'kube-chaperone', path));
+  }
+
   it.each(Object.entries(origins))(
-    'previews, serves and explains when installed from %s',
+    'previews, serves, explains and is a library when installed from %s',
     { timeout: SLOW },
     async (name, origin) => {
       const home = join(folder.path, name.replaceAll(' ', '-'));
@@ -79,6 +110,8 @@ describeCluster('the package', { chaperone: false }, (cluster) => {
       expect(await inFolder(home, join(bin, 'chaperone'), 'preview', '-f', examples)).toContain(
         'web-deployment-chaperone',
       );
+
+      await expectLibrary(home, examples);
 
       const opsPort = await reservePort();
       const server = startProcess(

@@ -71,11 +71,9 @@ function problemsOf(
 
 /** A stored object is reviewed as a new one too, since it would be refused on a restore or in another cluster. */
 function reviewed(object: KubeObject, view: ClusterView, manifest: Manifest | undefined): Problem[] {
-  const { faults, warnings } = reviewWrite(object, CREATE, view, false);
+  const { faults, warnings } = reviewWrite(object, CREATE, view, { isPlanned: true });
   return [
-    // The plan reports every unmet requirement, whether it is refused or not.
     ...faults
-      .filter(({ reason }) => reason !== 'MissingRequired')
       .map((fault): Problem => ({
         by: fault.by ?? String(fault.path.at(-1)),
         severity: 'error',

@@ -41,7 +41,7 @@ export interface Review {
   readonly notices?: readonly string[];
 }
 
-/** Why a write is refused. With no `by` and `reason`, the annotation at `path` is an `InvalidAnnotation`. */
+/** Why a write is refused. `check` lists one with no `by` and `reason` as an `InvalidAnnotation`. */
 export interface Refusal extends Fault {
   readonly by?: PolicyId;
   readonly reason?: string;

@@ -52,15 +52,14 @@ function emptySelectorWarnings({ spec }: Policy): string[] {
   });
 }
 
-/** Without `withAdvice`, the warnings leave out what a plan of the stored objects would report too. */
-export function reviewWrite(object: KubeObject, request: WriteRequest, view: ClusterView, withAdvice = true): WriteReview {
+export function reviewWrite(object: KubeObject, request: WriteRequest, view: ClusterView, { isPlanned }: Pick<Subject, 'isPlanned'> = {}): WriteReview {
   const kind = kindOf(object);
   if (exemptionOf(object, kind, view.settings) !== undefined || hasCopiedAnnotations(object, kind)) return CLEAN;
   if (isKubelet(request)) return CLEAN;
 
   const [written, creating] = [asWritten(object, view), request.oldObject === undefined];
-  const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request };
-  const advisers = withAdvice ? view.policies.behaviours : [];
+  const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request, isPlanned };
+  const advisers = isPlanned ? [] : view.policies.behaviours;
   const advice = advisers.flatMap((behaviour) => behaviour.warnOfWrite?.(subject, view) ?? []);
   // A kind that Chaperone is not given is sent here only for those warnings, and is never refused.
   if (view.kind(kind)?.managed === false) return { faults: [], warnings: advice };
