@@ -32,7 +32,9 @@ export function checkPolicies(manifests: readonly Manifest[], view: ClusterView)
     const id = policyIdOf(object);
     const review = reviewPolicy(compilePolicy(object, behaviours, view.settings), view);
     faults.push(
-      ...[...apiVersionFaults(object), ...review.faults].map((fault) => `${locate(fault.path)}: ${id}: ${formatFault(fault)}`),
+      ...[...apiVersionFaults(object), ...review.faults].map(
+        (fault) => `${locate(fault.path)}: ${id}: ${formatFault(fault)}`,
+      ),
     );
     warnings.push(...review.warnings.map((warning) => `${source}: ${id}: ${warning}`));
   }

@@ -12,7 +12,10 @@ export interface ReadOptions {
 const places = new WeakMap<object, Located>();
 
 /** Reads the objects in files and folders, as `-f` does. It rejects with every fault, each by file and line. */
-export async function readManifests(paths: string | readonly string[], options: ReadOptions = {}): Promise<KubeObject[]> {
+export async function readManifests(
+  paths: string | readonly string[],
+  options: ReadOptions = {},
+): Promise<KubeObject[]> {
   const manifests = await read([paths].flat(), { recursive: options.recursive });
   for (const manifest of manifests) places.set(manifest.object, manifest);
   return manifests.map(({ object }) => object);

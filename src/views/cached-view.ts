@@ -163,4 +163,3 @@ export class CachedView extends FetchingView implements ClusterView {
     return fetched.get(question) as Answer;
   }
 }
-

@@ -1,13 +1,5 @@
 import type { ClusterView } from '../engine/contract/behaviour.js';
-import {
-  ABSENT,
-  found,
-  unknown,
-  unlisted,
-  type Listing,
-  type Lookup,
-  type Query,
-} from '../engine/contract/view.js';
+import { ABSENT, found, unknown, unlisted, type Listing, type Lookup, type Query } from '../engine/contract/view.js';
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
 import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
@@ -71,7 +63,9 @@ export class RemoteView extends FetchingView implements ClusterView {
   async list(resource: KindInfo, namespace: string | undefined): Promise<KubeObject[] | undefined> {
     const kind = kindId(resource.group, resource.kind);
     const metadataOnly = needsOnlyMetadata(this.policies.behaviours, kind);
-    const listed = await this.options.client.list({ resource, namespace }, { metadataOnly }).catch(ignoring(isForbidden));
+    const listed = await this.options.client
+      .list({ resource, namespace }, { metadataOnly })
+      .catch(ignoring(isForbidden));
     for (const object of listed ?? []) if (!this.objects.has(keyOfObject(object))) this.put(object);
     this.collections.set(collectionOf(kind, namespace), listed !== undefined);
     return listed;

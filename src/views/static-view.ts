@@ -99,7 +99,10 @@ export function placeManifests<M extends { readonly object: KubeObject }>(
   namespace: string,
   behaviours: readonly Behaviour[],
 ): M[] {
-  const kinds = kindsAmong(manifests.map(({ object }) => object), behaviours);
+  const kinds = kindsAmong(
+    manifests.map(({ object }) => object),
+    behaviours,
+  );
   return manifests.map((manifest) => ({ ...manifest, object: placed(manifest.object, kinds, namespace) }));
 }
 

@@ -73,14 +73,13 @@ function problemsOf(
 function reviewed(object: KubeObject, view: ClusterView, manifest: Manifest | undefined): Problem[] {
   const { faults, warnings } = reviewWrite(object, CREATE, view, { isPlanned: true });
   return [
-    ...faults
-      .map((fault): Problem => ({
-        by: fault.by ?? String(fault.path.at(-1)),
-        severity: 'error',
-        reason: fault.reason ?? 'InvalidAnnotation',
-        message: formatFault(fault),
-        ...(manifest && { source: manifest.locate(fault.path) }),
-      })),
+    ...faults.map((fault): Problem => ({
+      by: fault.by ?? String(fault.path.at(-1)),
+      severity: 'error',
+      reason: fault.reason ?? 'InvalidAnnotation',
+      message: formatFault(fault),
+      ...(manifest && { source: manifest.locate(fault.path) }),
+    })),
     ...warnings.map((message): Problem => ({
       by: 'chaperone',
       severity: 'warning',

@@ -16,7 +16,10 @@ export class SimulatedChildren {
   private readonly added: KubeObject[] = [];
 
   /** A ReplicaSet only passes its template on, so its effect is left out unless `withReplicaSets` asks for it. */
-  constructor(private readonly view: MutableView, private readonly withReplicaSets = false) {}
+  constructor(
+    private readonly view: MutableView,
+    private readonly withReplicaSets = false,
+  ) {}
 
   clear(): void {
     for (const object of this.added.splice(0)) this.view.remove(object);

@@ -58,7 +58,11 @@ export function worldOf(read: readonly Manifest[], behaviours: readonly Behaviou
   // No API server would store a policy under another apiVersion, so such a policy has no effect.
   const served = policies.filter(({ object }) => apiVersionFaults(object).length === 0);
   const settings = settingsFrom({ ...options, namespace: options.chaperoneNamespace });
-  const view = new StaticView([...served, ...subjects].map(({ created }) => created), behaviours, settings);
+  const view = new StaticView(
+    [...served, ...subjects].map(({ created }) => created),
+    behaviours,
+    settings,
+  );
 
   if (policies.length === 0) warnings.push('the files hold no policies');
   if (subjects.length === 0) warnings.push('the files hold only policies; add objects with -f, or use --cluster');
@@ -95,14 +99,23 @@ function assumeNamespaces(inputs: readonly Input[], view: StaticView): string[] 
     : [];
 }
 
-const NAMESPACE_FIELDS = ['match.namespaceSelector', 'match.exclude.namespaceSelector', 'labelsFromNamespace', 'labelsFrom'];
+const NAMESPACE_FIELDS = [
+  'match.namespaceSelector',
+  'match.exclude.namespaceSelector',
+  'labelsFromNamespace',
+  'labelsFrom',
+];
 
 function readsNamespaces({ object }: StoredPolicy): boolean {
   return NAMESPACE_FIELDS.some((field) => valueAt(object.spec, field.split('.')));
 }
 
 /** Admits the inputs that are new, and reconciles all of them. The effects still hold placeholders. */
-export async function simulate(inputs: readonly Input[], view: StaticView, withReplicaSets = false): Promise<Map<ObjectKey, Effect>> {
+export async function simulate(
+  inputs: readonly Input[],
+  view: StaticView,
+  withReplicaSets = false,
+): Promise<Map<ObjectKey, Effect>> {
   const objects = inputs.map(({ created }) => created);
   const simulation = new Simulation(view, objects);
   for (const { object, created } of inputs) if (object.metadata.uid === undefined) simulation.admit(created);
@@ -115,4 +128,3 @@ export async function simulate(inputs: readonly Input[], view: StaticView, withR
   });
   return new Map([...simulation.effects].map(([key, effect]) => [key, { ...effect, children: childEffects.get(key) }]));
 }
-

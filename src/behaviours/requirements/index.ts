@@ -69,7 +69,8 @@ function judgeWrite(subject: Subject, view: ClusterView): Judgement {
   const { object, kind, creating } = subject;
   const known = judgements.get(subject);
   if (known !== undefined) return known;
-  const isJudged = !subject.isPlanned && view.kind(kind)?.managed !== false && !(kind === 'Pod' && controllerOf(object));
+  const isJudged =
+    !subject.isPlanned && view.kind(kind)?.managed !== false && !(kind === 'Pod' && controllerOf(object));
   // What cannot be read refuses nothing.
   const unmet = (isJudged ? unmetBy(object, view, creating) : []).filter(
     ({ policy, reason }) => policy.spec.mode === 'Enforce' && reason.severity !== 'unknown',

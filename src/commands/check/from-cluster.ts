@@ -60,7 +60,7 @@ async function readObjects(
 }
 
 function unread(kind: KindId, namespace: string | undefined): Finding {
-  const where = namespace === undefined ? "; to check one namespace, pass -n" : '';
+  const where = namespace === undefined ? '; to check one namespace, pass -n' : '';
   const message = `you may not read ${kind} objects, so findings may be missing${where}`;
   return { object: kind, by: 'chaperone', severity: 'error', reason: UNREADABLE, message };
 }

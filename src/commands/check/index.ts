@@ -23,7 +23,9 @@ async function reportOn(options: CheckOptions): Promise<CheckReport> {
   const hasFiles = options.filename.length + options.kustomize.length > 0;
   if (options.cluster) {
     if (hasFiles)
-      throw new InputError('--cluster checks the stored policies and takes no files; to try a policy, use preview --cluster');
+      throw new InputError(
+        '--cluster checks the stored policies and takes no files; to try a policy, use preview --cluster',
+      );
     return (await import('./from-cluster.js')).checkCluster(options);
   }
   if ((options.kubeconfig ?? options.context) !== undefined)

@@ -25,7 +25,11 @@ export function reviewPolicy(policy: StoredPolicy, view: ClusterView): Review {
   const obstacles = obstaclesOf(policy, view);
   return {
     faults: obstacles.filter(({ fatal }) => fatal),
-    warnings: [...policy.notices, ...warningsOf(policy, view), ...obstacles.filter(({ fatal }) => !fatal).map(formatFault)],
+    warnings: [
+      ...policy.notices,
+      ...warningsOf(policy, view),
+      ...obstacles.filter(({ fatal }) => !fatal).map(formatFault),
+    ],
   };
 }
 
@@ -52,7 +56,12 @@ function emptySelectorWarnings({ spec }: Policy): string[] {
   });
 }
 
-export function reviewWrite(object: KubeObject, request: WriteRequest, view: ClusterView, { isPlanned }: Pick<Subject, 'isPlanned'> = {}): WriteReview {
+export function reviewWrite(
+  object: KubeObject,
+  request: WriteRequest,
+  view: ClusterView,
+  { isPlanned }: Pick<Subject, 'isPlanned'> = {},
+): WriteReview {
   const kind = kindOf(object);
   if (exemptionOf(object, kind, view.settings) !== undefined || hasCopiedAnnotations(object, kind)) return CLEAN;
   if (isKubelet(request)) return CLEAN;

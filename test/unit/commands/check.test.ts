@@ -66,8 +66,12 @@ describe('check', () => {
 describe('the library', () => {
   it('gives what the commands give, and leaves its input as it was', async () => {
     const input = troubled('shop');
-    const [checked, previewed] = await Promise.all(['check', 'preview'].map((name) => run([name, '-o', 'json'], input)));
-    const findings = JSON.parse(checked!.stdout.replace(/<stdin>:(\d+)/g, (_, line) => `objects[${line - 1}]`)).findings;
+    const [checked, previewed] = await Promise.all(
+      ['check', 'preview'].map((name) => run([name, '-o', 'json'], input)),
+    );
+    const findings = JSON.parse(
+      checked!.stdout.replace(/<stdin>:(\d+)/g, (_, line) => `objects[${line - 1}]`),
+    ).findings;
     expect(await check(input)).toStrictEqual({ findings });
     expect(await preview(input)).toStrictEqual({ objects: JSON.parse(previewed!.stdout).items, findings });
     expect(input).toStrictEqual(troubled('shop'));
