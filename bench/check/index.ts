@@ -54,7 +54,7 @@ export const run: Suite = async ({ quick, progress }) => {
   const folder = mkdtempSync(join(tmpdir(), 'chaperone-bench-'));
   const figures: Figure[] = [];
   try {
-    for (const size of quick ? [5000] : [5000, 50_000]) {
+    for (const size of quick ? [5000] : [5000, 20_000]) {
       const label = `${size.toLocaleString('en')} manifests`;
       progress(label);
       const file = join(folder, `${size}.yaml`);

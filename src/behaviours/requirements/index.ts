@@ -14,6 +14,7 @@ import { unmetBy, type Unmet } from './judge.js';
 
 export const requirements: Behaviour = {
   policyKinds: [],
+  reportsOnly: true,
   // A workload is judged by the labels and annotations of its template.
   watches: TEMPLATED_KINDS.map((kind) => ({
     kind,

@@ -67,6 +67,8 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   readonly companions?: readonly CompanionKind[];
   /** What the author of a namespaced policy must be allowed to do to the kinds in its reach. */
   readonly authorVerbs?: readonly string[];
+  /** Its plan has only skips, so a plan that is wanted for its edits can leave it out. */
+  readonly reportsOnly?: boolean;
 
   reach(spec: Spec): Reach;
   /** Checks that need no cluster, beyond the schema's. Defaults may be missing from the spec. */
