@@ -3,6 +3,7 @@ import { isPolicy, type StoredPolicy } from '../engine/contract/policy.js';
 import type { Access } from '../engine/contract/view.js';
 import { reviewPolicy, reviewWrite } from '../engine/planning/review.js';
 import { compilePolicy } from '../engine/policies/compile.js';
+import { scopeOf } from '../engine/policies/match.js';
 import { behaviourOf } from '../engine/policies/registry.js';
 import { formatFault } from '../model/faults.js';
 import { sameJson } from '../model/json.js';
@@ -42,7 +43,8 @@ export async function validate(write: Write, context: AdmissionContext): Promise
 function rightsNeeded(policy: StoredPolicy, view: ClusterView): Access[] {
   if (!policy.valid || policy.namespace === undefined) return [];
   const verbs = behaviourOf(view.policies.behaviours, policy.kind.kind)?.authorVerbs ?? [];
-  return policy.reach.kinds.flatMap((id) => {
+  // A requirement on pods reports and refuses their workloads, so those kinds count too.
+  return scopeOf(policy.reach).kinds.flatMap((id) => {
     const { group, kind } = splitKind(id);
     const resource = view.kind(id) ?? { group, plural: pluralOf(kind) };
     return verbs.map((verb) => ({ verb, resource, namespace: policy.namespace }));

@@ -122,8 +122,8 @@ describeCluster('two replicas', options, (cluster) => {
     const read = (path: string) => readFileSync(join(PROJECT_ROOT, path), 'utf8');
     const [manual, rules] = [read('docs/operations.md'), read('manifests/chart/templates/prometheus-rule.yaml')];
     const labelValues: Record<string, RegExp> = {
-      webhook: /^(mutate|validate)$/,
-      result: /^(allowed|patched|refused|error|invalid)$/,
+      webhook: /^(mutate|validate|evict)$/,
+      result: /^(allowed|patched|refused|error|invalid|replaced|timed_?out|cancelled)$/,
       source: /^(admission|reconciler)$/,
       lane: /^(live|backfill)$/,
       le: /^([\d.]+|\+Inf)$/,

@@ -155,6 +155,11 @@ describeCluster('validation', { prepare }, (cluster) => {
       expect((await alice.raw.create(early)).message).toContain('alice may not patch');
     }
 
+    const requiring = { match: { kinds: ['Pod'] }, require: { labels: [{ key: 'team' }], action: 'Deny' } };
+    expect((await alice.raw.create(policy(LOCAL, 'deny', requiring, namespace))).message).toContain(
+      'patch deployments.apps',
+    );
+
     const admins = await cluster.api.create(policy(LOCAL, 'admins', { match: { kinds: ['Pod'] }, labels }, namespace));
     expect((await alice.raw.patch(admins, { spec: { labels: { team: 'hers' } } })).status).toBe(403);
     expect((await alice.raw.patch(admins, { metadata: { labels } })).status).toBe(200);

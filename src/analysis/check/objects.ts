@@ -47,13 +47,9 @@ function problemsOf(
     // A value that is refused is also skipped by the plan, and is one mistake.
     if (refusals.some((refusal) => refusal.reason === reason && (refusal.by === by || reason === 'InvalidAnnotation')))
       return [];
-    const isUnread = severity === 'unknown';
     return [
       {
-        by,
-        severity: isUnread || ERRORS.includes(reason) ? 'error' : 'warning',
-        reason: isUnread ? UNREADABLE : reason,
-        message: prefix + message,
+        ...asProblem({ by, severity, reason, message: prefix + message }),
         ...(manifest && { source: manifest.source }),
       },
     ];
@@ -67,6 +63,20 @@ function problemsOf(
       skipsOf(child).flatMap((skip) => problem(skip, `each new ${child.after?.kind}: `)),
     ),
   ];
+}
+
+export function isProblem({ severity }: Skip): boolean {
+  return PROBLEMS.includes(severity);
+}
+
+export function asProblem({ by, severity, reason, message }: Skip): Problem {
+  const isUnread = severity === 'unknown';
+  return {
+    by,
+    severity: isUnread || ERRORS.includes(reason) ? 'error' : 'warning',
+    reason: isUnread ? UNREADABLE : reason,
+    message,
+  };
 }
 
 /** A stored object is reviewed as a new one too, since it would be refused on a restore or in another cluster. */
@@ -93,7 +103,7 @@ function reviewed(object: KubeObject, view: ClusterView, manifest: Manifest | un
 /** The skips that are problems, with those that an audited or paused policy would have if it were enforced. */
 function skipsOf(effect: Effect): Skip[] {
   const skips = [...effect.skips, ...effect.audits.flatMap((audit) => audit.skips)];
-  const problems = skips.filter(({ severity }) => PROBLEMS.includes(severity));
+  const problems = skips.filter(isProblem);
   return problems.length === 0 ? [] : [...withoutSecretData({ ...effect, skips: problems }).skips];
 }
 

@@ -1,3 +1,6 @@
+import { checkWorld } from '../../analysis/check/check.js';
+import { worldOf } from '../../analysis/simulate/world.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
 import { wouldChange } from '../../analysis/simulate/report.js';
 import { InputError } from '../../model/errors.js';
 import { outputTo, warn } from '../../terminal/output.js';
@@ -16,10 +19,13 @@ export async function preview(options: PreviewOptions): Promise<void> {
     ? await (await import('./from-cluster.js')).previewCluster(manifests, options)
     : await previewFiles(manifests, options);
 
+  const isChecked = options.output === 'json' && !options.cluster;
+  const checked = isChecked ? await checkWorld(worldOf(manifests, BEHAVIOURS, options)) : undefined;
+
   const [stdout, stderr] = [outputTo(process.stdout), outputTo(process.stderr)];
   for (const warning of report.warnings) warn(warning);
   if (options.output === 'diff') printDiff(report, stdout);
-  else printList(report, options.output, stdout, stderr);
+  else printList(report, checked?.findings, options.output, stdout, stderr);
   for (const fault of report.refusals.flat()) stderr.line(`refused: ${fault}`, 'red');
   if (report.refusals.length > 0 || (options.check && report.effects.some(wouldChange))) process.exitCode = 1;
 }

@@ -71,6 +71,28 @@ describe.concurrent('preview', { timeout: 60_000 }, () => {
     expect(code).toBe(0);
   });
 
+  it('gives skips and findings as data in JSON', async () => {
+    const audit = policy('ClusterMetadataPolicy', 'audit', {
+      mode: 'Audit',
+      match: { kinds: ['Pod'] },
+      labels: { a: 'b' },
+    });
+    const objects = [deployment('shop', 'web', { labels: { team: 'b' } }), labelling(['Deployment']), audit];
+    const { skips, findings } = JSON.parse((await preview(['-o', 'json'], objects)).stdout);
+    const object = 'Deployment/shop/web';
+    expect(skips).toMatchObject([
+      { object, by: 'ClusterMetadataPolicy/team', severity: 'conflict', reason: 'KeptExisting' },
+      {
+        object,
+        child: 'Pod',
+        by: 'ClusterMetadataPolicy/audit',
+        reason: 'WouldChange',
+        message: 'would set label "a" to "b"',
+      },
+    ]);
+    expect(findings).toMatchObject([{ object, severity: 'warning', reason: 'KeptExisting', source: '<stdin>:1' }]);
+  });
+
   it('follows a CronJob down to its pods, which count for --check', async () => {
     const cronJob = {
       apiVersion: 'batch/v1',
