@@ -63,6 +63,22 @@ describeCluster('runmode, explain and undo with inheritance, requirements and ad
       expect(Object.keys((await metadataOf(web)).annotations)).toEqual(['deployment.kubernetes.io/revision']);
     });
 
+    it.each([false, true])('promises no expiry of a value that a policy sets (overwrite: %s)', async (overwrite) => {
+      const { namespace, web, named } = await inheriting();
+      const match = { kinds: ['Deployment'], namespaces: [namespace] };
+      await enforce('ClusterMetadataPolicy', namespace, {
+        match,
+        annotations: { runmode: 'slow' },
+        onConflict: overwrite ? 'Overwrite' : 'KeepExisting',
+      });
+      await eventually(async () => expect((await metadataOf(web)).annotations.runmode).toBe('slow'));
+      const { code, stderr } = await run(`runmode ${named} ${overwrite ? 'debug ' : ''}--for 1h`);
+      expect([code, stderr]).toEqual([1, expect.stringContaining('would not expire')]);
+      expect((await metadataOf(web)).annotations[EXPIRES]).toBeUndefined();
+      await cluster.api.patch(web, { metadata: { annotations: { [EXPIRES]: `runmode=${LATER}` } } });
+      expect(await json(`runmode ${named}`)).toMatchObject({ value: 'slow', expires: null });
+    });
+
     it('writes no value that is not allowed, or that no policy would pass on', async () => {
       const { namespace, web, by, named } = await inheriting();
       const excluded = await cluster.api.create(deployment(namespace, 'web-tmp', { replicas: 0 }));

@@ -7,6 +7,7 @@ import type { Policy } from '../../engine/contract/policy.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { describeSlot, readSlot, writeSlot } from '../../engine/ledger/slot.js';
+import { asWritten } from '../../engine/planning/subject.js';
 import { mismatchOf } from '../../engine/policies/match.js';
 import { GROUP } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -42,6 +43,11 @@ export function formatExpiries(expiries: ReadonlyMap<string, string>): string | 
 
 export function expiriesOf(object: KubeObject): Map<string, string> {
   return parseExpiries(readSlot(object, EXPIRES_SLOT) ?? '') ?? new Map<string, string>();
+}
+
+/** An expiry removes only what a user wrote, so it leaves a value that a policy has set. */
+export function isSetByPolicy(object: KubeObject, slot: Slot, view: ClusterView): boolean {
+  return readSlot(asWritten(object, view), slot) !== readSlot(object, slot);
 }
 
 export function planExpiry({ object, written, request }: Subject, view: ClusterView): Finding[] {

@@ -12,7 +12,7 @@ import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
-import { expiriesOf } from './expiry.js';
+import { expiriesOf, isSetByPolicy } from './expiry.js';
 import { parentReachOf } from './parents.js';
 import { choices, inheritancePolicies, inheritedKeys, isAllowed, type InheritanceSpec } from './policy.js';
 
@@ -57,11 +57,12 @@ export function inheritedFrom(parent: KubeObject, view: ClusterView): Inherited[
       const { at, key, allowed = null } = inherited;
       const value = readSlot(parent, inherited);
       const skip = skips.find(({ slot, severity }) => (slot ? sameSlot(slot, inherited) : severity === 'unknown'));
+      const mayExpire = at === 'annotation' && spec.mode === 'Enforce' && !isSetByPolicy(parent, inherited, view);
       return {
         at,
         key,
         value: value ?? null,
-        expires: (at === 'annotation' && spec.mode === 'Enforce' ? expiries.get(key) : undefined) ?? null,
+        expires: (mayExpire ? expiries.get(key) : undefined) ?? null,
         onPods: readSlot(plan.object, inherited) ?? null,
         allowed,
         by,

@@ -17,7 +17,7 @@ export function writeRunmode(
   client: KubeClient,
   target: Target,
   parent: KubeObject,
-  { value, forMs }: { value: string | undefined; forMs: number | undefined },
+  { value, forMs, dryRun }: { value: string | undefined; forMs: number | undefined; dryRun?: boolean },
 ): Promise<KubeObject> {
   const expiries = expiriesOf(parent);
   if (forMs === undefined) expiries.delete(RUNMODE.key);
@@ -30,7 +30,7 @@ export function writeRunmode(
   const annotations = { [RUNMODE.key]: value ?? null, [EXPIRES_ANNOTATION]: formatExpiries(expiries) ?? null };
   const { uid, resourceVersion } = parent.metadata;
   const patch = { metadata: { uid, resourceVersion, annotations } };
-  return client.patch(target, 'merge', patch, { query: { fieldManager: MANAGER } });
+  return client.patch(target, 'merge', patch, { query: { fieldManager: MANAGER, ...(dryRun && { dryRun: 'All' }) } });
 }
 
 function timeIn(ms: number): string {

@@ -1,5 +1,11 @@
 /** `chaperone runmode`. It writes with the user's own rights, as `kubectl annotate` would. */
-import { EXPIRES_ANNOTATION, EXPIRES_RULE, EXPIRES_SLOT, parseExpiries } from '../../behaviours/inheritance/expiry.js';
+import {
+  EXPIRES_ANNOTATION,
+  EXPIRES_RULE,
+  EXPIRES_SLOT,
+  isSetByPolicy,
+  parseExpiries,
+} from '../../behaviours/inheritance/expiry.js';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { readSlot } from '../../engine/ledger/slot.js';
 import { InputError } from '../../model/errors.js';
@@ -41,6 +47,14 @@ export async function runmode(named: string, given: string | undefined, options:
       if (value !== undefined) {
         const refusal = await newView().run((view) => refusalOf(stored, value, view));
         if (refusal !== undefined) throw refusal;
+      }
+      if (forMs !== undefined) {
+        // Only the webhook's answer tells whose value it will be, so the write is tried first.
+        const tried = await writeRunmode(client, target, stored, { value, forMs, dryRun: true });
+        if (await newView().run((view) => isSetByPolicy(tried, RUNMODE, view)))
+          throw new Error(
+            `nothing was changed: a policy sets the run mode of ${keyOfObject(stored)}, so it would not expire; chaperone explain names the policy`,
+          );
       }
       const kept = readSlot(await writeRunmode(client, target, stored, { value, forMs }), RUNMODE);
       if (kept !== value) throw new Error(`a policy or a webhook has put its own run mode on ${keyOfObject(stored)}`);

@@ -1,5 +1,5 @@
 /** A parent's run mode, and what the policies make of it. */
-import { expiriesOf } from '../../behaviours/inheritance/expiry.js';
+import { expiriesOf, isSetByPolicy } from '../../behaviours/inheritance/expiry.js';
 import { inheritedFrom, whyNotParent, type Inherited } from '../../behaviours/inheritance/explain.js';
 import { CLUSTER_INHERITANCE_POLICY, inheritancePolicies } from '../../behaviours/inheritance/policy.js';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
@@ -32,7 +32,7 @@ export function reportOf(parent: KubeObject, view: ClusterView): Report {
   const own = {
     object: keyOfObject(parent),
     value: readSlot(parent, RUNMODE) ?? null,
-    expires: expiriesOf(parent).get(RUNMODE.key) ?? null,
+    expires: isSetByPolicy(parent, RUNMODE, view) ? null : (expiriesOf(parent).get(RUNMODE.key) ?? null),
   };
   const [first] = passedOn(parent, view);
   if (first !== undefined) return { ...own, state: 'inherited', by: first.by, onPods: first.onPods, why: first.why };
