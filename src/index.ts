@@ -5,6 +5,7 @@ import { worldOf } from './analysis/simulate/world.js';
 import { BEHAVIOURS } from './behaviours/index.js';
 import { previewFiles } from './commands/preview/from-files.js';
 import { manifestsOf } from './library/manifests.js';
+import { checkOptions } from './library/options.js';
 import { withMetadata, type KubeObject } from './model/objects.js';
 
 export { readManifests, type ReadOptions } from './library/manifests.js';
@@ -33,12 +34,14 @@ export interface PreviewResult extends CheckResult {
 
 /** Lists what is wrong under the policies among `objects`. An invalid policy is a finding. */
 export async function check(objects: readonly object[], options: Options = {}): Promise<CheckResult> {
+  checkOptions(options);
   const { findings } = await checkWorld(worldOf(manifestsOf(objects), BEHAVIOURS, options));
   return { findings };
 }
 
 /** Shows what the policies among `objects` would make of the others. It rejects if a policy is invalid. */
 export async function preview(objects: readonly object[], options: Options = {}): Promise<PreviewResult> {
+  checkOptions(options);
   const manifests = manifestsOf(objects);
   const { effects } = await previewFiles(manifests, options);
   const { findings } = await checkWorld(worldOf(manifests, BEHAVIOURS, options));

@@ -32,9 +32,13 @@ export function dnsLabel(text: string): string {
   return text;
 }
 
-function labelKey(text: string): string {
+export function labelKey(text: string): string {
   if (labelKeyFault(text) !== undefined) throw new InvalidArgumentError('It must be a label key.');
   return text;
+}
+
+export function keyOrDomain(text: string): string {
+  return labelKey(text.replace(/\/\*$/, '/any')) && text;
 }
 
 /** The first format is the default. */
@@ -49,7 +53,6 @@ export function withClusterFlags(command: Command): Command {
 }
 
 export function withSettingFlags(command: Command): Command {
-  const keyOrDomain = (text: string): string => labelKey(text.replace(/\/\*$/, '/any')) && text;
   return command
     .addOption(
       repeatable('--exclude-namespace <name>', 'another namespace whose objects are never edited or refused', dnsLabel),

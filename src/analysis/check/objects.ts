@@ -65,8 +65,9 @@ function problemsOf(
   ];
 }
 
-export function isProblem({ severity }: Skip): boolean {
-  return PROBLEMS.includes(severity);
+export function isProblem({ severity, reason }: Skip): boolean {
+  // A budget that blocks under `allowBlocking` is only a note to its policy, and still stops a drain.
+  return PROBLEMS.includes(severity) || reason === 'BlockingBudget';
 }
 
 export function asProblem({ by, severity, reason, message }: Skip): Problem {

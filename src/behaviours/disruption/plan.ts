@@ -41,7 +41,7 @@ import {
 } from './policy.js';
 import { keepComputable, withoutRepair } from './repair.js';
 import { BUILT_IN_WORKLOADS, countedReplicas, replicasOf, unfitForBudget } from './scale.js';
-import { blockerReasons, firstMatch, restate, usersBudgetsOn } from './users-budgets.js';
+import { blockerReasons, companionBlockerReasons, firstMatch, restate, usersBudgetsOn } from './users-budgets.js';
 
 const SETTINGS = [PDB_ANNOTATION, MIN_AVAILABLE_ANNOTATION, MAX_UNAVAILABLE_ANNOTATION];
 const POLICY_SLOT: Slot = { at: 'annotation', key: DISRUPTION_POLICY_ANNOTATION };
@@ -87,7 +87,8 @@ export function plan(subject: Subject, policies: readonly Policy<DisruptionSpec>
     const theirs = desired === undefined && (policy ?? reporter) ? usersBudgetsOn(subject, view) : undefined;
     const restated = theirs && reasons.length > 0 ? restate(reasons, theirs, subject, view) : reasons;
     const blockers = theirs && reporter ? blockerReasons(theirs).map((reason) => skip(reporter.id, reason)) : [];
-    return [...findings, ...findingsOf(by, { desired, reasons: restated }, situation), ...blockers];
+    const ours = desired ? companionBlockerReasons(desired, subject, view) : [];
+    return [...findings, ...findingsOf(by, { desired, reasons: [...restated, ...ours] }, situation), ...blockers];
   };
 
   const optedOut = own(situation.annotations, PDB_ANNOTATION) === 'off';

@@ -12,6 +12,7 @@ import { byName, nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { surgeFor } from '../surge/eligibility.js';
+import { blockerOf } from './blockers.js';
 import { PDB_KIND } from './companion.js';
 import { groupsUnder } from './expected.js';
 import { CLUSTER_DISRUPTION_POLICY } from './policy.js';
@@ -23,6 +24,7 @@ import {
   protectionOf,
   type Protection,
 } from './protection.js';
+import { replicasOf } from './scale.js';
 
 /** Reasons for having no companion that stop mattering once a user's budget covers the pods. */
 const SUPERSEDED = ['OverlappingBudget', 'OverlappingSelector', 'NameTaken', 'UncountablePods'];
@@ -45,6 +47,13 @@ export function blockerReasons({ blockers, passedBySurge }: Protection): Reason[
     ...blockers.map((blocker) => conflict(blocker.reason, describeBlocker(blocker))),
     ...passedBySurge.map((blocker) => note('BudgetNeedsSurge', describeSurgePast(blocker))),
   ];
+}
+
+/** A companion blocks only under `allowBlocking`, so it is no conflict. It stops a drain all the same, so `check` lists it. */
+export function companionBlockerReasons(companion: KubeObject, { object }: Subject, view: ClusterView): Reason[] {
+  const blocker = blockerOf([companion], replicasOf(object, view));
+  if (blocker === undefined || (blocker.yieldsToSurge && surgeFor(object, view).state === 'on')) return [];
+  return [note(blocker.reason, describeBlocker(blocker))];
 }
 
 /** Restates why a workload has no companion, given what protects it instead. */

@@ -30,7 +30,8 @@ describe('for any replica count and budget', () => {
         } else {
           const { minAvailable, maxUnavailable } = budget.spec;
           expect({ minAvailable, maxUnavailable }).toEqual(asked);
-          expect(reasonsOf(plan)).toEqual([]);
+          expect(reasonsOf(plan)).toEqual(blocking ? ['BlockingBudget'] : []);
+          expect(plan.skips.map(({ severity }) => severity)).toEqual(blocking ? ['note'] : []);
         }
       }),
       RUNS,

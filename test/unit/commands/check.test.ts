@@ -55,6 +55,23 @@ describe('check', () => {
     expect([code, stderr]).toEqual([0, expect.stringContaining('Namespace/shop is not in the files')]);
   });
 
+  it.each([
+    [{ minAvailable: 2 }, true],
+    [{ minAvailable: 2, mode: 'Audit' }, true],
+    [{ minAvailable: 1 }, false],
+    [{ minAvailable: 2, surge: {} }, false],
+    [{ minAvailable: 3, surge: {} }, true],
+  ])('lists a companion under allowBlocking and %j only if it blocks a drain', async (spec, blocks) => {
+    const rule = policy('ClusterDisruptionPolicy', 'pdb', {
+      match: { kinds: ['Deployment'] },
+      allowBlocking: true,
+      ...spec,
+    });
+    expect(await summary([rule, deployment('shop', 'web', { replicas: 2 })])).toEqual(
+      blocks ? ['error Deployment/shop/web BlockingBudget'] : [],
+    );
+  });
+
   it('fails for a warning only with --strict', async () => {
     const input = [labelling(), configMap('shop', 'own', { labels: { team: 'b' } })];
     const [lenient, strict] = await Promise.all([run(['check'], input), run(['check', '--strict'], input)]);
@@ -75,6 +92,14 @@ describe('the library', () => {
     expect(await check(input)).toStrictEqual({ findings });
     expect(await preview(input)).toStrictEqual({ objects: JSON.parse(previewed!.stdout).items, findings });
     expect(input).toStrictEqual(troubled('shop'));
+  });
+
+  it.each<[Json, string]>([
+    [{ excludeNamespace: 'shop' }, 'options.excludeNamespace: '],
+    [{ namespace: 'A B' }, 'options.namespace: '],
+    [{ namespaces: ['shop'] }, '"namespaces"'],
+  ])('rejects the options %j', async (options, message) => {
+    for (const each of [check, preview]) await expect(each([labelling()], options)).rejects.toThrow(message);
   });
 
   it('names the file of an object that it read, and the place of a malformed one', async () => {
