@@ -60,9 +60,25 @@ describeCluster('the guides', {}, (cluster) => {
     expect((await rollOut(required)).status.problems).toMatchObject([{ object: 'Deployment/team-search/indexer' }]);
     const gauge = { namespace: 'team-search', reason: 'MissingRequired' };
     expect(await cluster.chaperone.metric('chaperone_problems', gauge)).toBe(1);
+    const live = await chaperone(['check', '--cluster', '-o', 'json']);
+    const missing = { object: 'Deployment/team-search/indexer', reason: 'MissingRequired' };
+    const outranked = { object: 'Deployment/team-shop/web', reason: 'Outranked', severity: 'warning' };
+    expect([live.code, JSON.parse(live.stdout)]).toMatchObject([1, { findings: [missing, outranked] }]);
+    const namespaces = [{ name: 'team-shop', labels }, { name: 'team-search' }].map((metadata) => ({
+      apiVersion: 'v1',
+      kind: 'Namespace',
+      metadata,
+    }));
+    const enforced = suppliers.map((each) => ({ ...each, spec: { ...each.spec, mode: 'Enforce' } }));
+    const inCi = await chaperone(
+      ['check', '-f', '-', '-o', 'json'],
+      [...enforced, required, ...namespaces, ...manifests],
+    );
+    expect([inCi.code, JSON.parse(inCi.stdout)]).toMatchObject([1, JSON.parse(live.stdout)]);
     await kubectlIn(COST, 'label deployment');
     await hasLabels(indexer, { ...indexer.metadata.labels, team: 'unassigned', 'cost-center': 'cc-42' });
     await eventually(async () => expect((await api.get(required)).status.conflicts).toBe(0));
+    expect(outputOf(await chaperone(['check', '--cluster']))).toContain('0 errors, 1 warning');
 
     await rollOut(required, { require: { ...required.spec.require, action: 'Deny' } });
     await expect(api.create(deployment('team-search', 'new'))).rejects.toThrow('"cost-center" is missing on its pods');
