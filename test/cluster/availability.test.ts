@@ -123,7 +123,7 @@ describeCluster('two replicas', options, (cluster) => {
     const [manual, rules] = [read('docs/operations.md'), read('manifests/chart/templates/prometheus-rule.yaml')];
     const labelValues: Record<string, RegExp> = {
       webhook: /^(mutate|validate|evict)$/,
-      result: /^(allowed|patched|refused|error|invalid|replaced|timed_?out|cancelled)$/,
+      result: /^(allowed|patched|refused|error|invalid|replaced|timeout|cancelled)$/,
       source: /^(admission|reconciler)$/,
       lane: /^(live|backfill)$/,
       le: /^([\d.]+|\+Inf)$/,

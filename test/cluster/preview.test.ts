@@ -70,7 +70,9 @@ describeCluster('preview', { extraResources: ['secrets'] }, (cluster) => {
 
   it('gives for files what the cluster makes of them', async () => {
     const objects = [
-      ...readdirSync(EXAMPLES).flatMap((file) => parseObjects(readFileSync(new URL(file, EXAMPLES), 'utf8'))),
+      ...readdirSync(EXAMPLES)
+        .filter((file) => file.endsWith('.yaml'))
+        .flatMap((file) => parseObjects(readFileSync(new URL(file, EXAMPLES), 'utf8'))),
       policy(
         'MetadataPolicy',
         'mesh',

@@ -31,5 +31,9 @@ async function reportOn(options: CheckOptions): Promise<CheckReport> {
   if ((options.kubeconfig ?? options.context) !== undefined)
     throw new InputError('--kubeconfig and --context need --cluster');
   if (!hasFiles) throw new InputError('give the policies and objects with -f PATH or -k FOLDER, or pass --cluster');
-  return checkWorld(worldOf(await readInputs(options), BEHAVIOURS, options));
+  const manifests = await readInputs(options);
+  // A `helm template` that fails prints nothing, and a pipeline without pipefail would then pass.
+  if (options.filename.includes('-') && !manifests.some(({ source }) => source.startsWith('<stdin>:')))
+    throw new InputError('standard input holds no objects');
+  return checkWorld(worldOf(manifests, BEHAVIOURS, options));
 }

@@ -72,6 +72,11 @@ describe('check', () => {
     );
   });
 
+  it('fails when nothing comes down the pipe', async () => {
+    const result = await runChaperone(['check', '-f', 'examples', '-f', '-'], { stdin: '' });
+    expect(result).toMatchObject({ code: 2, stderr: 'error: standard input holds no objects\n' });
+  });
+
   it('fails for a warning only with --strict', async () => {
     const input = [labelling(), configMap('shop', 'own', { labels: { team: 'b' } })];
     const [lenient, strict] = await Promise.all([run(['check'], input), run(['check', '--strict'], input)]);
