@@ -11,7 +11,7 @@ export interface AdmissionContext {
   readonly self: string | undefined;
   readonly behaviours: readonly Behaviour[];
   /** Runs a pure function over a view, fetching under a deadline what the caches cannot answer. */
-  withView<T>(requester: Requester, run: (view: ClusterView) => T, deadlineMs?: number): Promise<T>;
+  withView<T>(requester: Requester, run: (view: ClusterView) => T, deadlineMs: number): Promise<T>;
   /** The one write of admission: the note of an eviction. Resolves with false if the pod has changed since `before`. */
   patchPod?(before: KubeObject, after: KubeObject): Promise<boolean>;
   /** Resolves with whether the requester has this access. Rejects when the API server gives no answer. */

@@ -8,8 +8,6 @@ import { typed, type KubeObject } from '../model/objects.js';
 import type { AdmissionContext } from './context.js';
 import type { AdmissionRequest, AdmissionResponse } from './review.js';
 
-/** Giving up lets the eviction through, which may be an outage. So reads get most of the webhook's 10 seconds. */
-const READ_DEADLINE_MS = 7000;
 /** Some drainers retry with no pause. For this long they get the same answer, and the API server is not asked again. */
 const REPEAT_MS = 250;
 /** The note's write fails if the pod has changed since it was read, as it does at each update of its status. */
@@ -17,20 +15,25 @@ const MAX_ATTEMPTS = 3;
 
 export function createEvictionWebhook(
   context: AdmissionContext,
-): (request: AdmissionRequest) => Promise<AdmissionResponse> {
+): (request: AdmissionRequest, deadlineMs: number) => Promise<AdmissionResponse> {
   const answers = new Map<string, Promise<EvictionHold | undefined>>();
   /** The last hold of each pod. A read that fails in the middle of a wait must not let the eviction through. */
   const holds = new Map<string, EvictionHold>();
 
-  async function decide(key: string, eviction: EvictionRequest, username: string): Promise<EvictionHold | undefined> {
-    const hold = await holdOf(eviction, username, context);
+  async function decide(
+    key: string,
+    eviction: EvictionRequest,
+    username: string,
+    deadlineMs: number,
+  ): Promise<EvictionHold | undefined> {
+    const hold = await holdOf(eviction, username, context, performance.now() + deadlineMs);
     for (const [other, { until }] of holds) if (until <= Date.now()) holds.delete(other);
     if (hold === undefined) holds.delete(key);
     else if (hold !== 'unknown') holds.set(key, { message: hold.message, until: hold.until });
     return holds.get(key);
   }
 
-  return async (request) => {
+  return async (request, deadlineMs) => {
     const username = String(valueAt(request, ['userInfo', 'username']));
     const eviction = evictionIn(request);
     // The reconciler evicts only a pod that it has just found to be replaced.
@@ -38,7 +41,7 @@ export function createEvictionWebhook(
     const key = JSON.stringify([eviction.namespace, eviction.name, eviction.uid]);
     let answer = answers.get(key);
     if (answer === undefined) {
-      answer = decide(key, eviction, username);
+      answer = decide(key, eviction, username, deadlineMs);
       answers.set(key, answer);
       const forget = (): boolean => answers.delete(key);
       answer.then((held) => (held === undefined ? forget() : setTimeout(forget, REPEAT_MS).unref()), forget);
@@ -62,11 +65,12 @@ async function holdOf(
   eviction: EvictionRequest,
   username: string,
   context: AdmissionContext,
+  deadline: number,
 ): Promise<EvictionHold | 'unknown' | undefined> {
   const review = (view: ClusterView): EvictionHold | 'unknown' | undefined =>
     firstAnswer(context.behaviours, (behaviour) => behaviour.holdEviction?.(eviction, view));
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-    const hold = await context.withView({ username, groups: [] }, review, READ_DEADLINE_MS);
+    const hold = await context.withView({ username, groups: [] }, review, Math.max(0, deadline - performance.now()));
     if (typeof hold !== 'object' || hold.write === undefined) return hold;
     if (await context.patchPod?.(hold.write.before, hold.write.after)) return hold;
   }

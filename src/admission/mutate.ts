@@ -20,7 +20,7 @@ import { Restorations } from './restorations.js';
 import type { AdmissionResponse, Write } from './review.js';
 
 export async function mutate(
-  { object, request, subresource, dryRun }: Write,
+  { object, request, subresource, dryRun, deadlineMs }: Write,
   context: AdmissionContext,
   restorations: Restorations,
 ): Promise<AdmissionResponse> {
@@ -35,14 +35,20 @@ export async function mutate(
   if (subresource !== '') {
     const { oldObject } = request;
     if (subresource !== 'status' || oldObject === undefined) return {};
-    const guarded = await context.withView(request, (view) => guardLedger(object, oldObject, view.settings));
+    const guarded = await context.withView(
+      request,
+      (view) => guardLedger(object, oldObject, view.settings),
+      deadlineMs,
+    );
     return { patch: jsonPatch(object, guarded) };
   }
 
   const { oldObject } = request;
   const mustYield = restorations.shouldYield(request);
-  const plan = await context.withView(request, (view) =>
-    planWrite(object, mustYield ? { ...request, mustYield } : request, view),
+  const plan = await context.withView(
+    request,
+    (view) => planWrite(object, mustYield ? { ...request, mustYield } : request, view),
+    deadlineMs,
   );
   const patch = jsonPatch(object, plan.object);
   if (oldObject !== undefined && (mustYield || patch.length > 0) && !dryRun) {

@@ -18,6 +18,8 @@ export interface Write {
   readonly request: WriteRequest & Requester;
   readonly subresource: string;
   readonly dryRun: boolean;
+  /** How long its live reads may take. */
+  readonly deadlineMs: number;
 }
 
 /** A webhook's answer, before it is encoded as an AdmissionReview. An empty one allows the write unchanged. */
@@ -49,7 +51,7 @@ export function requestIn(body: unknown): AdmissionRequest {
  * Returns the write that a request asks for, or undefined unless it is a CREATE or an UPDATE. Throws on an object that
  * no API server would send.
  */
-export function writeIn(request: AdmissionRequest): Write | undefined {
+export function writeIn(request: AdmissionRequest, deadlineMs: number): Write | undefined {
   const { operation, userInfo, subResource } = request;
   if (operation !== 'CREATE' && operation !== 'UPDATE') return undefined;
   const { username, groups, uid, extra } = isMap(userInfo) ? userInfo : ({} as JsonMap);
@@ -57,6 +59,7 @@ export function writeIn(request: AdmissionRequest): Write | undefined {
     object: objectIn(request, 'object'),
     subresource: textIn(subResource) ?? '',
     dryRun: request.dryRun === true,
+    deadlineMs,
     request: {
       username: textIn(username) ?? '',
       groups: Array.isArray(groups) ? groups.filter((group) => typeof group === 'string') : [],

@@ -7,6 +7,7 @@ import type { AdmissionResult, Metrics, Webhook } from '../metrics/metrics.js';
 import type { JsonMap } from '../model/json.js';
 import { createBatcher } from './batching.js';
 import { BadRequest, readJson } from './body.js';
+import { timeoutIn } from './deadline.js';
 import { requestIn, responseTo, type AdmissionResponse } from './review.js';
 import type { Admit } from './webhooks.js';
 
@@ -45,7 +46,7 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
     let result: AdmissionResult = 'invalid';
     try {
       const admission = requestIn(await readJson(request, nextBatch));
-      const answer = await admit(webhook, admission);
+      const answer = await admit(webhook, admission, timeoutIn(request.url ?? ''));
       send(response, 200, responseTo(admission.uid, answer));
       result = resultOf(answer);
       if (answer.edits) metrics.edited('admission', answer.edits);

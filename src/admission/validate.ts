@@ -15,18 +15,25 @@ import type { AdmissionResponse, Write } from './review.js';
 const MAX_LISTED_FAULTS = 100;
 
 export async function validate(write: Write, context: AdmissionContext): Promise<AdmissionResponse> {
-  const { object, request, subresource } = write;
+  const { object, request, subresource, deadlineMs } = write;
   if (!isPolicy(object)) {
     // The reconciler restores users' old values. That must succeed even if a policy would refuse the value today.
     if (isOwnWrite(request, context)) return {};
-    return responseFor(object, await context.withView(request, (view) => reviewWrite(object, request, view)));
+    return responseFor(
+      object,
+      await context.withView(request, (view) => reviewWrite(object, request, view), deadlineMs),
+    );
   }
   if (subresource !== '' || (request.oldObject && sameJson(object.spec, request.oldObject.spec))) return {};
 
-  const { review, needs } = await context.withView(request, (view) => {
-    const policy = compilePolicy(object, view.policies.behaviours, view.settings);
-    return { review: reviewPolicy(policy, view), needs: rightsNeeded(policy, view) };
-  });
+  const { review, needs } = await context.withView(
+    request,
+    (view) => {
+      const policy = compilePolicy(object, view.policies.behaviours, view.settings);
+      return { review: reviewPolicy(policy, view), needs: rightsNeeded(policy, view) };
+    },
+    deadlineMs,
+  );
   if (review.faults.length > 0) return responseFor(object, review);
 
   const granted = await Promise.all(needs.map((access) => context.allows(request, access)));

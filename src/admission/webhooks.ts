@@ -4,13 +4,14 @@ import { messageOf } from '../model/errors.js';
 import { valueAt } from '../model/json.js';
 import { API_VERSION } from '../model/names.js';
 import type { AdmissionContext } from './context.js';
+import { evictionDeadline, writeDeadline } from './deadline.js';
 import { createEvictionWebhook } from './evict.js';
 import { mutate } from './mutate.js';
 import { Restorations } from './restorations.js';
 import { writeIn, type AdmissionRequest, type AdmissionResponse } from './review.js';
 import { validate } from './validate.js';
 
-export type Admit = (webhook: Webhook, request: AdmissionRequest) => Promise<AdmissionResponse>;
+export type Admit = (webhook: Webhook, request: AdmissionRequest, timeoutMs?: number) => Promise<AdmissionResponse>;
 
 /**
  * Returns a handler that never rejects. The API server honours a refusal even under `failurePolicy: Ignore`, so after
@@ -19,10 +20,10 @@ export type Admit = (webhook: Webhook, request: AdmissionRequest) => Promise<Adm
 export function createWebhooks(context: AdmissionContext, log: Logger): Admit {
   const restorations = new Restorations();
   const reviewEviction = createEvictionWebhook(context);
-  return async (webhook, request) => {
+  return async (webhook, request, timeoutMs) => {
     try {
-      if (webhook === 'evict') return await reviewEviction(request);
-      const write = writeIn(request);
+      if (webhook === 'evict') return await reviewEviction(request, evictionDeadline(timeoutMs));
+      const write = writeIn(request, writeDeadline(timeoutMs));
       if (write === undefined) return {};
       return await (webhook === 'mutate' ? mutate(write, context, restorations) : validate(write, context));
     } catch (error) {

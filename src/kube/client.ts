@@ -32,7 +32,7 @@ export interface DeleteOptions extends CallOptions {
 
 export interface Page {
   readonly items: KubeObject[];
-  /** The same on every page of one list. A watch starts from it. */
+  /** Of the snapshot that this page is from. */
   readonly resourceVersion: string;
   /** How many items later pages hold. It is 0 where the server does not count them, as under a selector. */
   readonly remaining: number;
@@ -67,7 +67,7 @@ export class KubeClient {
     return this.requestObject('GET', objectPath(target), target, options).catch(ignoring(isNotFound));
   }
 
-  /** One consistent snapshot. It starts again if the snapshot expires between two pages. */
+  /** All of `pages`. It starts again if the snapshot expires and the server offers no way to go on. */
   async list(target: Target, options: CallOptions = {}): Promise<KubeObject[]> {
     for (let attempt = 1; ; attempt++) {
       try {
@@ -80,12 +80,20 @@ export class KubeClient {
     }
   }
 
-  /** A list, one page at a time. */
+  /**
+   * A list, one page at a time. The server keeps a snapshot for about five minutes, so a slow list that started again
+   * might never end. It goes on in a newer snapshot instead, and then later pages are newer than earlier ones.
+   */
   async *pages(target: Target, options: CallOptions = {}): AsyncGenerator<Page> {
     const accept = acceptFor('PartialObjectMetadataList', options);
     const query: Record<string, string> = { limit: String(PAGE_SIZE), ...options.query };
+    const page = (): Promise<unknown> => this.request('GET', collectionPath(target), { ...options, accept, query });
     do {
-      const list = await this.request<unknown>('GET', collectionPath(target), { ...options, accept, query });
+      const list = await page().catch((error: unknown) => {
+        if (!(error instanceof ApiError && isExpired(error) && error.continueToken)) throw error;
+        query.continue = error.continueToken;
+        return page();
+      });
       const items = valueAt(list, ['items']);
       // A cache takes an empty list to mean that every object is gone, so a malformed answer must not pass for one.
       if (!Array.isArray(items) && items !== null) throw invalidResponse(target, 'a list');

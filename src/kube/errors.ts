@@ -1,4 +1,4 @@
-import { isMap } from '../model/json.js';
+import { isMap, valueAt } from '../model/json.js';
 
 /** A call to the API server that failed. The message is one line, fit for a terminal. */
 export class ApiError extends Error {
@@ -12,6 +12,8 @@ export class ApiError extends Error {
     message: string,
     /** The server's `Retry-After` header. */
     readonly retryAfterMs?: number,
+    /** When a list's snapshot has expired, the token that goes on from the same object in a new snapshot. */
+    readonly continueToken?: string,
   ) {
     super(oneLine(message));
   }
@@ -28,11 +30,13 @@ export function oneLine(text: string): string {
 /** The error that a `Status` object describes. `fallback` is the message when the body is something else. */
 export function errorFromStatus(status: number, body: unknown, fallback: string, retryAfterMs?: number): ApiError {
   const { reason, message } = isMap(body) ? body : { reason: undefined, message: undefined };
+  const token = valueAt(body, ['metadata', 'continue']);
   return new ApiError(
     status,
     typeof reason === 'string' && reason !== '' ? reason : 'Unknown',
     typeof message === 'string' && message !== '' ? message : fallback,
     retryAfterMs,
+    typeof token === 'string' && token !== '' ? token : undefined,
   );
 }
 

@@ -140,7 +140,8 @@ export class Watcher {
     for await (const page of this.options.client.pages(this.options, this.callOptions(signal))) {
       signal.throwIfAborted();
       if (this.watchError === undefined) this.lastContactAt = Date.now();
-      resourceVersion = page.resourceVersion;
+      // Later pages may be from a newer snapshot. A watch from there would miss changes to the earlier pages.
+      resourceVersion ??= page.resourceVersion;
       yield page.items;
     }
     signal.throwIfAborted();

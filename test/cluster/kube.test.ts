@@ -203,6 +203,24 @@ describeCluster('the Kubernetes layer', { chaperone: false, controllers: false }
       expect([cache.size, cache.error]).toEqual([1, undefined]);
     });
 
+    it('goes on with a list whose snapshot has expired', async () => {
+      for (const name of ['a', 'b', 'c']) await cluster.api.create(configMap(namespace, name));
+      const pages: [string | undefined, string][] = [];
+      for await (const { items, resourceVersion } of direct.pages(
+        { resource: CONFIG_MAPS, namespace },
+        { query: { limit: '1' } },
+      )) {
+        pages.push([items[0]?.metadata.name, resourceVersion]);
+        if (pages.length > 1) continue;
+        await cluster.api.create(configMap(namespace, 'd'));
+        await cluster.plane.compactEtcd();
+        // The API server can also serve a snapshot from its memory.
+        await cluster.plane.restartApiServer();
+      }
+      expect(pages.map(([name]) => name)).toEqual(['a', 'b', 'c', 'd']);
+      expect(pages[1]?.[1]).not.toBe(pages[0]?.[1]);
+    });
+
     it('reports just what changed while its history expired', async () => {
       for (const name of ['changed', 'deleted', 'replaced', 'same'])
         await cluster.api.create(configMap(namespace, name));

@@ -23,8 +23,6 @@ import { ClusterState } from '../../views/state.js';
 import type { Backend, ServeOptions } from './backend.js';
 import { limitHeapGrowth } from './heap.js';
 
-/** The webhook's own timeout is 5 s. Past this, admitting now and repairing later is better than making a user wait. */
-const LIVE_READ_DEADLINE_MS = 1000;
 const CONNECT_TIMEOUT_MS = 10_000;
 /**
  * How long a pod retries its first connection. The probe port is not open yet, so this time and one last attempt must
@@ -48,8 +46,7 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
     context: {
       self,
       behaviours: BEHAVIOURS,
-      withView: (requester, run, deadlineMs = LIVE_READ_DEADLINE_MS) =>
-        new CachedView(state, live, { requester, deadlineMs }).run(run),
+      withView: (requester, run, deadlineMs) => new CachedView(state, live, { requester, deadlineMs }).run(run),
       patchPod: async (before, after) => {
         const writer = { client, behaviours: BEHAVIOURS, signal: AbortSignal.timeout(READ_TIMEOUT_MS) };
         return (await patchObject(writer, resourceOf('Pod'), before, after).catch(ignoring(isStale))) !== undefined;

@@ -47,6 +47,17 @@ it('stores pages as they arrive, and is synced only after the last', async () =>
   expect(changes).toEqual(['+a', '+b']);
 });
 
+it('finishes a list whose snapshot expires, and watches from where it began', async () => {
+  const { changes, requests } = await follow(({ watch, query }, response) => {
+    if (watch) return hold(response);
+    if (!query.continue) return page([item('a')], 'old');
+    if (query.continue === 'new') return { metadata: { resourceVersion: '20' }, items: [item('b')] };
+    response.writeHead(410).end(JSON.stringify({ kind: 'Status', reason: 'Expired', metadata: { continue: 'new' } }));
+  });
+  await eventually(() => requests.length === 4);
+  expect([changes, requests[3]?.query.resourceVersion]).toEqual([['+a', '+b'], '10']);
+});
+
 it('deletes nothing on a relist that breaks off', async () => {
   const { cache, changes, requests } = await follow(({ watch, query }, response, index) => {
     if (index === 0) return page([item('a'), item('b')]);
