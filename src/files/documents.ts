@@ -1,9 +1,10 @@
 import type { Readable } from 'node:stream';
 import type { FieldPath } from '../model/faults.js';
-import { fileErrorReason, ParseFault, refuseFaults } from './faults.js';
-import { filesAt, readText, STDIN } from './inputs.js';
+import { ParseFault } from '../parsing/parse-fault.js';
+import { parseStream } from '../parsing/stream.js';
+import { fileErrorReason, refuseFaults } from './faults.js';
+import { filesAt, readInput, STDIN } from './inputs.js';
 import { buildKustomization } from './kustomize.js';
-import { parseStream } from './stream.js';
 
 export interface ReadOptions {
   /** What the path `-` reads. The default is the standard input of the process. */
@@ -63,7 +64,7 @@ export async function* eachDocument(
   for (const path of paths) {
     for (const file of (await filesAt(path, recursive).catch(report(path))) ?? []) {
       const name = file === STDIN ? '<stdin>' : file;
-      yield* documentsIn(name, await readText(file, stdin).catch(report(name)));
+      yield* documentsIn(name, await readInput(file, stdin).catch(report(name)));
     }
   }
 }

@@ -1,18 +1,6 @@
 import { InputError } from '../model/errors.js';
 import { printable } from '../terminal/output.js';
 
-/** Text that cannot be parsed. The caller knows which file it came from. */
-export class ParseFault extends Error {
-  override readonly name = 'ParseFault';
-
-  constructor(
-    readonly line: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
 const MAX_LISTED_FAULTS = 200;
 
 /** Throws one InputError with a line for each fault, if there is any. */

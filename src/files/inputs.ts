@@ -4,7 +4,7 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { inMebibytes, MAX_FILE_BYTES } from './limits.js';
+import { readText } from '../parsing/text.js';
 
 export const STDIN = '-';
 const EXTENSIONS = ['.yaml', '.yml', '.json'];
@@ -32,23 +32,6 @@ async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
   return files;
 }
 
-/** The content with no byte-order mark, and every line ending in `\n`. */
-export async function readText(file: string, stdin: Readable | undefined): Promise<string> {
-  const stream = file === STDIN ? (stdin ?? process.stdin) : createReadStream(file);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream as AsyncIterable<Buffer | string>) {
-    const bytes = typeof chunk === 'string' ? Buffer.from(chunk) : chunk;
-    size += bytes.length;
-    if (size > MAX_FILE_BYTES) throw new Error(`larger than the limit of ${inMebibytes(MAX_FILE_BYTES)}`);
-    chunks.push(bytes);
-  }
-  const content = Buffer.concat(chunks);
-  return new TextDecoder(encodingOf(content)).decode(content).replace(/\r\n?/g, '\n');
-}
-
-function encodingOf([first, second]: Buffer): string {
-  if (first === 0xff && second === 0xfe) return 'utf-16le';
-  if (first === 0xfe && second === 0xff) return 'utf-16be';
-  return 'utf-8';
+export function readInput(file: string, stdin: Readable | undefined): Promise<string> {
+  return readText(file === STDIN ? (stdin ?? process.stdin) : createReadStream(file));
 }

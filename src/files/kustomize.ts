@@ -4,7 +4,7 @@ import { basename, dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { valueAt } from '../model/json.js';
 import { shellWord } from '../model/shell.js';
-import { MAX_FILE_BYTES } from './limits.js';
+import { MAX_FILE_BYTES } from '../parsing/limits.js';
 
 export async function buildKustomization(folder: string): Promise<string> {
   try {

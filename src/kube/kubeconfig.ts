@@ -4,9 +4,9 @@ import { readFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { parse, YAMLError } from 'yaml';
 import { z } from 'zod';
 import { InputError, messageOf } from '../model/errors.js';
+import { readSecretDocument } from '../parsing/secret-file.js';
 import { oneLine } from './errors.js';
 
 const text = z.string().nullish();
@@ -135,11 +135,9 @@ function selectContext(files: KubeconfigFile[], wanted: string | undefined, sour
 async function readKubeconfig(path: string): Promise<KubeconfigFile> {
   let content: unknown;
   try {
-    content = parse(await readFile(path, 'utf8'), { logLevel: 'error' });
+    content = await readSecretDocument(path);
   } catch (error) {
-    // The parser's message quotes the faulty line, which may hold a token.
-    const why = error instanceof YAMLError ? `invalid YAML at line ${error.linePos?.[0].line ?? 1}` : messageOf(error);
-    throw new InputError(oneLine(`cannot read kubeconfig ${path}: ${why}`));
+    throw new InputError(oneLine(`cannot read kubeconfig ${path}: ${messageOf(error)}`));
   }
   const result = fileSchema.safeParse(content ?? {});
   if (!result.success) {

@@ -1,11 +1,17 @@
-import { stringify } from 'yaml';
+import { DEFAULT_SCHEMA, dump, Type, type DumpOptions } from 'js-yaml';
+import { needsQuotes } from '../parsing/scalars.js';
 
-/** kubectl reads YAML 1.1, in which strings such as `yes` and `on` need quotes to stay strings. */
-const YAML_OPTIONS = { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 } as const;
+/** js-yaml quotes a string that any type of its schema would claim, so one more type claims what kubectl would misread. */
+const YAML_OPTIONS: DumpOptions = {
+  schema: DEFAULT_SCHEMA.extend({ implicit: [new Type('!kubectl', { kind: 'scalar', resolve: needsQuotes })] }),
+  quotingType: '"',
+  noRefs: true,
+  lineWidth: -1,
+};
 
 /** One YAML or JSON document that ends in a newline, and is safe both for kubectl and for a terminal. */
 export function serialize(value: unknown, format: 'yaml' | 'json'): string {
-  const text = format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : stringify(value, YAML_OPTIONS);
-  // Both writers put DEL and the C1 controls in double quotes but leave them unescaped, and a terminal acts on them.
+  const text = format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : dump(value, YAML_OPTIONS);
+  // JSON.stringify leaves DEL and the C1 controls unescaped, and a terminal acts on them.
   return text.replace(/[\x7f-\x9f]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

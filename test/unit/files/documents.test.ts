@@ -47,6 +47,12 @@ describe('documents', () => {
     expect(Object.getPrototypeOf(b)).toBe(Object.prototype);
   });
 
+  it('gives each alias a copy of its own', async () => {
+    const [{ a, b }] = (await values('a: &a {x: [1]}\nb: *a')) as any;
+    expect(b).toEqual(a);
+    expect(b.x).not.toBe(a.x);
+  });
+
   it('reads any JSON object alike as JSON and as YAML', async () => {
     const objects = fc.dictionary(fc.string(), fc.jsonValue({ maxDepth: 3 }));
     const property = fc.asyncProperty(objects, async (object) => {
@@ -76,6 +82,12 @@ describe('locate', () => {
     expect(document?.locate(['list', 1, 'missing', 'deeper'])).toBe('<stdin>:8');
   });
 
+  it('keeps its place after empty items, keys with no value and anchors', async () => {
+    const [document] = await read('a:\n-\n- &x b\n- {c,\n  d: 1}\n- *x\ne: &y\n  f: 1\ng: *y\n');
+    const paths = [['a', 1], ['a', 2, 'd'], ['a', 3], ['g'], ['g', 'f']];
+    expect(paths.map((path) => document?.locate(path))).toEqual([3, 5, 6, 9, 8].map((line) => `<stdin>:${line}`));
+  });
+
   it('works inside concatenated JSON', async () => {
     const [, document] = await read('{\n"a": 1\n}\n\n{\n\t"b": [\n\t\t1,\n\t\t2\n\t]\n}');
     expect(document?.source).toBe('<stdin>:5');
@@ -85,12 +97,14 @@ describe('locate', () => {
 
 describe('refusals', () => {
   it.each([
-    ['a: 1\n b: 2', /^<stdin>:1: /],
-    ['a:\n\tb: 2', /^<stdin>:2: Tabs/],
+    ['a: 1\n b: 2', /^<stdin>:2: bad indentation/],
+    ['a:\n\tb: 2', /^<stdin>:2: tab characters/],
+    ['a: 1\nb: "c\nd: 2\n', /^<stdin>:2: .*double quoted/],
+    ['a: 1\nb: !Ref c', /^<stdin>:2: unknown tag/],
     ['a: 1\n--- {b: 1}', /^<stdin>:2: only a comment/],
     ['a: 1\n...\nb: 1', /^<stdin>:3: kubectl ignores/],
     ['a: 1\nb: {{ .Values.b }}', /^<stdin>:2: .*unrendered template/],
-    ['a: &a 1\n---\nb: *a', /^<stdin>:3: no anchor "a"/],
+    ['a: &a 1\n---\nb: *a', /^<stdin>:3: unidentified alias "a"/],
     ['a: 1\nb: \u0000', /^<stdin>:2: control characters/],
     ['{"a":1}\n{"b":', /^<stdin>:2: .*not a valid JSON object/],
   ])('names the line in %j', async (content, message) => {
@@ -103,7 +117,7 @@ describe('refusals', () => {
     const error = await readDocuments(paths).catch((caught) => caught);
     expect(error).toBeInstanceOf(InputError);
     expect(error.message.replaceAll(`${folder}/`, '').split('\n')).toEqual([
-      'a.yaml:1: no anchor "x" earlier in this document',
+      'a.yaml:1: unidentified alias "x"',
       'a.yaml:3: .inf is not a number that JSON can hold; quote it',
       '\\x1b[2J: no such file or folder',
       'empty: the folder has no file ending in .yaml, .yml, .json',
@@ -138,8 +152,8 @@ describe('limits', () => {
     await expect(read('---\n'.repeat(100_001))).rejects.toThrow('<stdin>:100001: more than 100000 documents');
   });
 
-  it('refuses a YAML document of millions of tokens', async () => {
-    await expect(read(`[${'a,'.repeat(1_000_001)}]`)).rejects.toThrow('<stdin>:1: more than 3000000 tokens');
+  it('refuses a YAML document of more than a million values', async () => {
+    await expect(read(`[${'a,'.repeat(1_000_001)}]`)).rejects.toThrow('<stdin>:1: more than 1000000 keys and values');
   });
 
   it('counts the depth that aliases add', async () => {

@@ -70,7 +70,7 @@ just text
     '<stdin>:6: metadata.labels.enabled: must be a string, but is read as the boolean true; quote it',
     '<stdin>:7: metadata.labels["example.com/version"]: must be a string, but is read as the number 1; quote it',
     expect.stringMatching(/^<stdin>:12: spec.template.metadata.labels.team: a label value must/),
-    '<stdin>:14: no anchor "b" earlier in this document',
+    '<stdin>:14: unidentified alias "b"',
     '<stdin>:16: kind: is required',
     '<stdin>:17: metadata.name: name or generateName is required',
     expect.stringMatching(/^<stdin>:19: not a Kubernetes object/),

@@ -8,3 +8,10 @@ it.each(['yaml', 'json'] as const)('writes %s that YAML 1.1 reads back, with no 
   expect(parse(text, { version: '1.1' })).toEqual(value);
   expect(text.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
 });
+
+it.each(['yes', 'on', 'n', '1e3', '0755', '089', '1_000', '0X1f', '-.5', '~', '<<'])(
+  'quotes %s for kubectl',
+  (text) => {
+    expect(serialize({ [text]: text }, 'yaml')).toBe(`"${text}": "${text}"\n`);
+  },
+);

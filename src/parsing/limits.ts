@@ -4,8 +4,8 @@ export const MAX_FILE_BYTES = 64 * MIB;
 
 export const MAX_YAML_DOCUMENTS = 100_000;
 
-/** Parsing takes memory by the token, not by the byte. This is about 400,000 lines; etcd stores 1.5 MiB an object. */
-export const MAX_YAML_TOKENS = 3_000_000;
+/** Parsing takes memory by the key and value, not by the byte. This is about 500,000 lines; etcd stores 1.5 MiB an object. */
+export const MAX_YAML_NODES = 1_000_000;
 
 /** The schemas of the largest CRDs nest about 50 deep. */
 export const MAX_DEPTH = 200;

@@ -1,10 +1,10 @@
 /** From the text of a file to its documents: YAML between `---` lines, or JSON objects one after another. */
 
 import type { FieldPath } from '../model/faults.js';
-import { ParseFault } from './faults.js';
 import { MAX_ALIAS_BYTES, MAX_DEPTH, MAX_YAML_DOCUMENTS, TOO_DEEP } from './limits.js';
-import { countLines } from './yaml-syntax.js';
-import { lineIn, parseYaml, type AliasBudget, type Place } from './yaml-values.js';
+import { ParseFault } from './parse-fault.js';
+import { countLines } from './text.js';
+import { lineIn, parseYaml, type AliasBudget, type Place } from './yaml.js';
 
 export interface ParsedDocument {
   readonly value: unknown;
@@ -54,8 +54,8 @@ function* parseSection(section: Section, budget: AliasBudget, exactKeys: boolean
     yield* objects;
     return;
   }
-  const { value, place } = parseYaml(body.text, body.line, budget, exactKeys);
-  if (value !== null) yield { value, lineOf: (path) => lineIn(place, path) };
+  const root = parseYaml(body.text, body.line, budget, exactKeys);
+  if (root.value !== null) yield { value: root.value, lineOf: (path) => lineIn(root, path) };
 }
 
 /** Undefined unless the section is JSON from its start. YAML's flow style begins with a brace too. */
@@ -104,7 +104,7 @@ function lazyLines({ text, line }: Section): ParsedDocument['lineOf'] {
   let place: Place | undefined;
   const findPlaces = (): Place => {
     try {
-      return parseYaml(text, line, { bytes: 0 }).place;
+      return parseYaml(text, line, { bytes: 0 });
     } catch (error) {
       if (error instanceof ParseFault) return { line };
       throw error;
