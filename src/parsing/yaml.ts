@@ -169,7 +169,7 @@ class NodeListener {
   }
 }
 
-const COLON = /\s*:/y;
+const COLON = /\s*(?:#.*\n\s*)*:/y;
 
 /** The parser reports no node for a missing value, as in `{a, b}`, and an empty one where it looked for a key in vain. */
 function* pairsOf(nodes: readonly Node[], input: string): Generator<[Node, PlacedValue]> {

@@ -9,8 +9,8 @@ import { folderWith } from '../support/temporary-folder.js';
 
 const COMMANDS = { parser: ['annotate', '--local', 'unused-'], server: ['create', '--dry-run=server'] };
 
-/** The API server adds fields of its own, so only what the file sets is compared. */
-function comparable({ metadata: { name, labels, annotations }, spec }: any) {
+/** The API server adds fields of its own, and `annotate` an empty map, so only what the file sets is compared. */
+function comparable({ metadata: { name, labels, annotations = {} }, spec }: any) {
   return { name, labels, annotations, spec };
 }
 

@@ -24,6 +24,7 @@ const READ: Record<string, string | Buffer> = {
   'standard tags': widget('[!!str 1, !!int "3", !!float 1, ! 12, !!null "", !!bool "yes"]'),
   'keys that are not strings': widget('{1: a, y: b, 0x10: c, 1.50: d, 100000.0: i, 2001-01-01: j}'),
   'keys with no value': widget('{a, b: 1, c: , d}'),
+  'explicit keys': widget('? a\n  : 1\n  ? b # c: d\n  : 2\n  ? e\n  f: 3'),
   'repeated keys': widget('a: {b: 1}\n  c: {d: 1, d: 2}\n  a: {e: 2}'),
   'merge keys': widget('[&b {a: 1, c: 1}, {a: 0, <<: *b, c: 2}, {<<: [{a: 3}, *b]}, {"<<": *b}, &b 2, *b]'),
   'merge keys in block style': widget('a: &a\n    b: 1\n    c: 1\n  d:\n    b: 0\n    <<: *a\n    c: 2'),
