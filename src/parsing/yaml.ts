@@ -169,14 +169,14 @@ class NodeListener {
   }
 }
 
-const COLON = /\s*(?:#.*\n\s*)*:/y;
+const COLON_OUTSIDE_COMMENT = /^[^#\n]*:/m;
 
 /** The parser reports no node for a missing value, as in `{a, b}`, and an empty one where it looked for a key in vain. */
 function* pairsOf(nodes: readonly Node[], input: string): Generator<[Node, PlacedValue]> {
-  const rest = nodes.values();
-  for (const key of rest) {
-    COLON.lastIndex = key.end;
-    const node = COLON.test(input) ? rest.next().value : undefined;
+  for (let index = 0, key = nodes[0]; key; key = nodes[++index]) {
+    const next = nodes[index + 1];
+    const node = next && COLON_OUTSIDE_COMMENT.test(input.slice(key.end, next.start)) ? next : undefined;
+    if (node) index++;
     if (node || key.value !== null) yield [key, node ?? { value: null, line: key.line }];
   }
 }

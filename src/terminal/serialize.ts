@@ -4,7 +4,6 @@ import { needsQuotes } from '../parsing/scalars.js';
 /** js-yaml quotes a string that any type of its schema would claim, so one more type claims what kubectl would misread. */
 const YAML_OPTIONS: DumpOptions = {
   schema: DEFAULT_SCHEMA.extend({ implicit: [new Type('!kubectl', { kind: 'scalar', resolve: needsQuotes })] }),
-  quotingType: '"',
   noRefs: true,
   lineWidth: -1,
 };

@@ -12,6 +12,10 @@ it.each(['yaml', 'json'] as const)('writes %s that YAML 1.1 reads back, with no 
 it.each(['yes', 'on', 'n', '1e3', '0755', '089', '1_000', '0X1f', '-.5', '~', '<<'])(
   'quotes %s for kubectl',
   (text) => {
-    expect(serialize({ [text]: text }, 'yaml')).toBe(`"${text}": "${text}"\n`);
+    expect(serialize({ [text]: text }, 'yaml')).toBe(`'${text}': '${text}'\n`);
   },
 );
+
+it('leaves JSON in an annotation readable', () => {
+  expect(serialize({ a: '{"b":1}' }, 'yaml')).toBe(`a: '{"b":1}'\n`);
+});
