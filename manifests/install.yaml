@@ -2503,10 +2503,10 @@ spec:
   ports:
     - name: https
       port: 443
-      targetPort: 8443
+      targetPort: https
     - name: metrics
       port: 8080
-      targetPort: 8080
+      targetPort: ops
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -2515,6 +2515,8 @@ metadata:
   labels:
     app.kubernetes.io/name: chaperone
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: objects.mutate.chaperone.dev
     admissionReviewVersions:
@@ -2720,6 +2722,8 @@ metadata:
   labels:
     app.kubernetes.io/name: chaperone
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: policies.validate.chaperone.dev
     admissionReviewVersions:

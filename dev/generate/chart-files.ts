@@ -2,7 +2,13 @@ import { stringify } from 'yaml';
 import { BEHAVIOURS } from '../../src/behaviours/index.js';
 import { policyKindsOf } from '../../src/engine/policies/registry.js';
 import { policyCrds } from './crds.js';
-import { BUILT_IN_RESOURCES, DEFAULT_KINDS, resourceName, resourceOf } from '../../src/model/kinds.js';
+import {
+  BUILT_IN_RESOURCES,
+  DEFAULT_KINDS,
+  EXCLUDABLE_KINDS,
+  resourceName,
+  resourceOf,
+} from '../../src/model/kinds.js';
 
 interface Crd {
   metadata: { name: string };
@@ -16,6 +22,7 @@ export function chartFiles(behaviours = BEHAVIOURS): Map<string, string> {
   const crds = policyCrds(policyKindsOf(behaviours)) as Crd[];
   const resources = {
     default: DEFAULT_KINDS.map((kind) => resourceName(resourceOf(kind))),
+    excludable: EXCLUDABLE_KINDS.map((kind) => resourceName(resourceOf(kind))),
     core: BUILT_IN_RESOURCES.filter(({ group }) => group === '').map(resourceName),
     policies: crds.map((crd) => crd.metadata.name),
     namespacedPolicies: crds.filter((crd) => crd.spec.scope === 'Namespaced').map((crd) => crd.metadata.name),

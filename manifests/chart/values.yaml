@@ -11,6 +11,9 @@ imagePullSecrets: []
 # Resources to look after besides the default ones, such as secrets, ingresses.networking.k8s.io or widgets.example.com.
 # Each gets RBAC, webhook rules and a --resource flag.
 extraResources: []
+# Default resources to take out of RBAC, the admission rules and the caches: any of nodes, services, configmaps and
+# persistentvolumeclaims.
+excludedResources: []
 # Namespaces whose objects are left alone, besides kube-system, kube-node-lease and Chaperone's own.
 excludedNamespaces: []
 # Node labels that name a node's pool, in order. Empty means the built-in list.
@@ -35,7 +38,7 @@ webhook:
   timeoutSeconds: 5
   # Review evictions, which surge needs. Turn it off to spare each eviction a call, if no policy will have surge.
   evictions: true
-  # For both webhook configurations.
+  # For both webhook configurations. They have admissions.enforcer/disabled: "true", for AKS, unless it is set here.
   annotations: {}
 
 crds:
@@ -72,6 +75,17 @@ networkPolicy:
   # Peers that may read /metrics. Empty means anyone.
   metricsFrom: []
 
+# Listen on the node's address, for a control plane that cannot reach pod IPs. Each replica then needs a node of its own.
+hostNetwork: false
+# Empty means ClusterFirstWithHostNet with hostNetwork, and otherwise Kubernetes' default.
+dnsPolicy: ''
+# The container's ports. With hostNetwork they must be free on the node.
+ports:
+  # The webhooks.
+  https: 8443
+  # Probes and metrics.
+  ops: 8080
+
 replicas: 2
 podDisruptionBudget:
   enabled: true
@@ -100,6 +114,8 @@ securityContext:
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ''
+# With system-cluster-critical or system-node-critical, add the ResourceQuota that GKE asks for.
+priorityClassQuota: true
 nodeSelector:
   kubernetes.io/os: linux
 tolerations: []

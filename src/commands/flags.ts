@@ -65,13 +65,16 @@ export function withSettingFlags(command: Command): Command {
     );
 }
 
+export function excludeResourceOption(): Option {
+  return repeatable('--exclude-resource <name>', 'a default resource that Chaperone is not given, such as nodes');
+}
+
 /** For commands that plan as the installed server does. */
 export function withInstallFlags(command: Command): Command {
   withSettingFlags(command)
     .option('--chaperone-namespace <name>', 'the namespace that Chaperone is installed in', dnsLabel, DEFAULT_NAMESPACE)
-    .addOption(
-      repeatable('--resource <name>', 'another resource that Chaperone is given, such as widgets.example.com'),
-    );
+    .addOption(repeatable('--resource <name>', 'another resource that Chaperone is given, such as widgets.example.com'))
+    .addOption(excludeResourceOption());
   return withClusterFlags(command);
 }
 

@@ -23,6 +23,7 @@ export interface ClusterFlags {
 export interface InstallFlags extends ClusterFlags, Omit<SettingFlags, 'namespace'> {
   readonly chaperoneNamespace: string;
   readonly resource: readonly string[];
+  readonly excludeResource?: readonly string[];
 }
 
 export interface Session {
@@ -70,7 +71,10 @@ export async function installedSettings(client: KubeClient, flags: InstallFlags)
   ];
   return {
     wasRead: deployment !== undefined,
-    managed: managedResources(values('--resource', flags.resource)),
+    managed: managedResources(
+      values('--resource', flags.resource),
+      values('--exclude-resource', flags.excludeResource),
+    ),
     settings: settingsFrom({
       namespace: flags.chaperoneNamespace,
       excludeNamespace: values('--exclude-namespace', flags.excludeNamespace),
@@ -83,7 +87,8 @@ export async function installedSettings(client: KubeClient, flags: InstallFlags)
 async function readDeployment(client: KubeClient, namespace: string): Promise<KubeObject | undefined> {
   const subject = `the Deployment ${namespace}/chaperone`;
   const assumed = "so Chaperone's default settings are assumed";
-  const flags = 'any --exclude-namespace, --pool-label, --allow-node-label and --resource of the server';
+  const flags =
+    'any --exclude-namespace, --pool-label, --allow-node-label, --resource and --exclude-resource of the server';
   try {
     const deployment = await client.get({ resource: resourceOf('Deployment'), namespace, name: 'chaperone' });
     if (deployment === undefined)

@@ -46,12 +46,18 @@ export const BUILT_IN_RESOURCES: readonly ApiResource[] = [
 
 const BUILT_IN_BY_KIND = new Map(BUILT_IN_RESOURCES.map((resource) => [resource.kind, resource]));
 
-/** The kinds that Chaperone always manages. Others are opt-in, with `--resource`. */
+/** The kinds that Chaperone manages by default. Others are opt-in, with `--resource`. */
 // prettier-ignore
 export const DEFAULT_KINDS: readonly KindId[] = [
   'Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'ControllerRevision', 'Job', 'CronJob', 'Service',
   'ConfigMap', 'PersistentVolumeClaim', 'Namespace', 'Node',
 ];
+
+/**
+ * The default kinds that `--exclude-resource` can take away. Any policy can select on namespaces, and a pod's labels are
+ * safe to change only when every workload that could adopt or release the pod is known, so the others must stay.
+ */
+export const EXCLUDABLE_KINDS: readonly KindId[] = ['Service', 'ConfigMap', 'PersistentVolumeClaim', 'Node'];
 
 export function builtInResource(kind: KindId): ApiResource | undefined {
   return BUILT_IN_BY_KIND.get(kind);

@@ -8,6 +8,7 @@ import { InputError } from '../model/errors.js';
 import {
   BUILT_IN_RESOURCES,
   DEFAULT_KINDS,
+  EXCLUDABLE_KINDS,
   kindId,
   resourceName,
   resourceOf,
@@ -22,8 +23,8 @@ export type Catalog = ReadonlyMap<KindId, KindInfo>;
 
 export const CRDS = resourceOf('CustomResourceDefinition');
 
-/** The default resources and those of `--resource`, each as `plural` or `plural.group`. */
-export function managedResources(flags: readonly string[]): ReadonlySet<string> {
+/** The default resources and those of `--resource`, less those of `--exclude-resource`, each as `plural` or `plural.group`. */
+export function managedResources(flags: readonly string[], excluded: readonly string[] = []): ReadonlySet<string> {
   const extra = flags.map((name) => {
     const builtIn = BUILT_IN_RESOURCES.find((resource) => name === resource.plural || name === resourceName(resource));
     if (builtIn !== undefined) return resourceName(builtIn);
@@ -32,7 +33,25 @@ export function managedResources(flags: readonly string[]): ReadonlySet<string> 
       `--resource ${quote(name)} is not a resource that Chaperone can be given, such as secrets or widgets.example.com`,
     );
   });
-  return new Set([...DEFAULT_KINDS.map((kind) => resourceName(resourceOf(kind))), ...extra]);
+  const managed = new Set([...namesOf(DEFAULT_KINDS), ...extra]);
+  for (const name of excluded) {
+    const fault = exclusionFault(name, extra);
+    if (fault !== undefined) throw new InputError(`--exclude-resource ${quote(name)} ${fault}`);
+    managed.delete(name);
+  }
+  return managed;
+}
+
+function namesOf(kinds: readonly KindId[]): string[] {
+  return kinds.map((kind) => resourceName(resourceOf(kind)));
+}
+
+function exclusionFault(name: string, extra: readonly string[]): string | undefined {
+  const excludable = namesOf(EXCLUDABLE_KINDS);
+  if (excludable.includes(name)) return extra.includes(name) ? 'is also named by --resource' : undefined;
+  const isDefault = DEFAULT_KINDS.map(resourceOf).some((each) => [each.plural, resourceName(each)].includes(name));
+  const why = isDefault ? 'is a resource that Chaperone cannot do without' : 'is not a default resource';
+  return `${why}; these can be excluded: ${excludable.join(', ')}`;
 }
 
 function infoOf({ group, version, kind, plural, namespaced }: ApiResource, managed: ReadonlySet<string>): KindInfo {

@@ -91,7 +91,10 @@ describe.skipIf(helm === '')('the chart', () => {
     expect(pod.volumes[0].secret.secretName).toBe(spec.secretName);
     expect(pod.containers[0].args).toContain(`--cert-dir=${pod.containers[0].volumeMounts[0].mountPath}`);
     for (const { metadata } of configurations) {
-      expect(metadata.annotations).toEqual({ 'cert-manager.io/inject-ca-from': 'chaperone-system/chaperone' });
+      expect(metadata.annotations).toEqual({
+        'admissions.enforcer/disabled': 'true',
+        'cert-manager.io/inject-ca-from': 'chaperone-system/chaperone',
+      });
     }
     expect(JSON.stringify([find('ClusterRole').rules, find('Role').rules])).not.toMatch(/secrets|webhook/);
   });
@@ -139,10 +142,11 @@ describe.skipIf(helm === '')('the chart', () => {
 
   it('points Prometheus at the operations port', () => {
     const on = { enabled: true, labels: { release: 'prometheus' } };
-    const { find } = render({ serviceMonitor: on, prometheusRule: on });
+    const { find, pod } = render({ serviceMonitor: on, prometheusRule: on });
     const { spec } = find('ServiceMonitor');
     expect(find('Service').metadata.labels).toMatchObject(spec.selector.matchLabels);
-    expect(find('Service').spec.ports).toContainEqual({ name: spec.endpoints[0].port, port: 8080, targetPort: 8080 });
+    expect(find('Service').spec.ports).toContainEqual({ name: spec.endpoints[0].port, port: 8080, targetPort: 'ops' });
+    expect(pod.containers[0].ports).toContainEqual({ name: 'ops', containerPort: 8080 });
     for (const kind of ['ServiceMonitor', 'PrometheusRule'])
       expect(find(kind).metadata.labels).toMatchObject(on.labels);
   });
@@ -153,6 +157,12 @@ describe.skipIf(helm === '')('the chart', () => {
     [{ extraResources: ['Widget.example.com'] }, /extraResources/],
     [{ extraResources: ['ingresses'] }, /"ingresses" is not one of the core resources/],
     [{ extraResources: ['metadatapolicies.chaperone.dev'] }, /own policies/],
+    [{ excludedResources: ['pods'] }, /"pods" is a resource that Chaperone cannot do without/],
+    [{ excludedResources: ['deployments'] }, /cannot do without; these can be excluded: services, /],
+    [{ excludedResources: ['secrets'] }, /"secrets" is not a default resource/],
+    [{ excludedResources: ['nodes'], extraResources: ['nodes'] }, /also in extraResources/],
+    [{ ports: { https: 8080 } }, /must differ/],
+    [{ ports: { https: 443 } }, /ports.https/],
     [{ excludedNamespaces: ['a b'] }, /excludedNamespaces/],
     [{ webhook: { timeoutSeconds: 31 } }, /timeoutSeconds/],
     [{ writeRate: -1 }, /writeRate/],

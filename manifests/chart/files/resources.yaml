@@ -13,6 +13,11 @@ default:
   - persistentvolumeclaims
   - namespaces
   - nodes
+excludable:
+  - services
+  - configmaps
+  - persistentvolumeclaims
+  - nodes
 core:
   - pods
   - services

@@ -18,7 +18,7 @@ matchExpressions:
 {{- $given := include "chaperone.givenResources" . | fromJsonArray }}
 {{- $objects := dict "name" "objects" "resources" (without $given "nodes") "failurePolicy" .Values.webhook.failurePolicy }}
 {{- $nodes := dict "name" "nodes" "resources" (list "nodes") "failurePolicy" "Ignore" }}
-{{- list $objects $nodes | toJson }}
+{{- ternary (list $objects $nodes) (list $objects) (has "nodes" $given) | toJson }}
 {{- end }}
 
 {{/* How the API server calls .path. There is no caBundle: Chaperone or cert-manager owns that field. */}}
@@ -39,11 +39,14 @@ name: chaperone
 labels:
   {{- include "chaperone.labels" . | nindent 2 }}
 {{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}
+{{- /*
+AKS adds terms to every webhook's namespaceSelector unless it is told not to. They would conflict with the next
+server-side apply, and let the policies of some namespaces skip the check of their author.
+*/}}
+{{- $annotations = merge $annotations (dict "admissions.enforcer/disabled" "true") }}
 {{- if .Values.certManager.enabled }}
   {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (print .Release.Namespace "/chaperone") }}
 {{- end }}
-{{- with $annotations }}
 annotations:
-  {{- toYaml . | nindent 2 }}
-{{- end }}
+  {{- toYaml $annotations | nindent 2 }}
 {{- end }}

@@ -7,6 +7,16 @@
 {{- range .Values.extraResources }}
   {{- $args = append $args (print "--resource=" .) }}
 {{- end }}
+{{- range .Values.excludedResources }}
+  {{- $args = append $args (print "--exclude-resource=" .) }}
+{{- end }}
+{{- $ports := include "chaperone.ports" . | fromJson }}
+{{- if ne (int $ports.https) 8443 }}
+  {{- $args = append $args (print "--port=" $ports.https) }}
+{{- end }}
+{{- if ne (int $ports.ops) 8080 }}
+  {{- $args = append $args (print "--ops-port=" $ports.ops) }}
+{{- end }}
 {{- range .Values.excludedNamespaces }}
   {{- $args = append $args (print "--exclude-namespace=" .) }}
 {{- end }}

@@ -1,5 +1,6 @@
 {{/*
-The resources that Chaperone is given, as JSON: the default ones and extraResources, each as "plural[.group]".
+The resources that Chaperone is given, as JSON: the default ones and extraResources, less excludedResources,
+each as "plural[.group]".
 */}}
 {{- define "chaperone.givenResources" -}}
 {{- $known := .Files.Get "files/resources.yaml" | fromYaml }}
@@ -11,7 +12,19 @@ The resources that Chaperone is given, as JSON: the default ones and extraResour
     {{- fail (printf "extraResources: %q is one of Chaperone's own policies, which it does not edit" .) }}
   {{- end }}
 {{- end }}
-{{- concat $known.default (.Values.extraResources | default list) | uniq | toJson }}
+{{- $given := concat $known.default (.Values.extraResources | default list) | uniq }}
+{{- range .Values.excludedResources }}
+  {{- if not (has . $known.excludable) }}
+    {{- $isDefault := or (has . $known.default) (has (print . ".apps") $known.default) (has (print . ".batch") $known.default) }}
+    {{- $why := ternary "is a resource that Chaperone cannot do without" "is not a default resource" $isDefault }}
+    {{- fail (printf "excludedResources: %q %s; these can be excluded: %s" . $why (join ", " $known.excludable)) }}
+  {{- end }}
+  {{- if has . ($.Values.extraResources | default list) }}
+    {{- fail (printf "excludedResources: %q is also in extraResources" .) }}
+  {{- end }}
+  {{- $given = without $given . }}
+{{- end }}
+{{- toJson $given }}
 {{- end }}
 
 {{- define "chaperone.group" -}}

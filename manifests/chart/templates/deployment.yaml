@@ -13,8 +13,14 @@ spec:
   strategy:
     type: RollingUpdate
     rollingUpdate:
+      {{- if .Values.hostNetwork }}
+      # Two replicas cannot share a node's ports. With no spare node, a new one can start only where an old one has gone.
+      maxSurge: 0
+      maxUnavailable: 1
+      {{- else }}
       maxSurge: 1
       maxUnavailable: 0
+      {{- end }}
   selector:
     matchLabels:
       {{- include "chaperone.selectorLabels" . | nindent 6 }}
@@ -29,6 +35,12 @@ spec:
     spec:
       serviceAccountName: chaperone
       enableServiceLinks: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      {{- if or .Values.dnsPolicy .Values.hostNetwork }}
+      dnsPolicy: {{ .Values.dnsPolicy | default "ClusterFirstWithHostNet" }}
+      {{- end }}
       # Covers the shutdown delay and the requests in flight after it.
       terminationGracePeriodSeconds: {{ add (int .Values.shutdownDelay) 25 }}
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
@@ -61,10 +73,13 @@ spec:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
-            - name: https
-              containerPort: 8443
-            - name: ops
-              containerPort: 8080
+            {{- range $name, $port := include "chaperone.ports" . | fromJson }}
+            - name: {{ $name }}
+              containerPort: {{ $port }}
+              {{- if $.Values.hostNetwork }}
+              hostPort: {{ $port }}
+              {{- end }}
+            {{- end }}
           # The port opens once the API server has answered, which the server waits a minute for.
           startupProbe:
             httpGet:

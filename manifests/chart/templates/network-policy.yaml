@@ -1,4 +1,5 @@
-{{- if .Values.networkPolicy.enabled -}}
+{{- if .Values.networkPolicy.enabled }}
+{{- $ports := include "chaperone.ports" . | fromJson -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -12,14 +13,14 @@ spec:
   ingress:
     - ports:
         - protocol: TCP
-          port: 8443
+          port: {{ $ports.https }}
       {{- with .Values.networkPolicy.webhookFrom }}
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     - ports:
         - protocol: TCP
-          port: 8080
+          port: {{ $ports.ops }}
       {{- with .Values.networkPolicy.metricsFrom }}
       from:
         {{- toYaml . | nindent 8 }}

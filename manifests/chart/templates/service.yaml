@@ -5,10 +5,11 @@ metadata:
 spec:
   selector:
     {{- include "chaperone.selectorLabels" . | nindent 4 }}
+  {{- /* The targets are names, so that old and new replicas are both reached while a port changes. */}}
   ports:
     - name: https
       port: 443
-      targetPort: 8443
+      targetPort: https
     - name: metrics
       port: 8080
-      targetPort: 8080
+      targetPort: ops

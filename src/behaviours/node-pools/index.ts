@@ -3,6 +3,7 @@ import type { Behaviour } from '../../engine/contract/behaviour.js';
 import { conflict, note, want, type Finding } from '../../engine/contract/findings.js';
 import { isKubelet } from '../../engine/contract/subject.js';
 import { describeSlot, readSlot } from '../../engine/ledger/slot.js';
+import { exclusionObstacles } from '../../engine/policies/kind-checks.js';
 import { own } from '../../model/json.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { Settings } from '../../model/settings.js';
@@ -20,6 +21,7 @@ export const nodePools: Behaviour<NodePoolSpec> = {
   policyKinds: [NODE_POOL_LABEL_SET],
   reach: () => ({ kinds: ['Node'] }),
   explain: { namedKinds: () => ['Node'] },
+  obstacles: (_set, view) => exclusionObstacles('Node', ['spec'], view),
 
   checkPolicy(spec, { name, settings }) {
     const faults = reservedLabelFaults(spec.labels, settings);

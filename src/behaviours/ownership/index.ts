@@ -6,7 +6,13 @@ import type { Policy } from '../../engine/contract/policy.js';
 import { setByWrite } from '../../engine/contract/subject.js';
 import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
 import { sameSlot } from '../../engine/ledger/slot.js';
-import { isClusterScopedBuiltIn, kindFaults, kindObstacles, notInstalled } from '../../engine/policies/kind-checks.js';
+import {
+  exclusionObstacles,
+  isClusterScopedBuiltIn,
+  kindFaults,
+  kindObstacles,
+  notInstalled,
+} from '../../engine/policies/kind-checks.js';
 import { annotationFault } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
 import { kindFault, parseKind, type KindId } from '../../model/kinds.js';
@@ -106,7 +112,7 @@ function parentObstacles(claim: Policy<ClaimSpec>, view: ClusterView): Obstacle[
   const parent = parentOf(claim);
   const path = ['spec', 'parent'];
   if (view.kind(parent.kind) === undefined) return [notInstalled(parent.kind, path)];
-  if (view.get(parent).state !== 'absent') return [];
+  if (view.get(parent).state !== 'absent') return exclusionObstacles(parent.kind, path, view);
   const message = `${parent.kind}/${parent.name} does not exist; it adopts its children when it appears`;
   return [{ path, reason: 'OwnerNotFound', message }];
 }

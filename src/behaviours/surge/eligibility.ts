@@ -98,6 +98,7 @@ function whyExclusive(
   const name = volume.persistentVolumeClaim?.claimName;
   if (name === undefined) return undefined;
   const claim = getExpected(view, { kind: 'PersistentVolumeClaim', namespace: metadata.namespace, name });
+  if (claim.state === 'unknown' && claim.lasting) return `its claim ${name} may not suit two pods: ${claim.why}`;
   if (claim.state !== 'found') return claim.state === 'unknown' ? claim : undefined;
   const modes = typed<V1PersistentVolumeClaim>(claim.object).spec?.accessModes ?? [];
   const mode = modes.includes('ReadWriteMany')

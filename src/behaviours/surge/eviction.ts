@@ -126,6 +126,8 @@ function availableToKeep(pod: KubeObject, deployment: KubeObject, view: ClusterV
 function goTogether(pod: KubeObject, others: readonly KubeObject[], view: ClusterView): boolean {
   const name = typed<V1Pod>(pod).spec?.nodeName;
   if (name === undefined || others.some((other) => typed<V1Pod>(other).spec?.nodeName !== name)) return false;
+  // When nodes are excluded, a drain cannot be ruled out. A needless surge costs a short wait, and a missed one an outage.
+  if (view.kind('Node')?.managed === false) return true;
   const nodes = view.find({ kind: 'Node', namespace: '', name, live: true });
   const specs = nodes.state === 'found' ? nodes.objects.map((node) => typed<V1Node>(node).spec) : [];
   return specs.some(

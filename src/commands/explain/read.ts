@@ -41,8 +41,9 @@ export async function viewsFor(client: KubeClient, target: Target, flags: Instal
 
   const { settings, wasRead } = installed;
   const managed = new Set(installed.managed);
-  // Without the Deployment we cannot tell whether this kind is managed, so assume that it is.
-  if (!wasRead && resource.group !== GROUP) managed.add(resourceName(resource));
+  // Without the Deployment we cannot tell whether this kind is managed, so assume that it is, unless a flag says otherwise.
+  const isExcluded = flags.excludeResource?.includes(resourceName(resource));
+  if (!wasRead && !isExcluded && resource.group !== GROUP) managed.add(resourceName(resource));
   const catalog = await loadCatalog(client, managed, builtInCatalog(managed));
   const policies = policySetOf({ objects, unknownKinds }, settings);
   return () => new RemoteView({ client, catalog, settings, policies });

@@ -3,6 +3,7 @@ import { InputError, messageOf } from '../../model/errors.js';
 import { quote } from '../../model/syntax.js';
 import { outputTo, warn } from '../../terminal/output.js';
 import { serialize } from '../../terminal/serialize.js';
+import { notManagedMessage } from '../../engine/policies/kind-checks.js';
 import { installedSettings, withSession, type InstallFlags } from '../session.js';
 import { changePool } from './change.js';
 import { countNodes, modeOf, poolsIn, readInventory, reportOf, setsOf, type Inventory } from './inventory.js';
@@ -101,7 +102,8 @@ function withInventory<T>(
   work: (inventory: Inventory, client: KubeClient) => T | Promise<T>,
 ): Promise<T> {
   return withSession(options, async ({ client }) => {
-    const { settings } = await installedSettings(client, options);
+    const { settings, managed } = await installedSettings(client, options);
+    if (!managed.has('nodes')) warn(`no node is labelled: ${notManagedMessage('Node', undefined)}`);
     const inventory = await readInventory(client, settings);
     if (inventory.nodes === undefined) warn('you may not list nodes, so they are not counted');
     return work(inventory, client);

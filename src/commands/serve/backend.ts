@@ -11,6 +11,7 @@ export interface ServeOptions extends ClusterFlags, SettingFlags {
   readonly namespace: string;
   readonly name: string;
   readonly resource: readonly string[];
+  readonly excludeResource: readonly string[];
   readonly certDir?: string;
   readonly from: readonly string[];
   readonly writeRate: number;

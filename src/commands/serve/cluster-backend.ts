@@ -34,7 +34,7 @@ const READY_POLL_MS = 50;
 
 export async function clusterBackend(options: ServeOptions, log: Logger): Promise<Backend> {
   const { namespace, name, writeRate, restoreGrace } = options;
-  const managed = managedResources(options.resource);
+  const managed = managedResources(options.resource, options.excludeResource);
   const connection = await connect(options);
   const client = new KubeClient(connection);
   const retryForMs = isInPod(options) ? POD_CONNECT_RETRY_FOR_MS : 0;

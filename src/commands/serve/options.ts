@@ -3,6 +3,7 @@ import { DEFAULT_NAMESPACE } from '../../model/names.js';
 import {
   DECIMAL,
   dnsLabel,
+  excludeResourceOption,
   notEmpty,
   numberUpTo,
   repeatable,
@@ -26,6 +27,7 @@ export function addServe(program: Command): void {
     .addOption(
       repeatable('--resource <name>', 'another resource to look after, such as secrets or widgets.example.com'),
     )
+    .addOption(excludeResourceOption().conflicts('from'))
     .option(
       '--cert-dir <folder>',
       'serve with tls.crt and tls.key from here, in place of self-managed certificates',

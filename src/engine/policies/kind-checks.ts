@@ -2,6 +2,7 @@
 import type { Fault, FieldPath } from '../../model/faults.js';
 import {
   builtInResource,
+  EXCLUDABLE_KINDS,
   kindFault,
   parseKind,
   pluralOf,
@@ -31,6 +32,8 @@ export function isClusterScopedBuiltIn(kind: KindId): boolean {
 export function howToManage(kind: KindId, info: KindInfo | undefined): string {
   const split = splitKind(kind);
   const name = resourceName(info ?? { group: split.group, plural: pluralOf(split.kind) });
+  if (EXCLUDABLE_KINDS.includes(kind))
+    return `remove ${name} from the chart's excludedResources (--exclude-resource ${name})`;
   return `add ${name} to the chart's extraResources (--resource ${name})`;
 }
 
@@ -41,6 +44,13 @@ export function notManagedMessage(kind: KindId, info: KindInfo | undefined): str
 export function notInstalled(kind: KindId, path: FieldPath): Obstacle {
   const message = `${kind} is not installed; install its CRD and, if you have not yet, ${howToManage(kind, undefined)}`;
   return { path, reason: 'KindNotInstalled', message };
+}
+
+/** For a kind that a policy needs and does not list. There is one obstacle if the kind is excluded, and otherwise none. */
+export function exclusionObstacles(kind: KindId, path: FieldPath, view: ClusterView): Obstacle[] {
+  const info = view.kind(kind);
+  const isExcluded = EXCLUDABLE_KINDS.includes(kind) && info?.managed === false;
+  return isExcluded ? [{ path, reason: 'KindNotGiven', message: notManagedMessage(kind, info) }] : [];
 }
 
 /** Kinds that are not installed or not given, and those that `unfit` has a fatal objection to. */
