@@ -25,7 +25,7 @@ export async function findBinaries(env: NodeJS.ProcessEnv = process.env): Promis
   if (!/^\d+\.\d+(\.\d+)?$/.test(version)) {
     throw new Error(`CHAPERONE_KUBERNETES_VERSION must look like ${DEFAULT_VERSION}, not ${JSON.stringify(version)}`);
   }
-  const cache = resolve(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'chaperone');
+  const cache = cacheFolder(env);
   const prefix = join(cache, `kubernetes-${version}`);
   const path = (env.PATH ?? '').split(delimiter);
   const local = env.CHAPERONE_KUBERNETES_VERSION ? [] : [env.KUBEBUILDER_ASSETS ?? '', ...path];
@@ -47,7 +47,11 @@ export async function findBinaries(env: NodeJS.ProcessEnv = process.env): Promis
   return Object.fromEntries(NAMES.map((name) => [name, findExecutable(name, folders)])) as Binaries;
 }
 
-function findExecutable(name: string, folders: readonly string[]): string | undefined {
+export function cacheFolder(env: NodeJS.ProcessEnv): string {
+  return resolve(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'chaperone');
+}
+
+export function findExecutable(name: string, folders: readonly string[]): string | undefined {
   return folders
     .filter((folder) => folder !== '')
     .map((folder) => resolve(folder, name))
