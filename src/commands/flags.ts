@@ -66,7 +66,10 @@ export function withSettingFlags(command: Command): Command {
 }
 
 export function excludeResourceOption(): Option {
-  return repeatable('--exclude-resource <name>', 'a default resource that Chaperone is not given, such as nodes');
+  return repeatable(
+    '--exclude-resource <name>',
+    'a default resource that Chaperone is not given in the cluster, such as nodes',
+  );
 }
 
 /** For commands that plan as the installed server does. */
