@@ -1,7 +1,9 @@
 /** Flags that several commands share, and the checks on their values. */
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InputError } from '../model/errors.js';
 import { DEFAULT_NAMESPACE } from '../model/names.js';
 import { isDnsLabel, labelKeyFault } from '../model/syntax.js';
+import type { ClusterFlags } from './session.js';
 
 type Parse<T> = (text: string) => T;
 
@@ -49,7 +51,15 @@ export function outputOption(...formats: string[]): Option {
 export function withClusterFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig to use, in place of KUBECONFIG or ~/.kube/config')
-    .option('--context <name>', 'the kubeconfig context to use', notEmpty);
+    .option('--context <name>', 'the kubeconfig context to use', notEmpty)
+    .option('--as <user>', 'the user or ServiceAccount to impersonate', notEmpty)
+    .addOption(repeatable('--as-group <group>', 'a group to impersonate', notEmpty));
+}
+
+/** For a command that reads only files unless it is given `--cluster`. */
+export function refuseClusterFlags({ kubeconfig, context, as, asGroup }: ClusterFlags): void {
+  if ((kubeconfig ?? context) !== undefined) throw new InputError('--kubeconfig and --context need --cluster');
+  if (as !== undefined || asGroup?.length) throw new InputError('--as and --as-group need --cluster');
 }
 
 export function withSettingFlags(command: Command): Command {

@@ -17,6 +17,8 @@ import { RemoteView } from '../views/remote-view.js';
 export interface ClusterFlags {
   readonly kubeconfig?: string;
   readonly context?: string;
+  readonly as?: string;
+  readonly asGroup?: readonly string[];
 }
 
 /** Flags that describe the installation. They are combined with those read from the installed Deployment. */

@@ -11,16 +11,33 @@ import { oneLine } from './errors.js';
 
 const text = z.string().nullish();
 
-const clusterSchema = z.object({
+// Go reads a null, or a missing field, as the empty value of its type.
+const word = text.transform((value) => value ?? '');
+const listOf = <T extends z.ZodType>(item: T) => z.preprocess((value) => value ?? [], z.array(item));
+const struct = <T extends z.ZodRawShape>(shape: T) => z.preprocess((value) => value ?? {}, z.object(shape));
+
+const clusterSchema = struct({
   server: text,
   'certificate-authority': text,
   'certificate-authority-data': text,
   'insecure-skip-tls-verify': z.boolean().nullish(),
   'tls-server-name': text,
   'proxy-url': text,
+  'disable-compression': z.boolean().nullish(),
+  extensions: z.array(struct({ name: word, extension: z.unknown().optional() })).nullish(),
 });
 
-const userSchema = z.object({
+const execSchema = z.object({
+  command: word,
+  args: listOf(word),
+  env: listOf(struct({ name: word, value: word })),
+  apiVersion: text,
+  installHint: text,
+  provideClusterInfo: z.boolean().nullish(),
+  interactiveMode: z.enum(['Never', 'IfAvailable', 'Always', '']).nullish(),
+});
+
+const userSchema = struct({
   token: text,
   tokenFile: text,
   username: text,
@@ -31,28 +48,24 @@ const userSchema = z.object({
   'client-key-data': text,
   as: text,
   'as-uid': text,
-  'as-groups': z.array(z.string()).nullish(),
-  exec: z
-    .looseObject({
-      command: z.string(),
-      apiVersion: text,
-      env: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
-    })
-    .nullish(),
-  'auth-provider': z.looseObject({ name: z.string() }).nullish(),
+  'as-groups': z.array(word).nullish(),
+  'as-user-extra': z.record(z.string(), listOf(word)).nullish(),
+  exec: execSchema.nullish(),
+  'auth-provider': z.object({ name: word, config: z.record(z.string(), z.unknown()).nullish() }).nullish(),
 });
 
-const contextSchema = z.object({ cluster: text, user: text, namespace: text });
+const contextSchema = struct({ cluster: text, user: text, namespace: text });
 
 const fileSchema = z.object({
   'current-context': text,
-  clusters: z.array(z.object({ name: z.string(), cluster: clusterSchema })).nullish(),
-  users: z.array(z.object({ name: z.string(), user: userSchema.nullish() })).nullish(),
-  contexts: z.array(z.object({ name: z.string(), context: contextSchema })).nullish(),
+  clusters: listOf(struct({ name: word, cluster: clusterSchema })),
+  users: listOf(struct({ name: word, user: userSchema })),
+  contexts: listOf(struct({ name: word, context: contextSchema })),
 });
 
 type KubeconfigFile = z.infer<typeof fileSchema>;
 export type ClusterEntry = z.infer<typeof clusterSchema> & { readonly server: string };
+export type ExecEntry = z.infer<typeof execSchema>;
 export type UserEntry = z.infer<typeof userSchema>;
 
 /** One context, with every file path made absolute. */
@@ -117,9 +130,9 @@ function selectContext(files: KubeconfigFile[], wanted: string | undefined, sour
 
   const name = wanted || files.map((file) => file['current-context']).find(Boolean);
   if (!name) throw new InputError(`kubeconfig ${source} has no current context: pass --context`);
-  const contexts = files.flatMap((file) => file.contexts ?? []);
-  const clusters = files.flatMap((file) => file.clusters ?? []);
-  const users = files.flatMap((file) => file.users ?? []);
+  const contexts = files.flatMap((file) => file.contexts);
+  const clusters = files.flatMap((file) => file.clusters);
+  const users = files.flatMap((file) => file.users);
 
   const { context } = named('context', name, contexts);
   const { cluster } = named('cluster', context.cluster ?? '', clusters);
@@ -150,11 +163,10 @@ async function readKubeconfig(path: string): Promise<KubeconfigFile> {
 
 /** Paths in a kubeconfig are relative to the file that holds them. */
 function anchorPaths(file: KubeconfigFile, dir: string): void {
-  for (const { cluster } of file.clusters ?? []) {
+  for (const { cluster } of file.clusters) {
     cluster['certificate-authority'] &&= resolve(dir, cluster['certificate-authority']);
   }
-  for (const { user } of file.users ?? []) {
-    if (!user) continue;
+  for (const { user } of file.users) {
     for (const field of ['tokenFile', 'client-certificate', 'client-key'] as const) {
       user[field] &&= resolve(dir, user[field]);
     }

@@ -2,6 +2,7 @@
  * HTTP to one API server: kept-alive connections, a deadline on each call, and the retries that are always safe.
  * Every failure is an `ApiError`. Any other retry is the caller's decision.
  */
+import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
@@ -47,7 +48,11 @@ export class Transport {
   constructor(private readonly connection: Connection) {
     this.url = new URL(connection.server);
     this.protocol = this.url.protocol === 'http:' ? http : https;
-    this.agent = new this.protocol.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
+    // Each socket to a proxy listens to this signal.
+    setMaxListeners(0, this.closed.signal);
+    this.agent = connection.proxy?.createAgent(this.closed.signal) ?? new this.protocol.Agent({ keepAlive: true });
+    // Given to its constructor, the SOCKS agent would also apply this timeout to a quiet watch.
+    Object.assign((this.agent as https.Agent).options, { timeout: IDLE_SOCKET_MS });
   }
 
   /** The parsed body of a successful answer. */
@@ -83,7 +88,7 @@ export class Transport {
     call: Call,
     consume: (response: IncomingMessage, deadline: NodeJS.Timeout) => Promise<T>,
   ): Promise<T> {
-    const { server } = this.connection;
+    const { server, proxy } = this.connection;
     const timeoutMs = call.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const ending = new AbortController();
     const deadline = setTimeout(() => {
@@ -101,7 +106,8 @@ export class Transport {
     } catch (error) {
       if (ending.signal.aborted) throw ending.signal.reason;
       if (error instanceof ApiError) throw error;
-      throw new ApiError(0, 'Unreachable', `cannot reach the cluster at ${server}: ${causeOf(error)}`);
+      const route = proxy ? `${server} through the proxy ${proxy.address}` : server;
+      throw new ApiError(0, 'Unreachable', `cannot reach the cluster at ${route}: ${causeOf(error)}`);
     } finally {
       clearTimeout(deadline);
       for (const stopListening of listeners) stopListening();
@@ -126,7 +132,7 @@ export class Transport {
       const error = await this.errorFromResponse(call, status, response);
       if (status === 401 && !reauthenticated) {
         reauthenticated = true;
-        this.connection.forgetCredentials();
+        this.connection.forgetCredentials(credentials);
         continue;
       }
       const wait = error.retryAfterMs;
@@ -144,7 +150,9 @@ export class Transport {
     return new Promise((resolve, reject) => {
       const request = this.protocol.request({
         ...credentials,
-        agent: credentials.agent ?? this.agent,
+        agent: this.agent,
+        // A proxy agent needs the protocol to find a kept-alive tunnel again.
+        protocol: this.url.protocol,
         hostname,
         port,
         method: call.method,
@@ -160,11 +168,16 @@ export class Transport {
       request.on('close', stopListening);
       request.on('socket', (socket) => socket.setKeepAlive(true, TCP_KEEP_ALIVE_MS));
       request.on('response', resolve);
+      // The agent passes on a proxy's refusal as if the server had sent it, and a 403 would then be taken for RBAC's.
+      request.on('proxyConnect', ({ statusCode = 200 }: { statusCode?: number }) => {
+        if (statusCode !== 200) reject(new Error(`the proxy answered HTTP ${statusCode}`));
+      });
       request.on('error', (error: NodeJS.ErrnoException) => {
         const stale = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
         reject(stale ? new StaleSocketError(error.message) : error);
       });
-      request.end(body?.text);
+      // Node would encode the headers together with a body that is text, which garbles a user name outside ASCII.
+      request.end(body && Buffer.from(body.text));
     });
   }
 

@@ -6,6 +6,7 @@ import { InputError } from '../../model/errors.js';
 import { outputTo, warn } from '../../terminal/output.js';
 import { serialize } from '../../terminal/serialize.js';
 import { readInputs } from '../inputs.js';
+import { refuseClusterFlags } from '../flags.js';
 import type { CheckOptions } from './flags.js';
 import { printFindings } from './text.js';
 
@@ -28,8 +29,7 @@ async function reportOn(options: CheckOptions): Promise<CheckReport> {
       );
     return (await import('./from-cluster.js')).checkCluster(options);
   }
-  if ((options.kubeconfig ?? options.context) !== undefined)
-    throw new InputError('--kubeconfig and --context need --cluster');
+  refuseClusterFlags(options);
   if (!hasFiles) throw new InputError('give the policies and objects with -f PATH or -k FOLDER, or pass --cluster');
   const manifests = await readInputs(options);
   // A `helm template` that fails prints nothing, and a pipeline without pipefail would then pass.

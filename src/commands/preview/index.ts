@@ -2,18 +2,16 @@ import { checkWorld } from '../../analysis/check/check.js';
 import { worldOf } from '../../analysis/simulate/world.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { wouldChange } from '../../analysis/simulate/report.js';
-import { InputError } from '../../model/errors.js';
 import { outputTo, warn } from '../../terminal/output.js';
 import { readInputs } from '../inputs.js';
+import { refuseClusterFlags } from '../flags.js';
 import { printDiff } from './diff.js';
 import type { PreviewOptions } from './flags.js';
 import { previewFiles } from './from-files.js';
 import { printList } from './list.js';
 
 export async function preview(options: PreviewOptions): Promise<void> {
-  if (!options.cluster && (options.kubeconfig ?? options.context) !== undefined) {
-    throw new InputError('--kubeconfig and --context need --cluster');
-  }
+  if (!options.cluster) refuseClusterFlags(options);
   const manifests = await readInputs(options);
   const report = options.cluster
     ? await (await import('./from-cluster.js')).previewCluster(manifests, options)

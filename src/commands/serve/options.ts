@@ -37,7 +37,7 @@ export function addServe(program: Command): void {
       repeatable(
         '--from <path>',
         'take policies and objects from this file or folder: no cluster, no reconciler',
-      ).conflicts(['kubeconfig', 'context']),
+      ).conflicts(['kubeconfig', 'context', 'as', 'asGroup']),
     )
     .option(
       '--write-rate <number>',
