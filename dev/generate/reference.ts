@@ -35,8 +35,8 @@ function commandsPage(): string[] {
   return [
     '# Commands',
     'The package `kube-chaperone` has two names for one program: `chaperone`, and `kubectl-chaperone`, which kubectl ' +
-      'runs as `kubectl chaperone`. Commands that need a cluster find it as kubectl does. Colour and progress appear ' +
-      'only on a terminal, and `NO_COLOR` turns colour off.',
+      'runs as `kubectl chaperone`. Commands that need a cluster [find it as kubectl does](connecting.md). ' +
+      'Colour and progress appear only on a terminal, and `NO_COLOR` turns colour off.',
     table(
       ['Exit code', 'Meaning'],
       [

@@ -184,6 +184,7 @@ describe.concurrent('preview', { timeout: 60_000 }, () => {
     [[], undefined, 'with -f PATH'],
     [[], '# nothing\n', 'no objects in -'],
     [['--context', 'x'], '', 'need --cluster'],
+    [['--as-group', 'x'], '', 'need --cluster'],
     [
       [],
       'apiVersion: v1\nkind: Pod\nmetadata:\n  name: p\n  labels: {a: yes}\n',

@@ -164,6 +164,24 @@ describe('reaching the server', () => {
     expect(await readFile(join(dir, 'runs'), 'utf8')).toBe('x');
   });
 
+  it('runs a plugin again, once, when its token expires or many calls are rejected', async () => {
+    vi.useFakeTimers({ toFake: ['Date'], now: new Date('2030-01-01T00:00:00Z') });
+    const script = `printf x >> "$0"; printf '{"status":{"token":"%s","expirationTimestamp":"2030-01-01T00:00:10Z"}}' $(cat "$0")`;
+    const exec = { command: '/bin/sh', args: ['-c', script, join(dir, 'runs')] };
+    const connection = await connect({
+      kubeconfig: await file('config', kubeconfigFor({ server, 'insecure-skip-tls-verify': true }, { exec })),
+    });
+    const token = async () => (await connection.credentials()).headers.Authorization;
+
+    const rejected = await connection.credentials();
+    connection.forgetCredentials(rejected);
+    expect(await Promise.all([token(), token()])).toEqual(['Bearer xx', 'Bearer xx']);
+    connection.forgetCredentials(rejected);
+    expect(await token()).toBe('Bearer xx');
+    vi.advanceTimersByTime(10_000);
+    expect(await token()).toBe('Bearer xxx');
+  });
+
   it('goes through proxy-url, and keeps the tunnel open', async () => {
     let tunnels = 0;
     const proxy = createHttpServer().on('connect', (request, socket) => {
