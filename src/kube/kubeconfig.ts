@@ -13,8 +13,10 @@ const text = z.string().nullish();
 
 // Go reads a null, or a missing field, as the empty value of its type.
 const word = text.transform((value) => value ?? '');
-const listOf = <T extends z.ZodType>(item: T) => z.preprocess((value) => value ?? [], z.array(item));
-const struct = <T extends z.ZodRawShape>(shape: T) => z.preprocess((value) => value ?? {}, z.object(shape));
+const listOf = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
+  z.preprocess((value) => value ?? [], z.array(item));
+const struct = <T extends z.ZodRawShape>(shape: T): z.ZodType<z.output<z.ZodObject<T>>> =>
+  z.preprocess((value) => value ?? {}, z.object(shape));
 
 const clusterSchema = struct({
   server: text,

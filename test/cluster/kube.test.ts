@@ -47,6 +47,17 @@ describeCluster('the Kubernetes layer', { chaperone: false, controllers: false }
     await proxy?.close();
   });
 
+  it('impersonates a user whose name is outside ASCII, in a request with a body', async () => {
+    const zoe = new KubeClient(
+      await connect({ kubeconfig: cluster.plane.kubeconfig, as: 'Zoë 李', asGroup: ['a', 'b'] }),
+    );
+    const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
+    const review = zoe.request('POST', '/apis/authentication.k8s.io/v1/selfsubjectreviews', { body });
+    expect(await review.finally(() => zoe.close())).toMatchObject({
+      status: { userInfo: { username: 'Zoë 李', groups: ['a', 'b', 'system:authenticated'] } },
+    });
+  });
+
   function follow(options: Partial<CacheOptions> = {}) {
     const changes: string[] = [];
     const cache = new ObjectCache({
