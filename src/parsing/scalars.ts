@@ -44,7 +44,16 @@ const TYPES = [
   scalar(MERGE_TAG, (text) => text === '<<', String),
 ];
 
-export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({ implicit: TYPES });
+/** kubectl decodes `!!binary`, which Python's tools write, and ignores a tag that it does not know, such as `!Ref`. */
+const TAGS = [
+  new Type('tag:yaml.org,2002:binary', {
+    kind: 'scalar',
+    construct: (text: string | null) => Buffer.from(text ?? '', 'base64').toString(),
+  }),
+  ...(['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('', { kind, multi: true })),
+];
+
+export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({ implicit: TYPES, explicit: TAGS });
 
 /** Whether kubectl would take this string for something else, were it written without quotes. */
 export function needsQuotes(text: string): boolean {

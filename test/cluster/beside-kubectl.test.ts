@@ -1,14 +1,17 @@
-/** Each kubeconfig goes through the real kubectl and through Chaperone, and the server must see the same from both. */
+/** Each kubeconfig and each file goes through the real kubectl and through Chaperone, and the two must agree. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, inject, it } from 'vitest';
 import { run } from '../../dev/control-plane/process.js';
 import { PROJECT_ROOT } from '../../dev/control-plane/replica.js';
+import { readManifests } from '../../src/files/manifests.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
-import { messageOf } from '../../src/model/errors.js';
+import { InputError, messageOf } from '../../src/model/errors.js';
+import { describeCluster, outputOf } from '../support/cluster.js';
 import { makePki, startRig, type Pki, type Rig } from '../support/connection-rig.js';
 import { kubeconfigFor } from '../support/fault-proxy.js';
+import { FILE_CASES } from '../support/file-cases.js';
 import { KUBECONFIG_CASES, type KubeconfigCase } from '../support/kubeconfig-cases.js';
 import { folderWith, writeFiles } from '../support/temporary-folder.js';
 
@@ -70,5 +73,32 @@ describe.skipIf(binaries === null).each(Object.entries(KUBECONFIG_CASES))('besid
     const said = await expectOutcome(chaperone, row, rig);
     if (row.expected instanceof RegExp) expect(said).toMatch(row.expected);
     expect(said).not.toContain('s3cret');
+  });
+});
+
+const COMMANDS = { parser: ['annotate', '--local', 'unused-'], server: ['create', '--dry-run=server'] };
+
+/** The API server adds fields of its own, and `annotate` an empty map, so only what the file sets is compared. */
+function comparable({ metadata: { name, labels, annotations = {} }, spec }: any) {
+  return { name, labels, annotations, spec };
+}
+
+describeCluster('beside kubectl: files', { chaperone: false }, (cluster) => {
+  it.each(FILE_CASES)('agrees on $name', async ({ content, judge, refusal }) => {
+    const file = join(folderWith({}), 'case.yaml');
+    writeFileSync(file, content);
+    const theirs = await cluster.kubectl([...COMMANDS[judge], '-f', file, '-o', 'json']);
+    const ours = readManifests([file]);
+
+    if (refusal) {
+      await expect(ours).rejects.toThrow(InputError);
+      await expect(ours).rejects.toThrow(file + refusal.chaperone);
+      expect(theirs.stderr).toContain(refusal.kubectl);
+    } else {
+      const objects = (await ours).map(({ object }) => comparable(object));
+      // kubectl prints one indented object after another.
+      const printed = outputOf(theirs).split(/^(?=\{)/m);
+      expect(objects).toEqual(printed.map((json) => comparable(JSON.parse(json))));
+    }
   });
 });

@@ -22,6 +22,7 @@ const READ: Record<string, string | Buffer> = {
   floats: widget('[1e3, 1E+3, .5, ._5, .5_0, 1., 1.0, -.5, +.5e1, 1e999, 1.2.3, 12345678901234567890]'),
   'times and dates': widget('[1:30, 2001-01-01, 2001-01-01T00:00:00Z]'),
   'standard tags': widget('[!!str 1, !!int "3", !!float 1, ! 12, !!null "", !!bool "yes"]'),
+  'other tags': widget('[!!binary aGk=, !Ref 12, !Sub [a], !!set {a}, !!omap [a: 1], !!timestamp 2001-01-01]'),
   'keys that are not strings': widget('{1: a, y: b, 0x10: c, 1.50: d, 100000.0: i, 2001-01-01: j}'),
   'keys with no value': widget('{a, b: 1, c: , d}'),
   'explicit keys': widget('? a\n  : 1\n  ? b # c: d\n  : 2\n  ? e\n  f: 3'),

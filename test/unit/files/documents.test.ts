@@ -100,7 +100,6 @@ describe('refusals', () => {
     ['a: 1\n b: 2', /^<stdin>:2: bad indentation/],
     ['a:\n\tb: 2', /^<stdin>:2: tab characters/],
     ['a: 1\nb: "c\nd: 2\n', /^<stdin>:2: .*double quoted/],
-    ['a: 1\nb: !Ref c', /^<stdin>:2: unknown tag/],
     ['a: 1\n--- {b: 1}', /^<stdin>:2: only a comment/],
     ['a: 1\n...\nb: 1', /^<stdin>:3: kubectl ignores/],
     ['a: 1\nb: {{ .Values.b }}', /^<stdin>:2: .*unrendered template/],
