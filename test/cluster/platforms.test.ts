@@ -40,7 +40,7 @@ const PLATFORMS: Record<string, (chart: ReturnType<typeof render>) => void> = {
   GKE({ all, pod }) {
     const scope = { scopeName: 'PriorityClass', operator: 'In', values: [pod.priorityClassName] };
     expect(all('ResourceQuota')).toMatchObject([
-      { spec: { hard: { pods: '14' }, scopeSelector: { matchExpressions: [scope] } } },
+      { spec: { hard: { pods: '1G' }, scopeSelector: { matchExpressions: [scope] } } },
     ]);
   },
   'GKE Autopilot': ({ objects }) => expect(mentions(objects, 'nodes')).toEqual([]),

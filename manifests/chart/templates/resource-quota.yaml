@@ -7,8 +7,8 @@ metadata:
   {{- include "chaperone.metadata" . | nindent 2 }}
 spec:
   hard:
-    # It is there to permit, not to limit, so it leaves room for a rollout and for pods that are terminating.
-    pods: {{ add (mul 2 .Values.replicas) 10 | quote }}
+    # It is there to permit, not to limit, and it also counts the namespace's other pods of this class.
+    pods: 1G
   scopeSelector:
     matchExpressions:
       - scopeName: PriorityClass
