@@ -138,13 +138,22 @@ function selectContext(files: KubeconfigFile[], wanted: string | undefined, sour
 
   const { context } = named('context', name, contexts);
   const { cluster } = named('cluster', context.cluster ?? '', clusters);
-  const user = context.user ? named('user', context.user, users).user : undefined;
+  // kubectl takes a user that is not defined for one with no credentials, which suits `kubectl proxy`.
+  const user = users.find((entry) => context.user && entry.name === context.user)?.user;
   const address = cluster.server ?? '';
   const server = (address.includes('://') ? address : `https://${address}`).replace(/\/+$/, '');
   if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new InputError(`kubeconfig ${source}: the server of cluster ${JSON.stringify(context.cluster)} is not a URL`);
   }
-  return { name, cluster: { ...cluster, server }, user: user ?? {}, namespace: context.namespace || undefined };
+  const namespace = context.namespace || undefined;
+  return { name, cluster: { ...cluster, server: withoutPassword(server) }, user: user ?? {}, namespace };
+}
+
+/** Messages and logs name the server, so a user and password in its URL are dropped. */
+function withoutPassword(server: string): string {
+  const url = new URL(server);
+  if (!url.username && !url.password) return server;
+  return (url.origin + url.pathname).replace(/\/+$/, '');
 }
 
 async function readKubeconfig(path: string): Promise<KubeconfigFile> {

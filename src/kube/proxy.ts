@@ -36,9 +36,16 @@ export function hostOf(url: URL): string {
 
 function parseProxy(address: string, source: string): URL {
   const url = URL.canParse(address) ? new URL(address) : undefined;
-  if (url?.hostname && SCHEMES.includes(url.protocol)) return url;
-  // The address may hold a password, so the message does not quote it.
-  throw new InputError(`${source} must be a URL that starts with http://, https:// or socks5://`);
+  // The address may hold a password, so the messages do not quote it.
+  if (!url?.hostname || !SCHEMES.includes(url.protocol)) {
+    throw new InputError(`${source} must be a URL that starts with http://, https:// or socks5://`);
+  }
+  try {
+    decodeURIComponent(`${url.username}:${url.password}`);
+  } catch {
+    throw new InputError(`${source} has a bad escape in its user or password: write % as %25`);
+  }
+  return url;
 }
 
 /** An entry is `*`, a CIDR range, or an address or domain with an optional port. `.a.test` leaves out `a.test` itself. */
@@ -66,17 +73,8 @@ function inRange(range: string, address: string): boolean {
 export async function loadProxy(url: URL, server: string, tls: ConnectionOptions): Promise<Proxy> {
   const address = `${url.protocol}//${url.host}`;
   if (url.protocol.startsWith('socks')) {
-    const { SocksProxyAgent } = await import('socks-proxy-agent');
-    // Go always lets the proxy resolve the server's name, which this library does only for socks5h.
-    const resolving = url.href.replace(/^socks5:/, 'socks5h:');
-    return {
-      address,
-      createAgent() {
-        const agent = new SocksProxyAgent(resolving, { keepAlive: true });
-        agent.proxy.host = hostOf(url);
-        return agent;
-      },
-    };
+    const { SocksAgent } = await import('./socks-agent.js');
+    return { address, createAgent: (signal) => new SocksAgent(url, hostOf(url), signal) };
   }
   const ProxyAgent = server.startsWith('https:')
     ? (await import('https-proxy-agent')).HttpsProxyAgent

@@ -274,6 +274,15 @@ const IDENTITY: KubeconfigCase[] = [
     user: { token: 'admin', as: 'Zoë 李', 'as-uid': '7', 'as-user-extra': { 'a.test/b (c) 100%': ['x', 'y'] } },
     expected: as({ user: ['Zoë 李'], uid: ['7'], 'extra-a.test/b (c) 100%': ['x', 'y'] }),
   },
+  {
+    name: 'a context whose user is missing',
+    text: JSON.stringify({
+      'current-context': 'c',
+      contexts: [{ name: 'c', context: { cluster: 'c', user: 'gone' } }],
+      clusters: [{ name: 'c', cluster: { server: 'http://127.0.0.1:@http@' } }],
+    }),
+    expected: {},
+  },
   { name: 'groups with no user', user: { token: 'admin', 'as-groups': ['a'] }, expected: /needs a user/ },
   { name: 'a line break in a user', user: { token: 'admin', as: 'a\nb' }, expected: /control character/ },
   {

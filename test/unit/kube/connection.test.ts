@@ -77,7 +77,12 @@ describe('finding the configuration', () => {
     ['the wrong shape', { clusters: 'none' }, /not a valid kubeconfig: clusters: /],
     ['an empty file', '', /has no current context/],
     ['an unknown context', { 'current-context': 'gone' }, /has no context "gone"/],
-    ['an unknown user', { ...kubeconfigFor({ server }, {}), users: [] }, /has no user "test"/],
+    ['a bad escape for a proxy', kubeconfigFor({ server, 'proxy-url': 'socks5://a:s3cret%@127.0.0.1' }, {}), /%25/],
+    [
+      'a fault with a password in the URL',
+      kubeconfigFor({ server: 'https://a:s3cret@127.0.0.1:1', 'certificate-authority': 'gone.crt' }, {}),
+      /for https:\/\/127\.0\.0\.1:1: /,
+    ],
     ['no server', kubeconfigFor({}, {}), /server of cluster "test" is not a URL/],
     ['a missing CA', kubeconfigFor({ server, 'certificate-authority': 'gone.crt' }, {}), /gone\.crt/],
     ['a missing plugin', kubeconfigFor({ server }, { exec: { command: './gone' } }), /gone failed/],

@@ -1,5 +1,8 @@
-import { describe, expect, it } from 'vitest';
-import { proxyUrlFor } from '../../../src/kube/proxy.js';
+import { once } from 'node:events';
+import { get } from 'node:http';
+import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { loadProxy, proxyUrlFor } from '../../../src/kube/proxy.js';
 
 describe('NO_PROXY', () => {
   it.each([
@@ -23,4 +26,19 @@ describe('NO_PROXY', () => {
     const proxy = proxyUrlFor({ server: `https://${host}` }, { HTTPS_PROXY: 'proxy.test:3128', no_proxy });
     expect(proxy?.href).toBe(isExempt ? undefined : 'http://proxy.test:3128/');
   });
+});
+
+it.each(['socks5', 'http'])('hangs up on a silent %s proxy when the signal fires', async (scheme) => {
+  const silent = createServer().listen(0, '127.0.0.1');
+  onTestFinished(() => void silent.close());
+  await once(silent, 'listening');
+  const url = new URL(`${scheme}://127.0.0.1:${(silent.address() as AddressInfo).port}`);
+  const closed = new AbortController();
+  const agent = (await loadProxy(url, 'https://127.0.0.1', {})).createAgent(closed.signal);
+  const failed = once(get(`http://${url.host}`, { agent }), 'error');
+  const [socket] = (await once(silent, 'connection')) as [Socket];
+  await once(socket, 'data');
+  closed.abort();
+  await once(socket, 'close');
+  expect(await failed).toEqual([expect.any(Error)]);
 });
