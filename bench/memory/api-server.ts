@@ -1,4 +1,4 @@
-/** As much of an API server as Chaperone needs to lead a cluster that never changes. Its argument is a `Size` as JSON. */
+/** As much of an API server as Chaperone needs to lead a cluster that only it changes. Its argument is a `Size` as JSON. */
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
@@ -7,11 +7,14 @@ import { BEHAVIOURS } from '../../src/behaviours/index.js';
 import { policyKindsOf } from '../../src/engine/policies/registry.js';
 import { BUILT_IN_RESOURCES } from '../../src/model/kinds.js';
 import type { KubeObject } from '../../src/model/objects.js';
-import { convergedCluster, policies, type Size } from './cluster.js';
+import { clusterOf, policies, type Size } from './cluster.js';
+import { WrittenObjects } from './written-objects.js';
 
 /** The answer to `GET /report`. */
 export interface Report {
-  readonly policies: KubeObject[];
+  readonly policies: Pick<KubeObject, 'kind' | 'status'>[];
+  /** Of objects, in a backfill. */
+  readonly writes: number;
   /** Requests for anything but lists, watches, the Lease, Events and the status of policies. */
   readonly unexpected: string[];
   readonly longestLeaseGapMs: number;
@@ -22,15 +25,25 @@ export interface Report {
 const RESOURCES = [...BUILT_IN_RESOURCES, ...policyKindsOf(BEHAVIOURS)];
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/[^/]+(?=\/))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;
 
-const listings = convergedCluster(JSON.parse(process.argv[2] ?? '') as Size);
-const stored = new Map(policies().map((policy) => [policy.kind, policy]));
-for (const kind of stored.keys()) listings.set(kind, [() => JSON.stringify(stored.get(kind))]);
+const size = JSON.parse(process.argv[2] ?? '') as Size;
+const listings = clusterOf(size);
+const allPolicies = policies(size);
+const objects = new WrittenObjects();
+if (size.backfill) objects.add(listings);
+for (const policy of allPolicies) {
+  const {
+    kind,
+    metadata: { name = '' },
+  } = policy;
+  objects.write(kind, name, policy);
+  listings.set(kind, [...(listings.get(kind) ?? []), () => JSON.stringify(objects.get(kind, name))]);
+}
 const watches = new Map<ServerResponse, string>();
 const unexpected: string[] = [];
 const renewals: number[] = [];
 const listing = new Set<string>();
 let lease: unknown;
-let version = 1;
+let writes = 0;
 
 function discovery(isCore: boolean): object {
   const served = RESOURCES.filter(({ group }) => (group === '') === isCore);
@@ -44,7 +57,11 @@ function discovery(isCore: boolean): object {
 function report(): Report {
   const gaps = renewals.map((at, index) => (renewals[index + 1] ?? performance.now()) - at);
   return {
-    policies: [...stored.values()],
+    policies: allPolicies.map(({ kind, metadata }) => ({
+      kind,
+      status: objects.get(kind, metadata.name ?? '')?.status,
+    })),
+    writes,
     unexpected,
     listsUnderWay: listing.size,
     longestLeaseGapMs: Math.max(0, ...gaps),
@@ -61,11 +78,10 @@ function page(kind: string, query: URLSearchParams): string {
   return `{"metadata":${metadata},"items":[${items.join()}]}`;
 }
 
-function storeStatus(policy: KubeObject, { status }: KubeObject): KubeObject {
-  const object = { ...policy, metadata: { ...policy.metadata, resourceVersion: String(++version) }, status };
-  stored.set(policy.kind, object);
-  for (const [watch, kind] of watches)
-    if (kind === policy.kind) watch.write(`${JSON.stringify({ type: 'MODIFIED', object })}\n`);
+function write(kind: string, name: string, body: KubeObject): KubeObject {
+  const type = objects.get(kind, name) ? 'MODIFIED' : 'ADDED';
+  const object = objects.write(kind, name, body);
+  for (const [watch, watched] of watches) if (watched === kind) watch.write(`${JSON.stringify({ type, object })}\n`);
   return object;
 }
 
@@ -85,15 +101,19 @@ async function handle(request: IncomingMessage, response: ServerResponse): Promi
     }
     if (name === undefined) return response.end(page(kind, searchParams));
     if (kind === 'Lease') return send(lease ?? {}, lease ? 200 : 404);
+    if (size.backfill) return send(objects.get(kind, name) ?? {}, objects.get(kind, name) ? 200 : 404);
   } else if (request.method !== 'DELETE') {
     const body = (await json(request)) as KubeObject;
-    const policy = stored.get(kind);
-    if (policy && subresource === 'status') return send(storeStatus(policy, body));
+    if (name !== undefined && subresource === 'status') return send(write(kind, name, body));
     if (plural === 'events') return send({ ...body, metadata: {} });
     if (plural === 'selfsubjectreviews') return send({ status: { userInfo: { username: 'chaperone' } } });
     if (kind === 'Lease') {
       renewals.push(performance.now());
       return send((lease = body));
+    }
+    if (size.backfill) {
+      writes++;
+      return send(write(kind, name ?? body.metadata.name ?? '', body));
     }
   }
   unexpected.push(`${request.method} ${pathname}`);

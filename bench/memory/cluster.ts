@@ -1,4 +1,4 @@
-/** A large cluster on which the policies have nothing left to do. The real planner writes its edits and ledgers. */
+/** A large cluster and its policies. Where they have nothing left to do, the real planner has written the edits. */
 import { randomUUID } from 'node:crypto';
 import { BEHAVIOURS } from '../../src/behaviours/index.js';
 import { planObject } from '../../src/engine/planning/plan.js';
@@ -13,6 +13,12 @@ export interface Size {
   readonly deployments: number;
   readonly nodes: number;
   readonly namespaces: number;
+  /** How many labels the metadata policy sets. The default is two. */
+  readonly labels?: number;
+  /** Each namespace has a metadata policy of its own, in place of one for all. */
+  readonly policyForEachNamespace?: boolean;
+  /** No policy has reached an object yet, so Chaperone has to write every edit and budget. */
+  readonly backfill?: boolean;
 }
 
 /** The JSON of each object, by kind. It is made when asked for, since all of it would take 500 MB. */
@@ -21,38 +27,53 @@ export type Listings = Map<string, (() => string)[]>;
 const POOL = 'general';
 const APPS = ['checkout-api', 'payments-worker', 'search-indexer', 'web-frontend', 'notification-gateway'];
 
-export function policies(): KubeObject[] {
-  const match = { kinds: ['Deployment'] };
-  const specs = {
-    ClusterMetadataPolicy: {
-      match: { kinds: ['Pod', 'Deployment'] },
-      labels: { 'cost-centre': 'retail', environment: 'production' },
-      annotations: { 'example.com/contact': 'platform@example.com' },
-    },
-    ClusterInheritancePolicy: { match, annotations: [{ key: 'runmode', allowed: ['none', 'debug'] }] },
-    NodePoolLabelSet: { labels: { team: 'platform' } },
-    ClusterDisruptionPolicy: { match, minAvailable: '50%' },
-  };
-  return Object.entries(specs).map(([kind, spec]) => ({
-    apiVersion: API_VERSION,
-    kind,
-    metadata: { name: POOL, uid: randomUUID(), generation: 1, resourceVersion: '1' },
-    spec,
-  }));
+function namespacesOf({ namespaces }: Size): string[] {
+  return Array.from({ length: namespaces }, (_, index) => `team-${hashOf(String(index), 6)}-prod`);
 }
 
-/** What each kind's policy should report as `status.matched`. */
-export function expectedMatches({ deployments, nodes }: Size): Record<string, number> {
+function policy(kind: string, name: string, spec: object): KubeObject {
   return {
-    ClusterMetadataPolicy: deployments * (REPLICAS + 1),
+    apiVersion: API_VERSION,
+    kind,
+    metadata: { name, uid: randomUUID(), generation: 1, resourceVersion: '1' },
+    spec,
+  };
+}
+
+export function policies(size: Size): KubeObject[] {
+  const match = { kinds: ['Deployment'] };
+  const more = Array.from({ length: (size.labels ?? 2) - 2 }, (_, index) => [`example.com/key-${index}`, 'value']);
+  const metadata = (namespace?: string): KubeObject =>
+    policy('ClusterMetadataPolicy', namespace ?? POOL, {
+      match: { kinds: ['Pod', 'Deployment'], namespaces: namespace && [namespace] },
+      labels: { 'cost-centre': 'retail', environment: 'production', ...Object.fromEntries(more) },
+      annotations: { 'example.com/contact': 'platform@example.com' },
+    });
+  return [
+    ...(size.policyForEachNamespace ? namespacesOf(size).map(metadata) : [metadata()]),
+    policy('ClusterInheritancePolicy', POOL, { match, annotations: [{ key: 'runmode', allowed: ['none', 'debug'] }] }),
+    policy('NodePoolLabelSet', POOL, { labels: { team: 'platform' } }),
+    policy('ClusterDisruptionPolicy', POOL, { match, minAvailable: '50%' }),
+  ];
+}
+
+/** What each kind's policies should each report as `status.matched`. */
+export function expectedMatches({
+  deployments,
+  nodes,
+  namespaces,
+  policyForEachNamespace,
+}: Size): Record<string, number> {
+  return {
+    ClusterMetadataPolicy: (deployments * (REPLICAS + 1)) / (policyForEachNamespace ? namespaces : 1),
     ClusterInheritancePolicy: deployments * REPLICAS,
     NodePoolLabelSet: nodes,
     ClusterDisruptionPolicy: deployments,
   };
 }
 
-export function convergedCluster(size: Size): Listings {
-  const view = new StaticView(policies(), BEHAVIOURS, settingsFrom());
+export function clusterOf(size: Size): Listings {
+  const view = new StaticView(size.backfill ? [] : policies(size), BEHAVIOURS, settingsFrom());
   const listings: Listings = new Map();
   let version = 100_000_000;
 
@@ -69,7 +90,7 @@ export function convergedCluster(size: Size): Listings {
     }
   }
 
-  const namespaces = Array.from({ length: size.namespaces }, (_, index) => `team-${hashOf(String(index), 6)}-prod`);
+  const namespaces = namespacesOf(size);
   for (const namespace of namespaces.map(namespaceNamed)) {
     view.put(namespace);
     list(namespace);

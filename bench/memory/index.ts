@@ -24,14 +24,14 @@ function figuresOf(name: 'small' | 'large', size: Size, measured: Measurement): 
     ...(name === 'large' && atMost !== undefined && { target: { atMost } }),
   });
   return [
-    figure('leader', 'leader, all planned', measured.leaderMib, 'MiB', 300),
-    figure('leader-peak', 'leader, peak', measured.leaderPeakMib, 'MiB', 300),
+    figure('leader', 'leader, all planned', measured.leaderMib, 'MiB', 224),
+    figure('leader-peak', 'leader, peak', measured.leaderPeakMib, 'MiB'),
     figure('follower', 'non-leader', measured.followerMib, 'MiB', 180),
     figure('follower-peak', 'non-leader, peak', measured.followerPeakMib, 'MiB', 180),
     figure('ready', 'time to ready', measured.readySeconds, 's'),
-    figure('planned', 'time to plan every object', measured.plannedSeconds, 's'),
+    figure('planned', 'time to plan every object', measured.plannedSeconds, 's', 20),
     figure('review-p50', 'a review meanwhile, p50', percentile(measured.reviewsMs, 0.5), 'ms'),
-    figure('review-max', 'a review meanwhile, slowest', percentile(measured.reviewsMs, 1), 'ms'),
+    figure('review-max', 'a review meanwhile, slowest', percentile(measured.reviewsMs, 1), 'ms', 100),
     figure('lease-gap', 'longest gap between Lease renewals', measured.longestLeaseGapMs / 1000, 's'),
   ];
 }
@@ -44,7 +44,6 @@ export const run: Suite = async ({ quick, progress }) => {
     return measure(size);
   };
   const small = await measureAt(smallSize);
-  const crowded = await measureAt({ ...smallSize, namespaces: 1 });
   const large = await measureAt(largeSize);
   const growth = (id: string, label: string, field: 'leaderMib' | 'readySeconds' | 'plannedSeconds'): Figure => ({
     id: `memory.growth.${id}`,
@@ -55,12 +54,6 @@ export const run: Suite = async ({ quick, progress }) => {
   });
   return [
     ...figuresOf('small', smallSize, small),
-    {
-      id: 'memory.one-namespace.planned',
-      label: `${podsIn(smallSize)} in one namespace: time to plan every object`,
-      value: crowded.plannedSeconds,
-      unit: 's',
-    },
     ...figuresOf('large', largeSize, large),
     growth('leader', "leader's memory", 'leaderMib'),
     growth('ready', 'time to ready', 'readySeconds'),

@@ -14,11 +14,13 @@ import { issuePair, LOOPBACK_HOSTS } from '../../src/tls/issue.js';
 import { CERT_FILE, KEY_FILE } from '../../src/tls/pem.js';
 import type { Report } from './api-server.js';
 import { expectedMatches, type Size } from './cluster.js';
-import { workload } from './objects.js';
+import { REPLICAS, workload } from './objects.js';
 
 export interface Measurement {
   readonly readySeconds: number;
   readonly plannedSeconds: number;
+  /** The leader's processor time until then. */
+  readonly cpuSeconds: number;
   readonly leaderMib: number;
   readonly leaderPeakMib: number;
   readonly followerMib: number;
@@ -30,6 +32,7 @@ export interface Measurement {
 
 const PATIENCE = { timeoutMs: 300_000, intervalMs: 100 };
 const REVIEW_INTERVAL_MS = 50;
+const REVIEWS_PER_POLL = 4;
 
 async function shippedContainer(): Promise<{ args: string[]; env: { name: string; value: string }[] }> {
   const documents = parseAllDocuments(await readFile(join(PROJECT_ROOT, 'manifests/install.yaml'), 'utf8'));
@@ -43,6 +46,12 @@ async function residentMib({ process: { pid } }: Replica): Promise<[now: number,
   return [mib('VmRSS'), mib('VmHWM')];
 }
 
+/** User and system time, which Linux counts in hundredths of a second. */
+async function cpuSecondsOf({ process: { pid } }: Replica): Promise<number> {
+  const fields = (await readFile(`/proc/${pid}/stat`, 'utf8')).replace(/^.*\) /, '').split(' ');
+  return (Number(fields[11]) + Number(fields[12])) / 100;
+}
+
 async function timeReview(connection: Connection): Promise<number> {
   const object = workload('shop', 'newcomer').deployment;
   const request = { uid: randomUUID(), operation: 'CREATE', userInfo: { username: 'alice' }, object };
@@ -53,7 +62,10 @@ async function timeReview(connection: Connection): Promise<number> {
   return performance.now() - sentAt;
 }
 
-function check({ policies, unexpected }: Report, size: Size): void {
+function check({ policies, unexpected, writes }: Report, size: Size): void {
+  // A workload has its pods, its Deployment and its budget to be written.
+  const needed = size.backfill ? size.deployments * (REPLICAS + 2) + size.nodes : 0;
+  if (writes !== needed) throw new Error(`${writes} writes, where ${needed} are needed`);
   if (unexpected.length > 0) throw new Error(`${unexpected.length} needless requests, such as ${unexpected[0]}`);
   for (const { kind, status } of policies) {
     const counts = ['matched', 'pending', 'conflicts'].map((field) => valueAt(status, [field]));
@@ -93,8 +105,16 @@ export async function measure(size: Size): Promise<Measurement> {
     for (const [name, text] of Object.entries(files)) await writeFile(join(folder.path, name), text);
     const { args, env } = await shippedContainer();
     const start = async (): Promise<Replica> => {
-      const flags = [...args.slice(1), '--kubeconfig', join(folder.path, 'kubeconfig'), '--cert-dir', folder.path];
-      const options = { built: true, env: Object.fromEntries(env.map(({ name, value }) => [name, value])) };
+      const flags = [
+        ...args.slice(1),
+        '--kubeconfig',
+        join(folder.path, 'kubeconfig'),
+        '--cert-dir',
+        folder.path,
+        '--write-rate=0',
+      ];
+      const nodeArgs = process.env.BENCH_NODE_ARGS?.split(' ');
+      const options = { built: true, nodeArgs, env: Object.fromEntries(env.map(({ name, value }) => [name, value])) };
       const replica = await startReplica(flags, options);
       replicas.push(replica);
       await replica.waitReady();
@@ -105,13 +125,17 @@ export async function measure(size: Size): Promise<Measurement> {
     const leader = await start();
     const readySeconds = (performance.now() - startedAt) / 1000;
     connection = new Connection(`https://${LOOPBACK}:${leader.port}`, pair.ca);
+    // The first review also pays for the TLS handshake, which the API server does once.
+    await timeReview(connection);
     const reviewsMs: number[] = [];
-    while (!(await isPlanned(leader, await report()))) {
+    // Asking for metrics costs the leader more than a review does, so most rounds do not ask.
+    while (reviewsMs.length % REVIEWS_PER_POLL > 0 || !(await isPlanned(leader, await report()))) {
       if (performance.now() - startedAt > PATIENCE.timeoutMs) throw new Error('the first sweep does not end');
       reviewsMs.push(await timeReview(connection));
       await sleep(REVIEW_INTERVAL_MS);
     }
     const plannedSeconds = (performance.now() - startedAt) / 1000;
+    const cpuSeconds = await cpuSecondsOf(leader);
     const [leaderMib, leaderPeakMib] = await residentMib(leader);
 
     const follower = await start();
@@ -122,10 +146,10 @@ export async function measure(size: Size): Promise<Measurement> {
     await eventually(async () => check(await report(), size), { timeoutMs: 5000, what: 'the right result' });
     const { longestLeaseGapMs } = await report();
     const memory = { leaderMib, leaderPeakMib, followerMib, followerPeakMib };
-    return { readySeconds, plannedSeconds, ...memory, reviewsMs, longestLeaseGapMs };
+    return { readySeconds, plannedSeconds, cpuSeconds, ...memory, reviewsMs, longestLeaseGapMs };
   } finally {
     connection?.close();
-    await Promise.all([api, ...replicas].map((each) => each.kill()));
+    await Promise.all([api, ...replicas].map((each) => each.stop()));
     await folder.remove();
   }
 }
