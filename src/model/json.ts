@@ -34,9 +34,26 @@ export function withKey<T>(
   key: string,
   value: T | undefined,
 ): Record<string, T> {
-  if (value !== undefined) return { ...map, [key]: value };
-  // `delete` would leave a larger, slower object, and some of these stay in caches.
-  return Object.fromEntries(Object.entries(map ?? {}).filter(([name]) => name !== key));
+  return value === undefined ? withKeys(map, new Map([[key, value]])) : { ...map, [key]: value };
+}
+
+/** Like `withKey` for many keys, with one copy. */
+export function withKeys<T>(
+  map: Readonly<Record<string, T>> | undefined,
+  values: ReadonlyMap<string, T | undefined>,
+): Record<string, T> {
+  const result: Record<string, T> = {};
+  for (const key of Object.keys(map ?? {})) put(result, key, values.has(key) ? values.get(key) : map?.[key]);
+  for (const [key, value] of values) put(result, key, value);
+  return result;
+}
+
+function put<T>(map: Record<string, T>, key: string, value: T | undefined): void {
+  if (value === undefined) return;
+  // Assigning to this one key would set the map's prototype.
+  if (key === '__proto__')
+    Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
+  else map[key] = value;
 }
 
 /** Like `withKey` along a path. Missing maps are created, and everything off the path is shared with `root`. */

@@ -4,15 +4,15 @@ import type { KubeObject } from './objects.js';
 /** The values under which an object is filed. */
 export type IndexFunction = (object: KubeObject) => readonly string[];
 
-/** By namespace, then by value. */
-type Index = Map<string, Map<string, Set<KubeObject>>>;
+/** The objects of one namespace, by value. */
+type Index = Map<string, Set<KubeObject>>;
 
 const NONE: ReadonlySet<KubeObject> = new Set();
 
 /** Objects of one kind, by name and by label. What it returns is a live view: read it before the next `await`. */
 export class ObjectStore {
   private readonly namespaces = new Map<string, Map<string, KubeObject>>();
-  private readonly indexes = new Map<IndexFunction, Index>();
+  private readonly indexes = new Map<string, Map<IndexFunction, Index>>();
   private readonly labelIndexes = new Map<string, IndexFunction>();
 
   get size(): number {
@@ -29,20 +29,31 @@ export class ObjectStore {
   }
 
   withLabel(namespace: string | undefined, key: string, value: string): ReadonlySet<KubeObject> {
-    const valuesOf: IndexFunction = ({ metadata }) => [own(metadata.labels, key) ?? []].flat();
-    const byLabel = entryOf(this.labelIndexes, key, () => valuesOf);
+    const byLabel = entryOf(this.labelIndexes, key, (): IndexFunction => ({ metadata }) => {
+      const label = own(metadata.labels, key);
+      return label === undefined ? [] : [label];
+    });
     return this.indexed(namespace, byLabel, value);
   }
 
-  /** The first call with a function builds its index, which is then kept up to date. */
+  /**
+   * The first call with a function builds its index, which is then kept up to date. Each namespace has its own, since
+   * indexing a whole cluster at once would hold the event loop.
+   */
   indexed(namespace: string | undefined, valuesOf: IndexFunction, value: string): ReadonlySet<KubeObject> {
-    const index = entryOf(this.indexes, valuesOf, () => {
-      const built: Index = new Map();
-      for (const object of this.list()) addToIndex(built, valuesOf, object);
-      return built;
-    });
-    if (namespace !== undefined || index.has('')) return index.get(namespace ?? '')?.get(value) ?? NONE;
-    return new Set([...index.values()].flatMap((values) => [...(values.get(value) ?? NONE)]));
+    if (namespace === undefined)
+      return new Set([...this.namespaces.keys()].flatMap((each) => [...this.indexed(each, valuesOf, value)]));
+    if (!this.namespaces.has(namespace)) return NONE;
+    const index = entryOf(
+      entryOf(this.indexes, namespace, () => new Map<IndexFunction, Index>()),
+      valuesOf,
+      () => {
+        const built: Index = new Map();
+        for (const object of this.list(namespace)) addToIndex(built, valuesOf, object);
+        return built;
+      },
+    );
+    return index.get(value) ?? NONE;
   }
 
   set(object: KubeObject): void {
@@ -51,7 +62,7 @@ export class ObjectStore {
     const previous = objects.get(name);
 
     objects.set(name, object);
-    for (const [valuesOf, index] of this.indexes) {
+    for (const [valuesOf, index] of this.indexes.get(namespace) ?? []) {
       if (previous !== undefined) removeFromIndex(index, valuesOf, previous);
       addToIndex(index, valuesOf, object);
     }
@@ -64,27 +75,21 @@ export class ObjectStore {
     if (objects === undefined || stored === undefined) return undefined;
 
     objects.delete(name);
-    if (objects.size === 0) this.namespaces.delete(namespace ?? '');
-    for (const [valuesOf, index] of this.indexes) removeFromIndex(index, valuesOf, stored);
+    for (const [valuesOf, index] of this.indexes.get(namespace ?? '') ?? []) removeFromIndex(index, valuesOf, stored);
+    if (objects.size === 0) for (const map of [this.namespaces, this.indexes]) map.delete(namespace ?? '');
     return stored;
   }
 }
 
 function addToIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
-  for (const value of valuesOf(object)) {
-    const values = entryOf(index, object.metadata.namespace ?? '', () => new Map<string, Set<KubeObject>>());
-    entryOf(values, value, () => new Set<KubeObject>()).add(object);
-  }
+  for (const value of valuesOf(object)) entryOf(index, value, () => new Set<KubeObject>()).add(object);
 }
 
 function removeFromIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
-  const { namespace = '' } = object.metadata;
-  const values = index.get(namespace);
   for (const value of valuesOf(object)) {
-    const objects = values?.get(value);
-    if (objects?.delete(object) && objects.size === 0) values?.delete(value);
+    const objects = index.get(value);
+    if (objects?.delete(object) && objects.size === 0) index.delete(value);
   }
-  if (values?.size === 0) index.delete(namespace);
 }
 
 function entryOf<K, V>(map: Map<K, V>, key: K, create: () => V): V {

@@ -6,6 +6,11 @@ export class Multimap<Key, Value extends object | string> {
     return this.entries.has(key);
   }
 
+  count(key: Key): number {
+    const entry = this.entries.get(key);
+    return entry instanceof Set ? entry.size : Number(entry !== undefined);
+  }
+
   get(key: Key): Value[] {
     const entry = this.entries.get(key);
     if (entry === undefined) return [];

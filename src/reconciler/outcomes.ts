@@ -3,15 +3,17 @@
  * reads tell which objects to requeue when another object changes.
  */
 import { hash } from 'node:crypto';
+import type { Behaviour } from '../engine/contract/behaviour.js';
 import type { Skip } from '../engine/contract/findings.js';
 import type { PolicyId } from '../engine/contract/policy.js';
-import { answers, type Query } from '../engine/contract/view.js';
+import type { Query } from '../engine/contract/view.js';
 import { MAX_PROBLEMS, type Problem } from '../engine/schema/status.js';
 import { compareText } from '../model/json.js';
 import { parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { Multimap } from './multimap.js';
+import { QueryIndex } from './query-index.js';
 
 export interface Outcome {
   readonly matched: readonly PolicyId[];
@@ -54,12 +56,12 @@ export class Outcomes {
   private readonly groupOf = new Map<ObjectKey, Group>();
   /** The groups, indexed by each policy ID and object key that their outcome mentions. */
   private readonly mentions = new Multimap<string, Group>();
-  private readonly queries = new Map<ObjectKey, readonly Query[]>();
-  /** The objects that have queries, by the namespace that they search. */
-  private readonly queriersByNamespace = new Multimap<string, ObjectKey>();
-  /** Those of them that have a live query. They are few, and status updates, which are many, concern only them. */
-  private readonly liveQueriers = new Set<ObjectKey>();
+  private readonly queries: QueryIndex;
   private readonly tallies = new Map<PolicyId, Tally>();
+
+  constructor(behaviours: readonly Behaviour[] = []) {
+    this.queries = new QueryIndex(behaviours);
+  }
 
   get(key: ObjectKey): Outcome | undefined {
     return this.groupOf.get(key)?.outcome;
@@ -75,18 +77,12 @@ export class Outcomes {
   }
 
   setQueries(key: ObjectKey, queries: readonly Query[]): void {
-    if (queries.some(({ live }) => live)) this.liveQueriers.add(key);
-    else this.liveQueriers.delete(key);
-    for (const { namespace } of this.queries.get(key) ?? []) this.queriersByNamespace.delete(namespace, key);
-    // An array that was built by appending has spare capacity. A copy has none, so it takes less memory.
-    if (queries.length > 0) this.queries.set(key, queries.slice());
-    else this.queries.delete(key);
-    for (const { namespace } of queries) this.queriersByNamespace.add(namespace, key);
+    this.queries.set(key, queries);
   }
 
   /** The objects whose outcome mentions this policy, or read this object. */
   mentioning(id: string): ObjectKey[] {
-    return this.mentions.get(id).flatMap(({ members }) => [...members]);
+    return membersOf(this.mentions.get(id));
   }
 
   /** The objects whose plan searched for one of these versions of an object. */
@@ -96,16 +92,17 @@ export class Outcomes {
     versions: readonly KubeObject[],
     liveOnly = false,
   ): ObjectKey[] {
-    const isAnswered = (query: Query): boolean =>
-      query.kind === kind &&
-      query.namespace === (namespace ?? '') &&
-      versions.some((version) => answers(query, version));
-    const queriers = liveOnly ? [...this.liveQueriers] : this.queriersByNamespace.get(namespace ?? '');
-    return queriers.filter((key) => this.queries.get(key)?.some(isAnswered));
+    return this.queries.askersOf(kind, namespace ?? '', versions, liveOnly);
+  }
+
+  keysStartingWith(prefix: string): ObjectKey[] {
+    const keys: ObjectKey[] = [];
+    for (const key of this.groupOf.keys()) if (key.startsWith(prefix)) keys.push(key);
+    return keys;
   }
 
   where(test: (outcome: Outcome) => boolean): ObjectKey[] {
-    return [...this.groups.values()].flatMap(({ outcome, members }) => (test(outcome) ? [...members] : []));
+    return membersOf([...this.groups.values()].filter(({ outcome }) => test(outcome)));
   }
 
   /** Only what a user has to see to is counted: not a retry, work under way, or what an audited policy would change. */
@@ -153,6 +150,12 @@ export class Outcomes {
       if (last) this.mentions.delete(id, group);
     }
   }
+}
+
+function membersOf(groups: readonly Group[]): ObjectKey[] {
+  const keys: ObjectKey[] = [];
+  for (const { members } of groups) for (const key of members) keys.push(key);
+  return keys;
 }
 
 /** Returns a key that is equal for equal outcomes. It is a hash, as the JSON would be larger than the outcome. */

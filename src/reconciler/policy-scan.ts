@@ -1,61 +1,81 @@
-/** Finds the cached objects that a changed policy may concern. */
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
-import type { PolicyId, Reach } from '../engine/contract/policy.js';
+/** Finds the cached objects that changed policies may concern. One pass over a kind serves all of them. */
+import type { Policy, PolicyId, Reach } from '../engine/contract/policy.js';
 import { declaredIn } from '../engine/ledger/declared.js';
 import { readLedger, undoEdits } from '../engine/ledger/ledger.js';
 import { standingEdits } from '../engine/planning/subject.js';
 import { mismatchOf } from '../engine/policies/match.js';
-import { keyOfObject, type ObjectKey } from '../model/keys.js';
+import { PolicyIndex } from '../engine/policies/policy-index.js';
+import type { ObjectCache } from '../kube/cache.js';
+import { forEachInSlices } from '../kube/time-slice.js';
+import { keyOfObject, namespaceOf, type ObjectKey } from '../model/keys.js';
 import { builtInResource } from '../model/kinds.js';
+import type { KubeObject } from '../model/objects.js';
 import { TEMPLATED_KINDS } from '../model/workloads.js';
 import { CachedView } from '../views/cached-view.js';
 import type { LeaderContext } from './leader-context.js';
 
-/** Admission shares the event loop, so a scan yields after matching this many objects against a policy. */
-const SCAN_BATCH = 1000;
-
-/** `earlier` has the reach of each version of the policy since its last scan. */
-export async function reachedBy(context: LeaderContext, id: PolicyId, earlier: readonly Reach[]): Promise<ObjectKey[]> {
+/** `changed` has the valid versions that each policy has had since its last scan, besides the present one. */
+export async function reachedBy(
+  context: LeaderContext,
+  changed: ReadonlyMap<PolicyId, readonly Policy[]>,
+): Promise<Map<PolicyId, ObjectKey[]>> {
   const { state, live } = context;
-  const policy = state.policies.get(id);
-  const current = policy?.valid ? [policy.reach] : [];
   const view = new CachedView(state, live);
-  const keys = new Set<ObjectKey>();
-  let scanned = 0;
-  for (const reach of [
+  const current = [...changed.keys()].map((id) => state.policies.get(id)).filter((policy) => policy?.valid === true);
+  const searches = [
     ...current.map(ignoringNamespaceLabels),
-    ...judgedWorkloads(context, [...current, ...earlier]),
-  ]) {
-    for (const kind of reach.kinds) {
-      for (const object of state.cache(kind)?.list(policy?.object.metadata.namespace) ?? []) {
-        // `asWritten` does the same but caches its result, which here would keep a copy of every pod.
-        const written = undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view));
-        if (mismatchOf(reach, written, view) === undefined) keys.add(keyOfObject(object));
-        if (++scanned % SCAN_BATCH === 0) await yieldToEventLoop();
-      }
-    }
+    ...judgingWorkloads(context, [...current, ...[...changed.values()].flat()]),
+  ];
+  const reached = new Map([...changed.keys()].map((id): [PolicyId, ObjectKey[]] => [id, []]));
+
+  for (const [kind, cache] of state.caches()) {
+    const policies = searches.filter(({ reach }) => reach.kinds.includes(kind));
+    if (policies.length === 0) continue;
+    const index = new PolicyIndex(policies);
+    // Our edits change no name, so only a selector needs the object as its users wrote it.
+    const readsLabels = policies.some(({ reach }) => reach.selector ?? reach.exclude?.selector);
+    await forEachInSlices(objectsFor(policies, state.kind(kind)?.namespaced === true, cache), (object) => {
+      // `asWritten` does the same but caches its result, which here would keep a copy of every pod.
+      const written = readsLabels
+        ? undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view))
+        : object;
+      let key: ObjectKey | undefined;
+      for (const { id, reach } of index.candidates(written, namespaceOf(written), () => undefined))
+        if (mismatchOf(reach, written, view) === undefined) reached.get(id)?.push((key ??= keyOfObject(object)));
+    });
   }
-  return [...keys];
+  return reached;
+}
+
+/** Policies that all name their namespaces need not look at any other. */
+function* objectsFor(policies: readonly Policy[], namespaced: boolean, cache: ObjectCache): Generator<KubeObject> {
+  const namespaces = new Set(policies.flatMap(({ reach }) => reach.namespaces ?? '*'));
+  if (!namespaced || [...namespaces].some((name) => name.includes('*'))) yield* cache.list();
+  else for (const namespace of namespaces) yield* cache.list(namespace);
 }
 
 /**
  * A namespace's labels can change later, and that requeues only the objects whose plans have read it. So objects in
  * namespaces that do not match yet are planned too.
  */
-function ignoringNamespaceLabels(reach: Reach): Reach {
+function ignoringNamespaceLabels(policy: Policy): Policy {
+  const { reach } = policy;
   const exclude = reach.exclude && { ...reach.exclude, namespaceSelector: undefined };
-  return { ...reach, namespaceSelector: undefined, exclude };
+  return { ...policy, reach: { ...reach, namespaceSelector: undefined, exclude } };
 }
 
 /**
  * A requirement on pods is judged on their workload, by the pods that it would get. While there is one, any policy
- * that edits pods, or did so, can change that verdict.
+ * that edits pods, or did so, can change that verdict. Returns those policies, reaching for workloads.
  */
-function judgedWorkloads({ state }: LeaderContext, reaches: readonly Reach[]): Reach[] {
+function judgingWorkloads({ state }: LeaderContext, policies: readonly Policy[]): Policy[] {
   if (!state.policies.current.all.some((policy) => policy.valid && policy.reach.judgesWorkloads)) return [];
   const kinds = state
     .caches()
     .map(([kind]) => kind)
     .filter((kind) => TEMPLATED_KINDS.includes(kind) || builtInResource(kind) === undefined);
-  return reaches.filter((reach) => reach.kinds.includes('Pod')).map(({ namespaces }) => ({ kinds, namespaces }));
+  const forWorkloads = ({ namespaces }: Reach): Reach => ({ kinds, namespaces });
+  return policies
+    .filter(({ reach }) => reach.kinds.includes('Pod'))
+    .map((policy) => ({ ...policy, reach: forWorkloads(policy.reach) }));
 }

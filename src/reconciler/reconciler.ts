@@ -1,7 +1,8 @@
 /** Decides which objects to plan again, and when. It lives for one term as leader. */
-import type { PolicyId, Reach, StoredPolicy } from '../engine/contract/policy.js';
+import type { Policy, PolicyId, StoredPolicy } from '../engine/contract/policy.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
+import { forEachInSlices } from '../kube/time-slice.js';
 import { backoff, sleep } from '../kube/waiting.js';
 import { keyOf, keyOfObject, parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
@@ -38,10 +39,10 @@ export class Reconciler {
   private readonly retries = new Map<ObjectKey, number>();
   private readonly locks = new Map<string, Promise<unknown>>();
   private readonly listed = new WeakSet<ObjectCache>();
-  /** The policies that await a scan, each with the reach of its earlier versions. */
-  private readonly changedPolicies = new Map<PolicyId, Reach[]>();
-  /** The policy whose objects are being looked for. */
-  private scanning: PolicyId | undefined;
+  /** The policies that await a scan, each with its earlier versions. */
+  private readonly changedPolicies = new Map<PolicyId, Policy[]>();
+  /** The policies whose objects are being looked for. */
+  private scanning: PolicyId[] = [];
   private running: Promise<void> | undefined;
 
   constructor(options: ReconcilerOptions) {
@@ -133,18 +134,23 @@ export class Reconciler {
    */
   private readonly policyChanged = (id: PolicyId, before?: StoredPolicy): void => {
     this.status.awaitSweep(id);
-    if (this.changedPolicies.size === 0 && this.scanning === undefined) setImmediate(() => void this.sweepChanged());
-    this.changedPolicies.set(id, [...(this.changedPolicies.get(id) ?? []), ...(before?.valid ? [before.reach] : [])]);
+    if (this.changedPolicies.size === 0 && this.scanning.length === 0) setImmediate(() => void this.sweepChanged());
+    this.changedPolicies.set(id, [...(this.changedPolicies.get(id) ?? []), ...(before?.valid ? [before] : [])]);
   };
 
   private async sweepChanged(): Promise<void> {
-    for (const [id, earlier] of this.changedPolicies) {
-      if (this.context.signal.aborted) break;
-      this.changedPolicies.delete(id);
-      this.scanning = id;
-      await this.sweep(id, earlier);
+    while (this.changedPolicies.size > 0 && !this.context.signal.aborted) {
+      const changed = new Map(this.changedPolicies);
+      this.changedPolicies.clear();
+      this.scanning = [...changed.keys()];
+      await this.sweepPolicies(changed).catch(this.sweepFailed(this.scanning.join(', ')));
     }
-    this.scanning = undefined;
+    this.scanning = [];
+  }
+
+  /** Admission runs in this process too, so an error in a sweep is logged and must not crash it. */
+  private sweepFailed(what: string): (error: unknown) => void {
+    return (error) => this.context.failed('cannot sweep', what, error);
   }
 
   private readonly stateChanged = (kind?: KindId): void => {
@@ -161,39 +167,52 @@ export class Reconciler {
 
   /** Enqueues the objects of a kind that has just been listed or removed, and the objects whose plans read them. */
   private sweepKind(kind: KindId): void {
-    const { state, sweeps, outcomes } = this.context;
+    const { state, outcomes } = this.context;
     const cache = state.cache(kind);
     if (cache !== undefined && (!cache.synced || this.listed.has(cache))) return;
     if (cache !== undefined) this.listed.add(cache);
     const prefix = `${kind}/`;
-    const known = outcomes.where(() => true).filter((key) => key.startsWith(prefix));
+    const known = outcomes.keysStartingWith(prefix);
     const readers = outcomes.where(({ reads }) => reads.some((key) => key.startsWith(prefix)));
-    const keys = [...known, ...readers, ...[...(cache?.list() ?? [])].map(keyOfObject)];
-    sweeps.begin(FULL_SWEEP, keys);
-    this.enqueue(keys, 'backfill');
-    // An eviction may be waiting for one of these, so they must not wait behind the sweep.
-    const isUrgent = (object: KubeObject): boolean =>
-      state.behaviours.some((behaviour) => behaviour.hasActedOn?.(object));
-    this.enqueue([...(cache?.list() ?? [])].filter(isUrgent).map(keyOfObject), 'live');
-    if (keys.length === 0) return;
+    if (known.length + readers.length + (cache?.size ?? 0) === 0) return;
     this.status.awaitFullSweep();
-    // A policy's scan that is under way may have passed this kind while its cache was empty, so it is run again.
-    if (this.scanning !== undefined) this.policyChanged(this.scanning);
+    // A scan that is under way may have passed this kind while its cache was empty, so it is run again.
+    for (const id of this.scanning) this.policyChanged(id);
+
+    const enqueue = (key: ObjectKey): void => this.enqueue([key], 'live');
+    function* keys(): Generator<ObjectKey> {
+      yield* known;
+      yield* readers;
+      for (const object of cache?.list() ?? []) {
+        const key = keyOfObject(object);
+        // An eviction may be waiting for this one, so it must not wait behind the sweep.
+        if (state.behaviours.some((behaviour) => behaviour.hasActedOn?.(object))) enqueue(key);
+        yield key;
+      }
+    }
+    this.sweep(FULL_SWEEP, keys(), 'backfill').catch(this.sweepFailed(kind));
   }
 
-  /** Enqueues the objects whose last outcome mentions the policy, and those that the policy now reaches. */
-  private async sweep(id: PolicyId, earlier: readonly Reach[]): Promise<void> {
-    try {
-      const reached = await reachedBy(this.context, id, earlier);
-      const mentioning = new Set(this.context.outcomes.mentioning(id));
-      const keys = [...mentioning].concat(reached.filter((key) => !mentioning.has(key)));
-      this.context.sweeps.begin(id, keys);
-      this.enqueue(keys);
+  /** Enqueues the objects whose last outcome mentions each policy, and those that it now reaches. */
+  private async sweepPolicies(changed: ReadonlyMap<PolicyId, readonly Policy[]>): Promise<void> {
+    for (const [id, reached] of await reachedBy(this.context, changed)) {
+      const mentioning = this.context.outcomes.mentioning(id);
+      // Most of the objects are in both lists.
+      const lane =
+        Math.max(mentioning.length, reached.length) > MAX_LIVE_BATCH || changed.size > MAX_LIVE_BATCH
+          ? 'backfill'
+          : 'live';
+      await this.sweep(id, mentioning.concat(reached), lane);
       if (!this.changedPolicies.has(id)) this.status.sweepBegan(id);
-    } catch (error) {
-      // Admission runs in this process too, so an error here is logged and must not crash it.
-      this.context.failed('cannot sweep', id, error);
     }
+  }
+
+  private async sweep(id: PolicyId, keys: Iterable<ObjectKey>, lane: Lane): Promise<void> {
+    const { add, close } = this.context.sweeps.open(id);
+    await forEachInSlices(keys, (key) => {
+      add(key);
+      this.enqueue([key], lane);
+    }).finally(close);
   }
 
   private enqueue(keys: readonly ObjectKey[], lane: Lane = keys.length > MAX_LIVE_BATCH ? 'backfill' : 'live'): void {

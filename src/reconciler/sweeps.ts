@@ -24,15 +24,30 @@ export class Sweeps {
   }
 
   begin(id: PolicyId, keys: Iterable<ObjectKey>): void {
+    const { add, close } = this.open(id);
+    for (const key of keys) add(key);
+    close();
+  }
+
+  /** Begins a sweep whose objects are added over time. It cannot end before it is closed. */
+  open(id: PolicyId): { add: (key: ObjectKey) => void; close: () => void } {
     const wait = { id, since: this.tick() };
     const extended = new Map<Waits, Waits>();
-    for (const key of keys) {
+    this.count(id, 1);
+    const add = (key: ObjectKey): void => {
       const before = this.waits.get(key) ?? NO_WAITS;
       const after = extended.get(before) ?? [...before.filter((other) => other.id !== id), wait];
       extended.set(before, after);
       this.waits.set(key, after);
-      if (after.length > before.length) this.counts.set(id, this.remaining(id) + 1);
-    }
+      if (after.length > before.length) this.count(id, 1);
+    };
+    return { add, close: () => this.count(id, -1) };
+  }
+
+  private count(id: PolicyId, change: number): void {
+    const remaining = this.remaining(id) + change;
+    if (remaining === 0) this.counts.delete(id);
+    else this.counts.set(id, remaining);
   }
 
   /** Records that the object has been planned. Returns the sweeps for which it was the last object, if any. */
@@ -45,8 +60,8 @@ export class Sweeps {
     const ended: PolicyId[] = [];
     for (const { id, since } of waits) {
       if (since >= plannedAt) continue;
-      this.counts.set(id, this.remaining(id) - 1);
-      if (this.remaining(id) === 0 && this.counts.delete(id)) ended.push(id);
+      this.count(id, -1);
+      if (this.remaining(id) === 0) ended.push(id);
     }
     return ended;
   }

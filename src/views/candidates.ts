@@ -8,6 +8,9 @@ import type { ObjectStore } from '../model/store.js';
 
 type Indexed = Pick<ObjectStore, 'indexed' | 'withLabel'> & { list(namespace?: string): Iterable<KubeObject> };
 
+/** Each label that is looked up gets an index, which takes memory. Testing this many objects is cheaper than another. */
+const SMALL_ENOUGH = 50;
+
 /** The smallest set that an index can offer for the query's selector. */
 export function candidatesFor(query: Query, cache: Indexed, behaviours: readonly Behaviour[]): Iterable<KubeObject> {
   const { kind, namespace, selector, index } = query;
@@ -17,10 +20,14 @@ export function candidatesFor(query: Query, cache: Indexed, behaviours: readonly
     const sets = index.values.map((value) => cache.indexed(namespace, declared, value));
     return index.underEach ? (sets.sort((a, b) => a.size - b.size)[0] ?? []) : new Set(sets.flatMap((set) => [...set]));
   }
-  const indexed = requirementsOf(selector ?? {}).flatMap(({ key, operator, values }) =>
-    operator === 'In' && values?.length === 1 ? [cache.withLabel(namespace, key, values[0] ?? '')] : [],
-  );
-  return indexed.sort((a, b) => a.size - b.size)[0] ?? cache.list(namespace);
+  let smallest: ReadonlySet<KubeObject> | undefined;
+  for (const { key, operator, values } of requirementsOf(selector ?? {})) {
+    if (operator !== 'In' || values?.length !== 1) continue;
+    const objects = cache.withLabel(namespace, key, values[0] ?? '');
+    if (objects.size < (smallest?.size ?? Infinity)) smallest = objects;
+    if (objects.size <= SMALL_ENOUGH) break;
+  }
+  return smallest ?? cache.list(namespace);
 }
 
 export function answersIn(store: Indexed, query: Query, behaviours: readonly Behaviour[]): KubeObject[] {

@@ -4,12 +4,12 @@ import { conflict, unknownReason, type Reason } from '../../engine/contract/find
 import { findAll, getOwner, selectorOf } from '../../engine/contract/lookups.js';
 import type { Change, Subject } from '../../engine/contract/subject.js';
 import { templateSlots } from '../../engine/ledger/map-slots.js';
-import { describeSlot, readSlot, slotKind } from '../../engine/ledger/slot.js';
+import { describeSlot, readSlot, slotKind, type Draft } from '../../engine/ledger/slot.js';
 import { valueAt, withKey } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
-import { readSelector, selects, selectsOn } from '../../model/selector.js';
+import { readSelector, requirementsOf, selects, selectsOn } from '../../model/selector.js';
 import { managersOf, TEMPLATED_KINDS } from '../../model/workloads.js';
 import { schemaVeto } from './template.js';
 import { validationVeto } from './validated-keys.js';
@@ -31,12 +31,17 @@ const KEPT_BY_KUBERNETES = new Set([
 
 const APPARMOR_PREFIX = 'container.apparmor.security.beta.kubernetes.io/';
 
-export function guard(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
+export const CONTROLLER_INDEXES = {
+  selectorKey: (controller: KubeObject): string[] =>
+    requirementsOf(readSelector(valueAt(controller, ['spec', 'selector'])) ?? {}).map(({ key }) => key),
+};
+
+export function guard(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined {
   if (slotKind(change).isReference) return undefined;
   return controllerVeto(change, subject, draft, view) ?? validationVeto(change, subject);
 }
 
-function controllerVeto(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
+function controllerVeto(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined {
   if (change.at === 'annotation') {
     const fixed = subject.kind === 'Pod' && !subject.creating && change.key.startsWith(APPARMOR_PREFIX);
     return fixed ? conflict('ImmutableField', `${describeSlot(change)} cannot change on an existing pod`) : undefined;
@@ -83,19 +88,23 @@ function guardControlled(change: Change, { kind, written, request }: Subject, vi
 }
 
 /** A controller adopts an orphan that comes to match its selector, and may then delete it as surplus. */
-function guardOrphan(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
+function guardOrphan(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined {
   const { kind, written } = subject;
   const { namespace } = written.metadata;
   if (namespace === undefined || kind === 'Job' || kind === 'PersistentVolumeClaim') return undefined;
   const managers = managersOf(kind).filter((manager) => TEMPLATED_KINDS.includes(manager));
   if (managers.length === 0) return undefined;
-  const labels = withKey(draft.metadata.labels, change.key, change.to);
-  const where = (manager: KubeObject): boolean => {
-    const selector = selectorOf(manager, view);
-    return selector !== undefined && selects(selector, labels) !== selects(selector, draft.metadata.labels);
-  };
-  const listing = findAll(view, managers, { namespace, where });
+  const { key } = change;
+  const where = (manager: KubeObject): boolean => selectsOn(selectorOf(manager, view) ?? {}, key);
+  const listing = findAll(view, managers, { namespace, where, index: { name: 'selectorKey', values: [key] } });
   if (listing.state === 'unknown') return unknownReason(`${describeSlot(change)} has to wait: ${listing.why}`);
-  const [adopter] = listing.objects.map(nameOf).sort();
+  if (listing.objects.length === 0) return undefined;
+  const before = draft.object.metadata.labels;
+  const after = withKey(before, key, change.to);
+  const wouldAdopt = (manager: KubeObject): boolean => {
+    const selector = selectorOf(manager, view) ?? {};
+    return selects(selector, after) !== selects(selector, before);
+  };
+  const [adopter] = listing.objects.filter(wouldAdopt).map(nameOf).sort();
   return adopter === undefined ? undefined : selectedBy(change, adopter);
 }

@@ -13,7 +13,7 @@ import { controllerOf } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
 import { checkPolicy, obstacles } from './check.js';
-import { guard } from './guard.js';
+import { CONTROLLER_INDEXES, guard } from './guard.js';
 import { CLUSTER_METADATA_POLICY, METADATA_POLICY, type MetadataSpec } from './policy.js';
 import { REVISION_WATCH, rollback } from './rollback.js';
 import { missingTemplate, templatePathOf, templateProblem } from './template.js';
@@ -25,6 +25,7 @@ export const metadata: Behaviour<MetadataSpec> = {
     ...TEMPLATED_KINDS.map((kind) => ({
       kind,
       fields: ['spec.selector', templateLabelsPath(kind) ?? ''],
+      indexes: CONTROLLER_INDEXES,
       atAdmission: true,
     })),
     REVISION_WATCH,

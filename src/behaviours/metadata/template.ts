@@ -3,7 +3,7 @@ import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { conflict, type Reason } from '../../engine/contract/findings.js';
 import type { Change, Subject } from '../../engine/contract/subject.js';
 import { templateSlots } from '../../engine/ledger/map-slots.js';
-import { describeSlot } from '../../engine/ledger/slot.js';
+import { describeSlot, type Draft } from '../../engine/ledger/slot.js';
 import { isMap, valueAt } from '../../model/json.js';
 import { builtInResource, type KindId } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
@@ -55,7 +55,7 @@ export function templateProblem(subject: Subject, path: string, view: ClusterVie
 }
 
 /** A change that the kind's schema refuses would fail the user's whole request. */
-export function schemaVeto(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined {
+export function schemaVeto(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined {
   const steps = templateSlots.parentPath(change);
   let schema = rootSchema(subject, view);
   for (const [index, step] of steps.entries()) {
@@ -66,8 +66,10 @@ export function schemaVeto(change: Change, subject: Subject, draft: KubeObject, 
     }
   }
   if (change.to === undefined) return undefined;
-  const count = Object.keys({ ...(valueAt(draft, steps) ?? {}), [change.key]: change.to }).length;
-  const fits = count <= Number(valueAt(schema, ['maxProperties']) ?? Infinity);
+  const most = valueAt(schema, ['maxProperties']);
+  const fits =
+    most === undefined ||
+    Object.keys({ ...(valueAt(draft.object, steps) ?? {}), [change.key]: change.to }).length <= Number(most);
   if (fits && surelyTakes(schemaOf(schema, change.key), change.to)) return undefined;
   const message = `${describeSlot(change)} is left out, because the schema of ${subject.kind} may refuse it`;
   return conflict('SchemaLimit', message);

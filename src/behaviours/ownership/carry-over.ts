@@ -25,8 +25,10 @@ export const carryOver: CarryOverRules = {
 
   // The garbage collector orphans a child by removing the reference, which must then stay removed.
   // A writer who may not delete the object is not the collector, and would be refused for the removal.
-  allows: (edit, object, view) =>
-    !isOwnerEdit(edit) || isOwnerAlive(view, object, referenceIn(edit)) !== false || !mayChangeOwners(view, object),
+  allows: (edit, draft, view) =>
+    !isOwnerEdit(edit) ||
+    isOwnerAlive(view, draft.object, referenceIn(edit)) !== false ||
+    !mayChangeOwners(view, draft.object),
 
   after: (result, update) => withStoredOrder(withOneController(result, update.stored), update),
 };

@@ -7,6 +7,7 @@ import type { KindId } from '../../model/kinds.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
 import type { Settings } from '../../model/settings.js';
 import type { Edit } from '../ledger/slot-kind.js';
+import type { Draft } from '../ledger/slot.js';
 import type { CommonSpec } from '../schema/fields.js';
 import type { PolicyKind } from '../schema/policy-kind.js';
 import type { Activity, CompanionKind, Permission, Section, Watch } from './declarations.js';
@@ -86,8 +87,8 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   plan(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): readonly Finding[];
   /** Called in place of `plan` for an object that may not be edited, since its companions and actions cannot wait. */
   planCompanions?(subject: Subject, view: ClusterView): readonly Finding[];
-  /** May forbid a change, whoever wants it. `draft` holds the changes allowed so far. */
-  guard?(change: Change, subject: Subject, draft: KubeObject, view: ClusterView): Reason | undefined;
+  /** May forbid a change, whoever wants it. `draft` holds the changes allowed so far; reading it makes a copy. */
+  guard?(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined;
   /** Anyone can forge a ledger. Says why, if acting on this entry could do what its writer may not do themselves. */
   distrusts?(edit: Edit, kind: KindId, settings: Settings): string | undefined;
   /** Says why, if `undo` must leave this edit although its policy is gone. */
@@ -106,7 +107,7 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
 export interface CarryOverRules {
   /** Takes out of the request what must not come back with an old export or a rollback. */
   before(update: Update, view: ClusterView): Update;
-  allows?(edit: Edit, object: KubeObject, view: ClusterView): boolean;
+  allows?(edit: Edit, draft: Draft, view: ClusterView): boolean;
   /** Makes the result one that the API server takes from this requester. */
   after?(result: KubeObject, update: Update): KubeObject;
 }

@@ -4,7 +4,7 @@ import { kindOf, type KindId } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { Edit, Slot } from './slot-kind.js';
-import { bySlot, readSlot, sameSlot, SLOT_KINDS, slotId, slotKind, writeSlot } from './slot.js';
+import { bySlot, readSlot, sameSlot, SLOT_KINDS, slotFinder, slotId, slotKind, writeSlot, writeSlots } from './slot.js';
 
 const LEDGER_VERSION = 1;
 export const LEDGER_SLOT: Slot = { at: 'annotation', key: LEDGER_ANNOTATION };
@@ -32,9 +32,15 @@ export function ledgerText(object: KubeObject): string | undefined {
   return own(object.metadata.annotations, LEDGER_ANNOTATION);
 }
 
+/** Several steps of a plan read the same ledger, one after another, and it is parsed for the first. */
+let lastRead: { readonly text: string; readonly kind: KindId; readonly ledger: Ledger } | undefined;
+
 export function readLedger(object: KubeObject): Ledger {
   const text = ledgerText(object);
-  return text === undefined ? NO_LEDGER : parseLedger(text, kindOf(object));
+  if (text === undefined) return NO_LEDGER;
+  const kind = kindOf(object);
+  if (lastRead?.text !== text || lastRead.kind !== kind) lastRead = { text, kind, ledger: parseLedger(text, kind) };
+  return lastRead.ledger;
 }
 
 export function parseLedger(text: string, kind: KindId): Ledger {
@@ -78,6 +84,15 @@ export function sameEdit(a: Edit, b: Edit): boolean {
   return sameSlot(a, b) && a.set === b.set && a.was === b.was && a.by === b.by;
 }
 
+/** Returns a test of whether an edit is one of these. */
+export function amongEdits(edits: readonly Edit[]): (edit: Edit) => boolean {
+  const find = slotFinder(edits);
+  return (edit) => {
+    const other = find(edit);
+    return other !== undefined && sameEdit(other, edit);
+  };
+}
+
 /** Whether the object still holds what we wrote. Once a user has changed it, the entry is void. */
 export function isIntact(object: KubeObject, edit: Edit): boolean {
   return readSlot(object, edit) === edit.set;
@@ -88,7 +103,10 @@ export function withLedger(object: KubeObject, edits: readonly Edit[], mark?: Co
 }
 
 export function undoEdits(object: KubeObject, edits: readonly Edit[]): KubeObject {
-  return edits.reduce((result, edit) => writeSlot(result, edit, edit.was), object);
+  return writeSlots(
+    object,
+    edits.toSorted(bySlot).map((edit) => [edit, edit.was]),
+  );
 }
 
 const MAX_BY_LENGTH = 400;

@@ -2,7 +2,7 @@
  * Server-side apply conflicts on a field that another manager holds with another value. So nobody may hold a field
  * whose value is ours: not we, and not the user whose value we replaced.
  */
-import { isEmpty, isMap, own, sameJson, valueAt, withKey, type JsonMap } from '../../model/json.js';
+import { isEmpty, isMap, own, sameJson, valueAt, withKeys, type JsonMap } from '../../model/json.js';
 import { FIELD_MANAGER } from '../../model/names.js';
 import { withMetadata, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.js';
 import type { Slot } from './slot-kind.js';
@@ -17,8 +17,9 @@ export function manages(entry: ManagedFieldsEntry, slot: Slot): boolean {
   return valueAt(entry.fieldsV1, fieldPath(slot)) !== undefined;
 }
 
-export function withField(entry: ManagedFieldsEntry, slot: Slot): ManagedFieldsEntry {
-  return manages(entry, slot) ? entry : { ...entry, fieldsV1: including(entry.fieldsV1, fieldPath(slot)) };
+export function withFields(entry: ManagedFieldsEntry, slots: readonly Slot[]): ManagedFieldsEntry {
+  const missing = slots.filter((slot) => !manages(entry, slot));
+  return missing.length === 0 ? entry : { ...entry, fieldsV1: including(entry.fieldsV1, missing.map(fieldPath)) };
 }
 
 export function hasOurManager(object: KubeObject): boolean {
@@ -35,7 +36,7 @@ export function releaseFields(object: KubeObject, slots: readonly Slot[]): KubeO
     if (entry.manager === FIELD_MANAGER) return [];
     const held = slots.filter((slot) => manages(entry, slot));
     if (held.length === 0) return [entry];
-    const fieldsV1 = held.reduce((fields, slot) => without(fields, fieldPath(slot)), entry.fieldsV1);
+    const fieldsV1 = without(entry.fieldsV1, held.map(fieldPath));
     return fieldsV1 === undefined ? [] : [{ ...entry, fieldsV1 }];
   });
   const placeholder = { ...PLACEHOLDER, apiVersion: object.apiVersion };
@@ -73,16 +74,28 @@ const PLACEHOLDER: ManagedFieldsEntry = {
 };
 
 /** In a field set, `{}` is a member with no children, and "." marks a member that has some. */
-function without(fields: unknown, [step, ...rest]: readonly string[]): unknown {
-  if (step === undefined || !isMap(fields)) return undefined;
-  const remaining = withKey(fields, step, without(own(fields, step), rest));
+function without(fields: unknown, paths: readonly Path[]): unknown {
+  if (paths.some(({ length }) => length === 0) || !isMap(fields)) return undefined;
+  const remaining = withEachStep(fields, paths, without);
   if (isEmpty(remaining)) return undefined;
-  return isEmpty(withKey<unknown>(remaining, '.', undefined)) ? {} : remaining;
+  return Object.keys(remaining).every((step) => step === '.') ? {} : remaining;
 }
 
-function including(fields: unknown, [step, ...rest]: readonly string[]): JsonMap {
-  if (step === undefined) return {};
+function including(fields: unknown, paths: readonly Path[]): JsonMap {
+  if (paths.some(({ length }) => length === 0)) return {};
   const present = isMap(fields) ? fields : {};
-  const member = isMap(fields) && isEmpty(fields) ? { '.': {} } : present;
-  return withKey<unknown>(member, step, including(own(present, step), rest));
+  return withEachStep(isMap(fields) && isEmpty(fields) ? { '.': {} } : present, paths, including);
+}
+
+type Path = readonly string[];
+
+/** Replaces the child at each first step of the paths, given the rest of the paths that go through it. */
+function withEachStep(
+  fields: JsonMap,
+  paths: readonly Path[],
+  change: (child: unknown, rest: Path[]) => unknown,
+): JsonMap {
+  const byStep = new Map<string, Path[]>();
+  for (const [step = '', ...rest] of paths) if (!byStep.get(step)?.push(rest)) byStep.set(step, [rest]);
+  return withKeys(fields, new Map([...byStep].map(([step, rest]) => [step, change(own(fields, step), rest)])));
 }

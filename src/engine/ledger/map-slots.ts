@@ -1,23 +1,29 @@
 /** The slots that are keys of a map: labels, annotations and the labels of a pod template. */
-import { isEmpty, isMap, own, valueAt, withKey, withValueAt } from '../../model/json.js';
+import { isEmpty, isMap, own, valueAt, withKeys, withValueAt } from '../../model/json.js';
 import { builtInResource } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import { withMetadata, type KubeObject } from '../../model/objects.js';
 import { annotationKeyFault, labelKeyFault, labelsPathFault, labelValueFault, quote } from '../../model/syntax.js';
 import { templateLabelsPath } from '../../model/workloads.js';
-import type { Edit, Slot, SlotKind } from './slot-kind.js';
+import type { Edit, Slot, SlotKind, Write } from './slot-kind.js';
 
 export const ANNOTATIONS = ['metadata', 'annotations'];
 
 const fieldName = ({ key }: Slot): string => `f:${key}`;
 
+function valuesOf(writes: readonly Write[]): Map<string, string | undefined> {
+  const values = new Map<string, string | undefined>();
+  for (const [{ key }, value] of writes) values.set(key, value);
+  return values;
+}
+
 function metadataSlots(field: 'labels' | 'annotations', validate: (edit: Edit) => boolean): SlotKind {
   const path = ['metadata', field];
   return {
     read: ({ metadata }, { key }) => own(metadata[field], key),
-    write(object, { key }, value) {
-      const map = withKey(object.metadata[field], key, value);
-      return withMetadata(object, field, value === undefined && isEmpty(map) ? undefined : map);
+    write(object, writes) {
+      const map = withKeys(object.metadata[field], valuesOf(writes));
+      return withMetadata(object, field, isEmpty(map) ? undefined : map);
     },
     validate: (edit) => edit.path === undefined && edit.made === undefined && validate(edit),
     describe: ({ at, key }) => `${at} ${quote(key)}`,
@@ -46,9 +52,12 @@ export const templateSlots: SlotKind = {
     const value = valueAt(object, [...parentPath(slot), slot.key]);
     return value === undefined || typeof value === 'string' ? value : JSON.stringify(value);
   },
-  write(object, slot, value) {
+  write(object, writes) {
+    const [slot] = writes.at(-1) ?? [];
+    if (slot === undefined) return object;
     const path = parentPath(slot);
-    let result = withValueAt(object, [...path, slot.key], value);
+    const labels = valueAt(object, path);
+    let result = withValueAt(object, path, withKeys(isMap(labels) ? labels : undefined, valuesOf(writes)));
     for (let length = path.length; length > path.length - (slot.made ?? 0); length--) {
       const map = valueAt(result, path.slice(0, length));
       if (isMap(map) && isEmpty(map)) result = withValueAt(result, path.slice(0, length), undefined);

@@ -1,7 +1,7 @@
 /** The slots that are owner references. The key is the owner's UID, and the value is the rest of the reference. */
 import { nameOf } from '../../model/keys.js';
 import { withOwnerReferences, type OwnerReference } from '../../model/objects.js';
-import type { SlotKind } from './slot-kind.js';
+import type { SlotKind, Write } from './slot-kind.js';
 
 export const ownerSlots: SlotKind = {
   isReference: true,
@@ -9,19 +9,8 @@ export const ownerSlots: SlotKind = {
     const reference = metadata.ownerReferences?.find(({ uid }) => uid === key);
     return reference && encodeReference(reference);
   },
-  write(object, { key }, value) {
-    const references = object.metadata.ownerReferences ?? [];
-    if (value === undefined)
-      return withOwnerReferences(
-        object,
-        references.filter(({ uid }) => uid !== key),
-      );
-    const index = references.findIndex(({ uid }) => uid === key);
-    return withOwnerReferences(
-      object,
-      references.toSpliced(index < 0 ? references.length : index, 1, decodeReference(key, value)),
-    );
-  },
+  write: (object, writes) =>
+    withOwnerReferences(object, writes.reduce(withReference, object.metadata.ownerReferences ?? [])),
   validate: ({ key, set, was, path, made }) =>
     [was, path, made].every((field) => field === undefined) &&
     /^[\w-]{1,128}$/.test(key) &&
@@ -30,6 +19,12 @@ export const ownerSlots: SlotKind = {
   parentPath: () => ['metadata', 'ownerReferences'],
   fieldName: ({ key }) => `k:${JSON.stringify({ uid: key })}`,
 };
+
+function withReference(references: readonly OwnerReference[], [{ key }, value]: Write): readonly OwnerReference[] {
+  if (value === undefined) return references.filter(({ uid }) => uid !== key);
+  const index = references.findIndex(({ uid }) => uid === key);
+  return references.toSpliced(index < 0 ? references.length : index, 1, decodeReference(key, value));
+}
 
 /** The owner's `Kind/name`. */
 export function ownerNameIn(value: string): string {

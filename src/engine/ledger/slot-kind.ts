@@ -22,6 +22,9 @@ export interface Edit extends Slot {
   readonly by: string;
 }
 
+/** A slot and its new value. An undefined value removes the key. */
+export type Write = readonly [slot: Slot, value: string | undefined];
+
 /** Everything that differs between the kinds of slot. The ledger's format fixes their number at four. */
 export interface SlotKind {
   /** The value points at another object by UID. It can grant rights and go stale, so no request is believed about it. */
@@ -31,8 +34,8 @@ export interface SlotKind {
   /** The value can be any text, such as a copy of a Secret's data. */
   readonly isFreeText?: true;
   read(object: KubeObject, slot: Slot): string | undefined;
-  /** Returns a copy. An undefined value removes the key. */
-  write(object: KubeObject, slot: Slot, value: string | undefined): KubeObject;
+  /** Returns a copy. The slots all have one `parentPath`, so that their map is copied once. */
+  write(object: KubeObject, writes: readonly Write[]): KubeObject;
   /** Whether an entry of a ledger on this kind of object is one that we could have written. */
   validate(edit: Edit, kind: KindId): boolean;
   /** A noun phrase: `label "team"`. A reference names its target if it is given a value. */

@@ -8,7 +8,7 @@ import { byPrecedence, type Policy } from '../contract/policy.js';
 import type { Subject } from '../contract/subject.js';
 import { appliedIn } from '../ledger/declared.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
-import { readSlot } from '../ledger/slot.js';
+import { Draft, readSlot } from '../ledger/slot.js';
 import { firstAnswer } from '../policies/registry.js';
 
 /** Records a value that is there already, with nothing to restore. Undefined unless it could also be taken back. */
@@ -31,7 +31,7 @@ export function adoptedEntry(
   const removal = { at, key, path, from: set, to: undefined, by, undoes: by };
   const veto =
     withhold?.(removal) ??
-    firstAnswer(view.policies.behaviours, (behaviour) => behaviour.guard?.(removal, subject, object, view));
+    firstAnswer(view.policies.behaviours, (behaviour) => behaviour.guard?.(removal, subject, new Draft(object), view));
   return veto ? undefined : { at, key, path, set, by };
 }
 

@@ -16,6 +16,7 @@ import {
   type Companion,
   type Finding,
   type Reason,
+  type Skip,
   type Want,
 } from '../contract/findings.js';
 import { firstSource, type Policy, type PolicyId } from '../contract/policy.js';
@@ -134,12 +135,20 @@ function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { reques
 }
 
 export function planOf(object: KubeObject, findings: readonly Finding[], idle: readonly Policy[] = []): Plan {
-  const ofType = <Type extends Finding['type']>(type: Type): Extract<Finding, { type: Type }>[] =>
-    findings.filter((finding): finding is Extract<Finding, { type: Type }> => finding.type === type);
-  const [companions, skips, mismatches] = [ofType('companion'), ofType('skip'), ofType('mismatch')];
-  const matched = ofType('match').map(({ by }) => by);
-  const requeueAt = ofType('requeue').reduce((first, { at }) => Math.min(first, at), Infinity);
-  const actions = ofType('action');
+  const companions: Companion[] = [];
+  const actions: Action[] = [];
+  const skips: Skip[] = [];
+  const matched: PolicyId[] = [];
+  const mismatches: Plan['mismatches'][number][] = [];
+  let requeueAt = Infinity;
+  for (const finding of findings) {
+    if (finding.type === 'companion') companions.push(finding);
+    else if (finding.type === 'action') actions.push(finding);
+    else if (finding.type === 'skip') skips.push(finding);
+    else if (finding.type === 'match') matched.push(finding.by);
+    else if (finding.type === 'mismatch') mismatches.push(finding);
+    else if (finding.type === 'requeue') requeueAt = Math.min(requeueAt, finding.at);
+  }
   const rewritten = actions.reduce((result, { rewrite }) => rewrite?.(result) ?? result, object);
   return {
     object: rewritten,
@@ -165,11 +174,10 @@ function policiesReaching({ kind, written }: Subject, view: ClusterView, exhaust
 /** An edit that is held competes as if its policy still wanted it, so that only a higher policy can replace it. */
 function heldWants(subject: Subject, findings: Finding[], view: ClusterView, keep: PlanOptions['keep']): Want[] {
   const { edits, isKept } = subject;
+  const holds = findings.filter((finding) => finding.type === 'hold');
   return edits.flatMap((edit) => {
     if (keep?.(edit)) return [want(firstSource(edit.by), edit, edit.set, true)];
-    const held =
-      isKept(edit) ||
-      findings.some((hold) => hold.type === 'hold' && hold.by === edit.by && sameSlot(hold.slot ?? edit, edit));
+    const held = isKept(edit) || holds.some((hold) => hold.by === edit.by && sameSlot(hold.slot ?? edit, edit));
     if (!held) return [];
     const policy = view.policies.get(edit.by);
     return [want(policy?.valid ? policy : firstSource(edit.by), edit, edit.set, true)];

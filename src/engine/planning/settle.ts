@@ -10,7 +10,7 @@ import type { Declared } from '../ledger/declared.js';
 import { isEdit } from '../ledger/ledger.js';
 import { missingMaps } from '../ledger/map-slots.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
-import { bySlot, describeSlot, readSlot, slotId, slotKind, writeSlot } from '../ledger/slot.js';
+import { bySlot, describeSlot, Draft, readSlot, slotId, slotKind } from '../ledger/slot.js';
 import { firstAnswer } from '../policies/registry.js';
 import { adoptedEntry } from './adoption.js';
 
@@ -38,7 +38,7 @@ interface Resolution {
 
 /** Makes the edits, and leaves rewriting the ledger to the caller. */
 export function settle(subject: Subject, wants: readonly Want[], declared: Declared, view: ClusterView): Settlement {
-  let object = subject.object;
+  const draft = new Draft(subject.object);
   const edits: Edit[] = [];
   const changes: Change[] = [];
   const skips: Skip[] = [];
@@ -57,21 +57,21 @@ export function settle(subject: Subject, wants: readonly Want[], declared: Decla
       if (change !== undefined) {
         const veto =
           subject.withhold?.(change) ??
-          firstAnswer(view.policies.behaviours, (behaviour) => behaviour.guard?.(change, subject, object, view)) ??
+          firstAnswer(view.policies.behaviours, (behaviour) => behaviour.guard?.(change, subject, draft, view)) ??
           recordingProblem(entry, subject);
         if (veto !== undefined) {
           vetoed.set(resolution, { ...veto, by: change.by, slot: { at: change.at, key: change.key } });
           continue;
         }
         changes.push(change);
-        object = writeSlot(object, standing ?? change, change.to);
+        draft.write(standing ?? change, change.to);
       }
       if (entry !== undefined) edits.push(entry);
     }
     open = [...vetoed.keys()];
     if (open.length === 0 || changes.length === madeBefore) {
       edits.push(...open.flatMap(({ standing }) => standing ?? []));
-      return { object, edits, changes, skips: [...skips, ...vetoed.values()] };
+      return { object: draft.object, edits, changes, skips: [...skips, ...vetoed.values()] };
     }
   }
 }

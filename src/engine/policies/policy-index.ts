@@ -75,7 +75,7 @@ export class PolicyIndex {
     const table = this.tables[anchor.table];
     const byValue = table.get(anchor.key) ?? new Map<string, Policy[]>();
     table.set(anchor.key, byValue);
-    for (const value of new Set(anchor.values)) byValue.set(value, [...(byValue.get(value) ?? []), policy]);
+    for (const value of new Set(anchor.values)) if (!byValue.get(value)?.push(policy)) byValue.set(value, [policy]);
   }
 }
 

@@ -6,7 +6,7 @@ import { declaredIn } from '../ledger/declared.js';
 import { isIntact } from '../ledger/ledger.js';
 import { missingMaps } from '../ledger/map-slots.js';
 import type { Edit } from '../ledger/slot-kind.js';
-import { hasSlot, readSlot, slotKind, writeSlot } from '../ledger/slot.js';
+import { Draft, readSlot, slotFinder, slotKind } from '../ledger/slot.js';
 import { withStoredLedger } from './read-update.js';
 
 /**
@@ -16,21 +16,23 @@ import { withStoredLedger } from './read-update.js';
 export function carryOver(sent: Update, view: ClusterView): KubeObject {
   const rules = view.policies.behaviours.flatMap((behaviour) => behaviour.carryOver ?? []);
   const update = rules.reduce((result, rule) => rule.before(result, view), sent);
-  let result = update.object;
+  const draft = new Draft(update.object);
+  const sentEdit = slotFinder(update.sent);
   for (const edit of update.stored) {
-    const isMissing = isIntact(update.oldObject, edit) && readSlot(result, edit) === edit.was;
+    const isMissing = isIntact(update.oldObject, edit) && readSlot(update.object, edit) === edit.was;
+    if (!isMissing || !((update.replaces && !sentEdit(edit)) || mustStay(edit, update, view))) continue;
     // If the writer has removed the pod template itself, our label must not bring it back.
-    if (!isMissing || !isUnintended(edit, update, view) || missingMaps(result, edit) > (edit.made ?? 0)) continue;
-    if (rules.every((rule) => rule.allows?.(edit, result, view) ?? true)) result = writeSlot(result, edit, edit.set);
+    const lacksTemplate = (object: KubeObject): boolean => missingMaps(object, edit) > (edit.made ?? 0);
+    if (lacksTemplate(update.object) && lacksTemplate(draft.object)) continue;
+    if (rules.every((rule) => rule.allows?.(edit, draft, view) ?? true)) draft.write(edit, edit.set);
   }
   return withStoredLedger(
-    rules.reduce((object, rule) => rule.after?.(object, sent) ?? object, result),
+    rules.reduce((object, rule) => rule.after?.(object, sent) ?? object, draft.object),
     sent.oldObject,
   );
 }
 
-function isUnintended(edit: Edit, { object, sent, replaces }: Update, view: ClusterView): boolean {
-  if (replaces && !hasSlot(sent, edit)) return true;
+function mustStay(edit: Edit, { object }: Update, view: ClusterView): boolean {
   // A Job's template is immutable, so the API server would refuse the write without our label.
   if (slotKind(edit).isInPodTemplate && kindOf(object) === 'Job') return true;
   // Applying an unchanged manifest again must not undo what a paused policy keeps.

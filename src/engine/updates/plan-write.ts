@@ -7,12 +7,12 @@ import type { ClusterView } from '../contract/behaviour.js';
 import { ledgerCopier } from '../contract/copies.js';
 import type { Change, Update, WriteRequest } from '../contract/subject.js';
 import {
+  amongEdits,
   edited,
   isIntact,
   LEDGER_SLOT,
   ledgerText,
   readLedger,
-  sameEdit,
   undoEdits,
   withLedger,
   type Edited,
@@ -20,7 +20,7 @@ import {
 } from '../ledger/ledger.js';
 import { releaseFields, withStoredTimes } from '../ledger/managed-fields.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
-import { hasSlot, readSlot, slotKind } from '../ledger/slot.js';
+import { readSlot, slotFinder, slotKind } from '../ledger/slot.js';
 import { exceedsAnnotationLimit } from '../planning/annotation-limit.js';
 import { planObject, planOf, type Plan, type PlanOptions } from '../planning/plan.js';
 import { exemptionOf } from '../planning/subject.js';
@@ -129,7 +129,8 @@ function planUpdate(read: Update, view: ClusterView): Plan {
   };
   // A claimed edit that the plan would not make again is forged, and its value is the writer's own.
   const plan = planWithout(claimed);
-  const genuine = claimed.filter((edit) => holds(plan, edit) || addedByAdmission(update, edit));
+  const isPlanned = amongEdits(plan.edits);
+  const genuine = claimed.filter((edit) => isPlanned(edit) || addedByAdmission(update, edit));
   return genuine.length === claimed.length ? plan : planWithout(genuine);
 }
 
@@ -143,10 +144,10 @@ function planKeepingDisputed(object: KubeObject, update: Update, view: ClusterVi
   const options = { request, ledger, declared: declaredByWrite(update) };
   const plan = planObject(object, view, options);
   if (ledgerText(plan.object) === ledgerText(object)) return plan;
-  const lost = stored.filter((edit) => isIntact(object, edit) && !holds(plan, edit));
+  const lost = missingFrom(plan, stored).filter((edit) => isIntact(object, edit));
   if (lost.length === 0) return plan;
   const storedPlan = planObject(oldObject, view, { request, ledger });
-  const disputed = lost.filter((edit) => !holds(storedPlan, edit));
+  const disputed = missingFrom(storedPlan, lost);
   return disputed.length === 0 ? plan : planObject(object, view, { ...options, keep: among(disputed) });
 }
 
@@ -156,9 +157,8 @@ function planKeepingDisputed(object: KubeObject, update: Update, view: ClusterVi
  */
 function withVoidEntries(plan: Plan, carried: KubeObject, { oldObject, stored, request }: Update): Plan {
   const wasUndone = (edit: Edit): boolean => isIntact(oldObject, edit) && readSlot(carried, edit) === edit.was;
-  const entries = stored.filter(
-    (edit) => wasUndone(edit) && !isIntact(plan.object, edit) && !hasSlot(plan.edits, edit),
-  );
+  const planned = slotFinder(plan.edits);
+  const entries = stored.filter((edit) => wasUndone(edit) && !isIntact(plan.object, edit) && !planned(edit));
   if (entries.length === 0 || request.fieldManager === FIELD_MANAGER) return plan;
   const object = withLedger(plan.object, [...plan.edits, ...entries]);
   return exceedsAnnotationLimit(object) ? plan : { ...plan, object };
@@ -172,10 +172,12 @@ function withFieldManagers(plan: Plan, old: Edited | undefined): Plan {
   return { ...plan, object: old && slots.length > 0 ? withStoredTimes(released, old.object) : released };
 }
 
-function holds({ edits }: Plan, edit: Edit): boolean {
-  return edits.some((planned) => sameEdit(planned, edit));
+function missingFrom(plan: Plan, edits: readonly Edit[]): Edit[] {
+  const isPlanned = amongEdits(plan.edits);
+  return edits.filter((edit) => !isPlanned(edit));
 }
 
 function among(slots: readonly Slot[]): PlanOptions['keep'] {
-  return ({ at, key, path }) => slots.some((slot) => slot.at === at && slot.key === key && slot.path === path);
+  const find = slotFinder(slots);
+  return ({ at, key, path }) => at !== undefined && key !== undefined && find({ at, key, path }) !== undefined;
 }

@@ -5,10 +5,10 @@ import { FIELD_MANAGER } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { Update, WriteRequest } from '../contract/subject.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
-import { isIntact, LEDGER_SLOT, ledgerText, readLedger, sameEdit, type Edited } from '../ledger/ledger.js';
+import { amongEdits, isIntact, LEDGER_SLOT, ledgerText, readLedger, type Edited } from '../ledger/ledger.js';
 import { manages } from '../ledger/managed-fields.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
-import { hasSlot, readSlot, sameSlot, slotKind, writeSlot } from '../ledger/slot.js';
+import { readSlot, slotFinder, slotKind, writeSlot } from '../ledger/slot.js';
 
 export function readUpdate(object: KubeObject, old: Edited, request: WriteRequest): Update {
   const { object: oldObject, edits: stored } = old;
@@ -46,7 +46,8 @@ function sentEdits({ object, sent, changesLedger }: Update): Edit[] {
  */
 export function revivedEdits(update: Update): Edit[] {
   const { oldObject, stored, mayRollBack } = update;
-  const isOutdated = (edit: Edit): boolean => stored.some((entry) => sameSlot(entry, edit) && entry.by === edit.by);
+  const storedEdit = slotFinder(stored);
+  const isOutdated = (edit: Edit): boolean => storedEdit(edit)?.by === edit.by;
   return sentEdits(update).filter((edit) => !isIntact(oldObject, edit) && (mayRollBack || isOutdated(edit)));
 }
 
@@ -55,9 +56,8 @@ export function revivedEdits(update: Update): Edit[] {
  * own first pass. If a field manager holds the ledger, the writer sent them, and they count for nothing.
  */
 export function claimedEdits(update: Update, revived: readonly Edit[]): Edit[] {
-  const claimed = sentEdits(update).filter(
-    (edit) => ![...update.stored, ...revived].some((old) => sameEdit(old, edit)),
-  );
+  const [isStored, isRevived] = [amongEdits(update.stored), amongEdits(revived)];
+  const claimed = sentEdits(update).filter((edit) => !isStored(edit) && !isRevived(edit));
   return claimed.length > 0 && hasManager(update.object, LEDGER_SLOT) ? [] : claimed;
 }
 
@@ -78,6 +78,7 @@ export function declaredByWrite({ object, sent, request }: Update): Declared {
   const declared = declaredIn(object);
   const isManifest = request.fieldManager === 'kubectl-replace' && ['none', 'read'].includes(readLedger(object).state);
   if (!isManifest) return declared;
+  const sentEdit = slotFinder(sent);
   return (slot, value) =>
-    slotKind(slot).isReference || hasSlot(sent, slot) ? declared(slot, value) : readSlot(object, slot) === value;
+    slotKind(slot).isReference || sentEdit(slot) ? declared(slot, value) : readSlot(object, slot) === value;
 }

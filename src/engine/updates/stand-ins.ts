@@ -7,9 +7,9 @@ import { FIELD_MANAGER } from '../../model/names.js';
 import { withMetadata, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.js';
 import type { Update } from '../contract/subject.js';
 import { isIntact, withLedger, type Edited } from '../ledger/ledger.js';
-import { manages, releaseFields, withField } from '../ledger/managed-fields.js';
+import { manages, releaseFields, withFields } from '../ledger/managed-fields.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
-import { hasSlot, readSlot, sameSlot } from '../ledger/slot.js';
+import { readSlot, slotFinder } from '../ledger/slot.js';
 import { readUpdate } from './read-update.js';
 
 function standInFor({ at, path, key }: Slot): Slot {
@@ -50,32 +50,46 @@ export function withStandIns(planned: Edited, old: Edited | undefined): KubeObje
   const oldObject = old?.object;
   const before = old ? overwritesOn(old) : [];
   const after = overwritesOn(planned);
-  let result = planned.object;
+  if (before.length + after.length === 0) return planned.object;
+  const { object } = planned;
+  const [earlier, still] = [slotFinder(before), slotFinder(after)];
+  const grants: Grant[] = [];
+  const reassigned: Slot[] = [];
   for (const edit of after) {
-    const isKnown = before.some((known) => sameSlot(known, edit) && known.was === edit.was);
+    const isKnown = earlier(edit)?.was === edit.was;
     // The API server has already taken the field from them when the write is the reconciler's.
     const displaced = oldObject && readSlot(oldObject, edit) === edit.was ? holders(oldObject, edit) : [];
     // Writing a value again wins a share of its field only in an apply.
-    const writers = holders(result, edit).filter(({ operation }) => !isKnown || operation === 'Apply');
+    const writers = holders(object, edit).filter(({ operation }) => !isKnown || operation === 'Apply');
     const owners = [...displaced, ...writers];
-    if (!isKnown && owners.length > 0) result = releaseFields(result, [standInFor(edit)]);
-    result = grant(result, owners, standInFor(edit));
+    if (!isKnown && owners.length > 0) reassigned.push(standInFor(edit));
+    for (const owner of owners) grants.push([owner, standInFor(edit)]);
   }
-  for (const edit of before) {
-    if (hasSlot(after, edit)) continue;
-    if (readSlot(result, edit) === edit.was) result = grant(result, holders(result, standInFor(edit)), edit);
-    result = releaseFields(result, [standInFor(edit)]);
+  const ended = before.filter((edit) => !still(edit));
+  for (const edit of ended) {
+    if (readSlot(object, edit) === edit.was)
+      for (const owner of holders(object, standInFor(edit))) grants.push([owner, edit]);
   }
-  return result;
+  return release(grant(release(object, reassigned), grants), ended.map(standInFor));
 }
 
-function grant(object: KubeObject, owners: readonly ManagedFieldsEntry[], slot: Slot): KubeObject {
-  if (owners.length === 0) return object;
+type Grant = readonly [owner: ManagedFieldsEntry, slot: Slot];
+
+function release(object: KubeObject, slots: readonly Slot[]): KubeObject {
+  return slots.length === 0 ? object : releaseFields(object, slots);
+}
+
+function grant(object: KubeObject, grants: readonly Grant[]): KubeObject {
+  if (grants.length === 0) return object;
   const entries = [...(object.metadata.managedFields ?? [])];
-  for (const owner of owners) {
+  for (const owner of new Set(grants.map(([each]) => each))) {
+    const slots = grants.filter(([each]) => each === owner).map(([, slot]) => slot);
     const index = entries.findIndex((entry) => sameManager(entry, owner));
     // An entry goes with its last field.
-    entries[index < 0 ? entries.length : index] = withField(entries[index] ?? { ...owner, fieldsV1: undefined }, slot);
+    entries[index < 0 ? entries.length : index] = withFields(
+      entries[index] ?? { ...owner, fieldsV1: undefined },
+      slots,
+    );
   }
   return withMetadata(object, 'managedFields', entries);
 }

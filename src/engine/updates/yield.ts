@@ -3,7 +3,7 @@ import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { ClusterView } from '../contract/behaviour.js';
 import { mayChangeOwners } from '../contract/lookups.js';
-import { isIntact, ledgerText, readLedger, sameEdit, undoEdits, withLedger, type Edited } from '../ledger/ledger.js';
+import { amongEdits, isIntact, ledgerText, readLedger, undoEdits, withLedger, type Edited } from '../ledger/ledger.js';
 import type { Edit } from '../ledger/slot-kind.js';
 import { slotKind } from '../ledger/slot.js';
 
@@ -22,7 +22,7 @@ export function undoesEdits(object: KubeObject, old: Edited): boolean {
 export function yieldToWriter(object: KubeObject, old: Edited, view: ClusterView): KubeObject {
   if (ledgerText(object) === ledgerText(old.object)) return object;
   const sent = readLedger(object);
-  const isSent = (edit: Edit): boolean => sent.edits.some((other) => sameEdit(other, edit));
+  const [isSent, isStored] = [amongEdits(sent.edits), amongEdits(old.edits)];
   const intact = old.edits.filter((edit) => isIntact(object, edit));
   const unrecorded = intact.filter((edit) => !isSent(edit));
   // The API server refuses a change of references from a writer who may not delete, and any change to a Job's template.
@@ -37,8 +37,7 @@ export function yieldToWriter(object: KubeObject, old: Edited, view: ClusterView
   // The reconciler undoes an entry that no policy wants. A new entry, whether forged or copied from a parent of the same
   // kind, is therefore let through only if that would neither write a value nor remove one of the user's.
   const isHarmless = (edit: Edit): boolean =>
-    (edit.was === undefined && !slotKind(edit).isReference && !isIntact(object, edit)) ||
-    old.edits.some((stored) => sameEdit(stored, edit));
+    (edit.was === undefined && !slotKind(edit).isReference && !isIntact(object, edit)) || isStored(edit);
   const isAccepted = sent.state !== 'unreadable' && sent.companion === undefined && sent.edits.every(isHarmless);
   return isAccepted && !keepsReferences
     ? result
