@@ -3,6 +3,7 @@
  * once more if it is added while running. A key whose handler throws comes back, later each time.
  */
 import { Fifo } from './fifo.js';
+import { SLICE_MS } from './time-slice.js';
 import { backoff } from './waiting.js';
 
 /** `live` is for what somebody has just changed, `backfill` for bulk work that nobody is waiting on. */
@@ -24,7 +25,8 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 export class WorkQueue {
   private readonly waiting = { live: new Fifo<string>(), backfill: new Fifo<string>() };
   private readonly busy = { live: 0, backfill: 0 };
-  private readonly processing = new Map<string, Promise<void>>();
+  private readonly processing = new Set<string>();
+  private readonly runs = new Set<Promise<void>>();
   /** Keys that were added while being processed. */
   private readonly dirty = new Map<string, Lane>();
   private readonly delayed = new Map<string, { readonly dueAt: number; readonly timer: NodeJS.Timeout }>();
@@ -72,7 +74,7 @@ export class WorkQueue {
     this.phase = 'stopped';
     for (const { timer } of this.delayed.values()) clearTimeout(timer);
     this.delayed.clear();
-    await Promise.all(this.processing.values());
+    await Promise.all(this.runs);
   }
 
   /** The keys that are waiting for a worker. */
@@ -85,26 +87,29 @@ export class WorkQueue {
     return this.processing.size + this.depth('live') + this.depth('backfill') === 0;
   }
 
-  /** Handlers that do no I/O would block the process until the queue is empty, so each round yields first. */
+  /** Handlers that do no I/O would block the process until the queue is empty, so each round yields first, and lasts one slice of time. */
   private scheduleDispatch(): void {
     if (this.dispatchScheduled || this.phase !== 'started') return;
     this.dispatchScheduled = true;
     setImmediate(() => {
       this.dispatchScheduled = false;
       if (this.phase !== 'started') return;
-      this.fill('live', this.options.workers);
-      this.fill('backfill', this.busy.live > 0 ? 1 : this.options.workers);
+      const until = performance.now() + SLICE_MS;
+      this.fill('live', this.options.workers, until);
+      this.fill('backfill', this.busy.live > 0 ? 1 : this.options.workers, until);
     });
   }
 
-  private fill(lane: Lane, limit: number): void {
+  /** Each lane starts at least one key in a round, so that neither can starve the other. */
+  private fill(lane: Lane, limit: number, until: number): void {
     while (this.busy[lane] < limit) {
       const key = this.waiting[lane].shift();
       if (key === undefined) return;
       this.busy[lane]++;
-      // Deferred, so that the key counts as processing by the time its handler can add it again.
-      const run = Promise.resolve().then(() => this.process(key, lane));
-      this.processing.set(key, run);
+      this.processing.add(key);
+      const run: Promise<void> = this.process(key, lane).then(() => void this.runs.delete(run));
+      this.runs.add(run);
+      if (performance.now() >= until) return this.scheduleDispatch();
     }
   }
 

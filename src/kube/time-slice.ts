@@ -1,7 +1,7 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 
 /** Admission shares the event loop, and a review takes several turns of it, so no turn may be much longer than this. */
-const SLICE_MS = 4;
+export const SLICE_MS = 4;
 
 /** Calls `visit` for each item, and lets the event loop run whenever that has taken a slice of time. */
 export async function forEachInSlices<T>(items: Iterable<T>, visit: (item: T) => void): Promise<void> {
