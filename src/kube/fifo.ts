@@ -1,49 +1,34 @@
-interface Link<T> {
-  readonly value: T;
-  previous: Link<T> | undefined;
-  next: Link<T> | undefined;
-}
-
 /**
- * Distinct values in order of arrival, with every operation in constant time. A `Set` will not do: finding its
- * first value means stepping over those deleted before it.
+ * Distinct values in order of arrival, with every operation in constant time. A `Set` keeps that order, but a new
+ * iterator finds the first value only by stepping over those deleted before it. So one iterator is kept.
  */
 export class Fifo<T> {
-  private readonly links = new Map<T, Link<T>>();
-  private first: Link<T> | undefined;
-  private last: Link<T> | undefined;
+  private readonly values = new Set<T>();
+  private cursor: Iterator<T, undefined> | undefined;
 
   get size(): number {
-    return this.links.size;
+    return this.values.size;
   }
 
   has(value: T): boolean {
-    return this.links.has(value);
+    return this.values.has(value);
   }
 
   /** A value that is already there keeps its place. */
   push(value: T): void {
-    if (this.links.has(value)) return;
-    const link: Link<T> = { value, previous: this.last, next: undefined };
-    if (this.last === undefined) this.first = link;
-    else this.last.next = link;
-    this.last = link;
-    this.links.set(value, link);
+    this.values.add(value);
   }
 
   shift(): T | undefined {
-    const link = this.first;
-    if (link !== undefined) this.delete(link.value);
-    return link?.value;
+    // An iterator sees values that are added later, but only until it has once run out.
+    if (this.values.size === 0) return undefined;
+    const value = (this.cursor ??= this.values.values()).next().value as T;
+    this.delete(value);
+    return value;
   }
 
   delete(value: T): void {
-    const link = this.links.get(value);
-    if (link === undefined) return;
-    this.links.delete(value);
-    if (link.previous === undefined) this.first = link.next;
-    else link.previous.next = link.next;
-    if (link.next === undefined) this.last = link.previous;
-    else link.next.previous = link.previous;
+    this.values.delete(value);
+    if (this.values.size === 0) this.cursor = undefined;
   }
 }

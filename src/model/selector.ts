@@ -13,22 +13,13 @@ export interface LabelSelector {
   readonly matchExpressions?: readonly Requirement[] | undefined;
 }
 
-const compiled = new WeakMap<LabelSelector, readonly Requirement[]>();
-
-export function requirementsOf(selector: LabelSelector): readonly Requirement[] {
-  let requirements = compiled.get(selector);
-  if (requirements === undefined) {
-    requirements = [
-      ...Object.entries(selector.matchLabels ?? {}).map(([key, value]): Requirement => ({
-        key,
-        operator: 'In',
-        values: [value],
-      })),
-      ...(selector.matchExpressions ?? []),
-    ];
-    compiled.set(selector, requirements);
-  }
-  return requirements;
+export function requirementsOf({ matchLabels, matchExpressions }: LabelSelector): readonly Requirement[] {
+  const equalities = Object.entries(matchLabels ?? {}).map(([key, value]): Requirement => ({
+    key,
+    operator: 'In',
+    values: [value],
+  }));
+  return matchExpressions ? [...equalities, ...matchExpressions] : equalities;
 }
 
 function holds({ key, operator, values }: Requirement, labels: StringMap | undefined): boolean {
@@ -46,13 +37,13 @@ function holds({ key, operator, values }: Requirement, labels: StringMap | undef
 }
 
 /** An empty selector selects everything. */
-export function selects(selector: LabelSelector, labels: StringMap | undefined): boolean {
-  for (const requirement of requirementsOf(selector)) if (!holds(requirement, labels)) return false;
-  return true;
+export function selects({ matchLabels, matchExpressions }: LabelSelector, labels: StringMap | undefined): boolean {
+  for (const key in matchLabels) if (own(labels, key) !== matchLabels[key]) return false;
+  return matchExpressions?.every((requirement) => holds(requirement, labels)) ?? true;
 }
 
-export function selectsOn(selector: LabelSelector, key: string): boolean {
-  return requirementsOf(selector).some((requirement) => requirement.key === key);
+export function selectsOn({ matchLabels, matchExpressions }: LabelSelector, key: string): boolean {
+  return own(matchLabels, key) !== undefined || matchExpressions?.some((each) => each.key === key) === true;
 }
 
 /** Workloads keep selectors in three forms: a LabelSelector, a plain map, or text. */

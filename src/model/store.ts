@@ -1,11 +1,12 @@
 import { own } from './json.js';
+import { Multimap } from './multimap.js';
 import type { KubeObject } from './objects.js';
 
 /** The values under which an object is filed. */
 export type IndexFunction = (object: KubeObject) => readonly string[];
 
 /** The objects of one namespace, by value. */
-type Index = Map<string, Set<KubeObject>>;
+type Index = Multimap<string, KubeObject>;
 
 const NONE: ReadonlySet<KubeObject> = new Set();
 
@@ -48,12 +49,12 @@ export class ObjectStore {
       entryOf(this.indexes, namespace, () => new Map<IndexFunction, Index>()),
       valuesOf,
       () => {
-        const built: Index = new Map();
+        const built: Index = new Multimap();
         for (const object of this.list(namespace)) addToIndex(built, valuesOf, object);
         return built;
       },
     );
-    return index.get(value) ?? NONE;
+    return index.asSet(value);
   }
 
   set(object: KubeObject): void {
@@ -82,14 +83,11 @@ export class ObjectStore {
 }
 
 function addToIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
-  for (const value of valuesOf(object)) entryOf(index, value, () => new Set<KubeObject>()).add(object);
+  for (const value of valuesOf(object)) index.add(value, object);
 }
 
 function removeFromIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
-  for (const value of valuesOf(object)) {
-    const objects = index.get(value);
-    if (objects?.delete(object) && objects.size === 0) index.delete(value);
-  }
+  for (const value of valuesOf(object)) index.delete(value, object);
 }
 
 function entryOf<K, V>(map: Map<K, V>, key: K, create: () => V): V {

@@ -12,7 +12,7 @@ import { compareText } from '../model/json.js';
 import { parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
-import { Multimap } from './multimap.js';
+import { Multimap } from '../model/multimap.js';
 import { QueryIndex } from './query-index.js';
 
 export interface Outcome {

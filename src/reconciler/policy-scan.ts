@@ -7,7 +7,7 @@ import { mismatchOf } from '../engine/policies/match.js';
 import { PolicyIndex } from '../engine/policies/policy-index.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { forEachInSlices } from '../kube/time-slice.js';
-import { keyOfObject, namespaceOf, type ObjectKey } from '../model/keys.js';
+import { namespaceOf } from '../model/keys.js';
 import { builtInResource } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { TEMPLATED_KINDS } from '../model/workloads.js';
@@ -18,7 +18,7 @@ import type { LeaderContext } from './leader-context.js';
 export async function reachedBy(
   context: LeaderContext,
   changed: ReadonlyMap<PolicyId, readonly Policy[]>,
-): Promise<Map<PolicyId, ObjectKey[]>> {
+): Promise<Map<PolicyId, KubeObject[]>> {
   const { state, live } = context;
   const view = new CachedView(state, live);
   const current = [...changed.keys()].map((id) => state.policies.get(id)).filter((policy) => policy?.valid === true);
@@ -26,7 +26,7 @@ export async function reachedBy(
     ...current.map(ignoringNamespaceLabels),
     ...judgingWorkloads(context, [...current, ...[...changed.values()].flat()]),
   ];
-  const reached = new Map([...changed.keys()].map((id): [PolicyId, ObjectKey[]] => [id, []]));
+  const reached = new Map([...changed.keys()].map((id): [PolicyId, KubeObject[]] => [id, []]));
 
   for (const [kind, cache] of state.caches()) {
     const policies = searches.filter(({ reach }) => reach.kinds.includes(kind));
@@ -39,9 +39,9 @@ export async function reachedBy(
       const written = readsLabels
         ? undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view))
         : object;
-      let key: ObjectKey | undefined;
+
       for (const { id, reach } of index.candidates(written, namespaceOf(written), () => undefined))
-        if (mismatchOf(reach, written, view) === undefined) reached.get(id)?.push((key ??= keyOfObject(object)));
+        if (mismatchOf(reach, written, view) === undefined) reached.get(id)?.push(object);
     });
   }
   return reached;

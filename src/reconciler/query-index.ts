@@ -7,7 +7,7 @@ import { kindOf, type KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { requirementsOf } from '../model/selector.js';
 import type { IndexFunction } from '../model/store.js';
-import { Multimap } from './multimap.js';
+import { Multimap } from '../model/multimap.js';
 
 /** Up to this many askers in a namespace are each tested at every change, which spares the memory of an index. */
 const MAX_UNINDEXED = 50;

@@ -179,18 +179,14 @@ export class Reconciler {
     // A scan that is under way may have passed this kind while its cache was empty, so it is run again.
     for (const id of this.scanning) this.policyChanged(id);
 
-    const enqueue = (key: ObjectKey): void => this.enqueue([key], 'live');
-    function* keys(): Generator<ObjectKey> {
-      yield* known;
-      yield* readers;
-      for (const object of cache?.list() ?? []) {
-        const key = keyOfObject(object);
-        // An eviction may be waiting for this one, so it must not wait behind the sweep.
-        if (state.behaviours.some((behaviour) => behaviour.hasActedOn?.(object))) enqueue(key);
-        yield key;
-      }
-    }
-    this.sweep(FULL_SWEEP, keys(), 'backfill').catch(this.sweepFailed(kind));
+    const objects = cache?.list() ?? [];
+    // An eviction may be waiting for one of these, so they must not wait behind the sweep.
+    const urgent = forEachInSlices(objects, (object) => {
+      if (state.behaviours.some((behaviour) => behaviour.hasActedOn?.(object))) this.enqueue([keyOfObject(object)]);
+    });
+    Promise.all([urgent, this.sweep(FULL_SWEEP, keysOf([...known, ...readers], objects), 'backfill')]).catch(
+      this.sweepFailed(kind),
+    );
   }
 
   /** Enqueues the objects whose last outcome mentions each policy, and those that it now reaches. */
@@ -202,7 +198,7 @@ export class Reconciler {
         Math.max(mentioning.length, reached.length) > MAX_LIVE_BATCH || changed.size > MAX_LIVE_BATCH
           ? 'backfill'
           : 'live';
-      await this.sweep(id, mentioning.concat(reached), lane);
+      await this.sweep(id, keysOf(mentioning, reached), lane);
       if (!this.changedPolicies.has(id)) this.status.sweepBegan(id);
     }
   }
@@ -255,4 +251,10 @@ export class Reconciler {
       if (this.locks.get(name) === turn) this.locks.delete(name);
     }
   }
+}
+
+/** Makes each object's key only when it is asked for, so that a large sweep holds no second copy of every key. */
+function* keysOf(keys: readonly ObjectKey[], objects: Iterable<KubeObject>): Generator<ObjectKey> {
+  yield* keys;
+  for (const object of objects) yield keyOfObject(object);
 }

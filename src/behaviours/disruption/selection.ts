@@ -44,10 +44,17 @@ function requiredPairs(selector: LabelSelector): string[] {
 
 /** Every value under which a budget that selects these labels can be filed. */
 function combinationsOf(labels: StringMap | undefined): string[] {
-  const combinations: string[][] = [[]];
-  for (const pair of labelPairs(labels).sort())
-    combinations.push(...combinations.filter(({ length }) => length < INDEXED_LABELS).map((some) => [...some, pair]));
-  return combinations.map((pairs) => pairs.join());
+  const pairs = labelPairs(labels).sort();
+  const combinations = [''];
+  const extend = (prefix: string, from: number, room: number): void => {
+    for (let index = from; index < pairs.length; index++) {
+      const combination = prefix + (pairs[index] ?? '');
+      combinations.push(combination);
+      if (room > 1) extend(`${combination},`, index + 1, room - 1);
+    }
+  };
+  extend('', 0, INDEXED_LABELS);
+  return combinations;
 }
 
 function templateLabelsOf(workload: KubeObject): StringMap | undefined {
@@ -67,6 +74,17 @@ export function covers(budget: KubeObject, labels: StringMap | undefined): boole
   return selector !== undefined && selects(selector, labels);
 }
 
+/** The reconciler keeps every query, so the combinations are computed when they are needed and not stored. */
+class SelectorLabels {
+  readonly name = 'selectorLabels';
+
+  constructor(private readonly labelSets: readonly (StringMap | undefined)[]) {}
+
+  get values(): string[] {
+    return [...new Set(this.labelSets.flatMap(combinationsOf))];
+  }
+}
+
 /** The budgets that select any of these sets of labels. */
 export function budgetsSelecting(
   labelSets: readonly (StringMap | undefined)[],
@@ -74,16 +92,9 @@ export function budgetsSelecting(
   view: ClusterView,
 ): Listing {
   const distinct = [...new Set(labelSets)];
-  const index: Query['index'] = {
-    name: 'selectorLabels',
-    // The reconciler keeps every query, so the combinations are computed when they are needed and not stored.
-    get values() {
-      return [...new Set(distinct.flatMap(combinationsOf))];
-    },
-  };
   const isIndexed = distinct.every((labels) => Object.keys(labels ?? {}).length <= MAX_COMBINED_LABELS);
   const where = (budget: KubeObject): boolean => distinct.some((labels) => covers(budget, labels));
-  return view.find({ kind: PDB_KIND, namespace, index: isIndexed ? index : undefined, where });
+  return view.find({ kind: PDB_KIND, namespace, index: isIndexed ? new SelectorLabels(distinct) : undefined, where });
 }
 
 /** The workloads that want pods and whose template the selector matches, so it needs no pod to exist. */

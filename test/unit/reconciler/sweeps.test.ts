@@ -36,3 +36,13 @@ describe('Sweeps', () => {
     expect(sweeps.holding('a')).toEqual(['waiting']);
   });
 });
+
+it('does not end a sweep whose objects are still being added', () => {
+  const sweeps = new Sweeps();
+  const { add, close } = sweeps.open('policy');
+  add('a');
+  expect(sweeps.reached('a', sweeps.tick())).toEqual([]);
+  add('b');
+  close();
+  expect(sweeps.reached('b', sweeps.tick())).toEqual(['policy']);
+});

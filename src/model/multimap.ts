@@ -1,3 +1,5 @@
+const NONE: ReadonlySet<never> = new Set();
+
 /** Sets of values by key. Most keys have one value, which is kept bare: the smallest `Set` takes 200 bytes. */
 export class Multimap<Key, Value extends object | string> {
   private readonly entries = new Map<Key, Value | Set<Value>>();
@@ -15,6 +17,13 @@ export class Multimap<Key, Value extends object | string> {
     const entry = this.entries.get(key);
     if (entry === undefined) return [];
     return entry instanceof Set ? [...entry] : [entry];
+  }
+
+  /** A live view where there are several values. */
+  asSet(key: Key): ReadonlySet<Value> {
+    const entry = this.entries.get(key);
+    if (entry === undefined) return NONE;
+    return entry instanceof Set ? entry : new Set([entry]);
   }
 
   add(key: Key, value: Value): void {
