@@ -121,7 +121,7 @@ function figuresOf(objects: number, ours: readonly Pass[], bare: readonly Pass[]
       label: `Backfill of ${objects.toLocaleString('en')} ConfigMaps beside the bare loop`,
       value: (100 * perObject(bare, 'seconds')) / perObject(ours, 'seconds'),
       unit: '%',
-      target: { atLeast: 80 },
+      target: { atLeast: 90 },
     },
     {
       id: 'backfill.writes-per-object',

@@ -31,6 +31,16 @@ export class RateLimiter {
     this.tokens = this.capacity;
   }
 
+  /** Takes a token only if that needs no wait, and returns whether it did. It never passes anyone who is waiting. */
+  tryTake(lane: Lane): boolean {
+    if (this.perSecond === 0) return true;
+    if (this.waiting.live.size + this.waiting.backfill.size > 0) return false;
+    this.refill(performance.now());
+    if (this.tokens < (lane === 'live' ? 1 : this.backfillLevel)) return false;
+    this.tokens--;
+    return true;
+  }
+
   /** First come, first served within a lane. Rejects with the signal's reason if that aborts first. */
   async take(lane: Lane, signal?: AbortSignal): Promise<void> {
     signal?.throwIfAborted();
@@ -52,8 +62,7 @@ export class RateLimiter {
   private dispatch(): void {
     clearTimeout(this.timer);
     const now = performance.now();
-    this.tokens = Math.min(this.capacity, this.tokens + (now - this.refilledAt) / this.msPerToken);
-    this.refilledAt = now;
+    this.refill(now);
     for (let lane = this.nextLane(now); lane !== undefined; lane = this.nextLane(now)) {
       this.tokens--;
       if (lane === 'backfill') this.restartStarvationClock();
@@ -62,6 +71,11 @@ export class RateLimiter {
     if (this.waiting.live.size + this.waiting.backfill.size > 0) {
       this.timer = setTimeout(() => this.dispatch(), Math.ceil(this.msUntilNextGrant(now)));
     }
+  }
+
+  private refill(now: number): void {
+    this.tokens = Math.min(this.capacity, this.tokens + (now - this.refilledAt) / this.msPerToken);
+    this.refilledAt = now;
   }
 
   private nextLane(now: number): Lane | undefined {

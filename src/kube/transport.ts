@@ -53,6 +53,8 @@ export class Transport {
     this.agent = connection.proxy?.createAgent(this.closed.signal) ?? new this.protocol.Agent({ keepAlive: true });
     // Given to its constructor, the SOCKS agent would also apply this timeout to a quiet watch.
     Object.assign((this.agent as https.Agent).options, { timeout: IDLE_SOCKET_MS });
+    // The agent sets this on each socket that it takes back. If it differed from ours, each call would change it twice.
+    Object.assign(this.agent, { keepAliveMsecs: TCP_KEEP_ALIVE_MS });
   }
 
   /** The parsed body of a successful answer. */

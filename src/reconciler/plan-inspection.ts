@@ -37,6 +37,18 @@ export function undoneBy(plan: Plan): string[] {
   return [...new Set([...plan.changes.flatMap(({ undoes }) => undoes ?? []), ...irreversible, ...replaced])];
 }
 
+/**
+ * Returns whether the plan only adds labels or annotations to the object's own metadata, with nothing skipped. Planning
+ * the result would then find the same and change nothing. Any other write can alter what the next plan finds.
+ */
+export function onlyAddsMetadata({ changes, skips, actions, companions }: Plan): boolean {
+  const isAddition = (change: Change): boolean => {
+    const { isReference, isInPodTemplate } = slotKind(change);
+    return change.to !== undefined && change.undoes === undefined && !isReference && !isInPodTemplate;
+  };
+  return changes.length > 0 && changes.every(isAddition) && skips.length + actions.length + companions.length === 0;
+}
+
 /** Returns the policies that change the object itself. If only its ledger changes, returns those in the ledger. */
 export function editorsOf({ changes, actions, edits }: Plan): string[] {
   const steps = [...changes, ...actions];

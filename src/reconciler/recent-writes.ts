@@ -1,6 +1,8 @@
 import { found, type Lookup } from '../engine/contract/view.js';
+import { DIGEST, type DigestedObject } from '../engine/ledger/declared.js';
 import type { ObjectKey } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
+import { looksTheSame } from '../views/trim.js';
 
 /**
  * The watch may never report a write: if the object is created and deleted between two lists, there is no event. So an
@@ -8,18 +10,29 @@ import type { KubeObject } from '../model/objects.js';
  */
 const MAX_AGE_MS = 30_000;
 
+interface Write {
+  readonly at: number;
+  readonly expected: KubeObject | undefined;
+  result?: Lookup;
+}
+
 /**
  * The cache lags behind our own writes, so a plan made from it would repeat them. This holds the result of each write
  * until the watch reports it.
  */
 export class RecentWrites {
-  private readonly writes = new Map<ObjectKey, { readonly at: number; result?: Lookup }>();
+  private readonly writes = new Map<ObjectKey, Write>();
 
   constructor(private readonly onExpiry: (key: ObjectKey) => void) {}
 
-  async track(key: ObjectKey, write: () => Promise<KubeObject | undefined>): Promise<KubeObject | undefined> {
+  /** `expected` is a version of the object that needs no further plan if the watch reports it. */
+  async track(
+    key: ObjectKey,
+    write: () => Promise<KubeObject | undefined>,
+    expected?: KubeObject,
+  ): Promise<KubeObject | undefined> {
     // The watch event can arrive before the response does, so the entry is added before the write is sent.
-    const entry: { readonly at: number; result?: Lookup } = { at: performance.now() };
+    const entry: Write = { at: performance.now(), expected };
     this.writes.set(key, entry);
     try {
       const object = await write();
@@ -33,6 +46,14 @@ export class RecentWrites {
 
   get(key: ObjectKey): Lookup | undefined {
     return this.writes.get(key)?.result;
+  }
+
+  /** Returns whether this is what our write was to store. Another webhook or another writer can make it differ. */
+  isExpected(key: ObjectKey, object: DigestedObject): boolean {
+    // Our field manager is still to be dropped, and a reconcile does that.
+    if (object[DIGEST]?.hasOurManager) return false;
+    const expected = this.writes.get(key)?.expected;
+    return expected !== undefined && expected.metadata.uid === object.metadata.uid && looksTheSame(expected, object);
   }
 
   *startingWith(prefix: string): Iterable<[ObjectKey, Lookup]> {

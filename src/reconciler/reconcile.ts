@@ -21,13 +21,14 @@ import {
   isIrreversible,
   likelyRefusedChanges,
   needsNamespaceLock,
+  onlyAddsMetadata,
   undoneBy,
   writersOf,
 } from './plan-inspection.js';
 import { outcomeOf, recordChangeEvents, recordCompanionEvent, recordEvent, recordProblemEvents } from './report.js';
 import { isDisruptive } from './restore-grace.js';
 import { isInvalid, isStale, PartlyRefused, reasonFor, UNCONFIRMED } from './write-errors.js';
-import { dropOurManager, evict, patchObject, writeCompanion } from './writes.js';
+import { evict, patchAndRelease, writeCompanion } from './writes.js';
 
 export interface Job {
   readonly key: ObjectKey;
@@ -50,7 +51,10 @@ const MIN_REQUEUE_MS = 50;
 export class Reconcile {
   private readonly before: Outcome | undefined;
   private plan: Plan | undefined;
+  /** Whether `plan` searched for other objects. */
+  private hasQueries = false;
   private outcome = BLANK_OUTCOME;
+  private recorded: Outcome | undefined;
   /** Why the plan could not be carried out this time. */
   private failures: Skip[] = [];
   private withhold: PlanOptions['withhold'];
@@ -125,13 +129,15 @@ export class Reconcile {
         return pause;
       }
 
-      await context.limiter.take(job.lane, context.signal);
-      // The wait may have been long, and an object or a policy may have changed in it.
+      // The plan is as new as the caches, unless it has to wait. An object or a policy may change in that time.
+      const mustWait = !context.limiter.tryTake(job.lane);
+      if (mustWait) await context.limiter.take(job.lane, context.signal);
       const latest = attempt === 1 ? this.current() : object;
       if (latest === undefined) return 'gone';
       try {
         const since = attempt === 1 ? job.since : performance.now();
-        return await this.confirmAndWrite(latest, info, since, attempt > 1);
+        const current = mustWait || latest !== object ? await this.planFor(latest) : plan;
+        return await this.confirmAndWrite(latest, current, info, since, attempt > 1);
       } catch (error) {
         if (!isStale(error) && !(error instanceof PartlyRefused)) throw error;
         const fresh = await context.live.read(refOf(object), info, performance.now());
@@ -161,6 +167,7 @@ export class Reconcile {
       },
       ({ plan, audits }) => {
         this.plan = plan;
+        this.hasQueries = view.queries.length > 0;
         this.outcome = outcomeOf(plan, audits, view.reads);
         // A policy with no failures looks rolled out. Keep the last attempt's failures until this attempt ends.
         this.record(this.before?.failures ?? []);
@@ -174,7 +181,8 @@ export class Reconcile {
     const { outcome } = this;
     const whole =
       failures.length === 0 ? outcome : { ...outcome, problems: [...outcome.problems, ...failures], failures };
-    this.context.outcomes.set(this.job.key, whole);
+    if (whole !== this.recorded) this.context.outcomes.set(this.job.key, whole);
+    this.recorded = whole;
     return whole;
   }
 
@@ -184,15 +192,17 @@ export class Reconcile {
    */
   private async confirmAndWrite(
     object: KubeObject,
+    plan: Plan,
     info: KindInfo,
     since: number,
     cachesLag: boolean,
     locked = false,
   ): Promise<Retry> {
-    let plan = await this.planFor(object);
     // Whether the lock is needed depends on the plan that is written, and that plan must be made while it is held.
     const again = (): Promise<Retry> =>
-      this.job.withNamespaceLock(() => this.confirmAndWrite(object, info, since, cachesLag, true));
+      this.job.withNamespaceLock(async () =>
+        this.confirmAndWrite(object, await this.planFor(object), info, since, cachesLag, true),
+      );
     if (!locked && needsNamespaceLock(plan)) return again();
     if (undoneBy(plan).length > 0 || cachesLag) plan = await this.confirm(object, plan, since);
     if (!locked && needsNamespaceLock(plan)) return again();
@@ -257,19 +267,15 @@ export class Reconcile {
   }
 
   private async writeObject(object: KubeObject, plan: Plan, info: KindInfo): Promise<KubeObject | undefined> {
-    const { state, recent, metrics, log } = this.context;
+    const { state, recent, grace, metrics, log } = this.context;
     const { key } = this.job;
+    // A plan searches for other objects to check a change. The plan after the write drops those searches from memory.
+    const isFinal = onlyAddsMetadata(plan) && !this.hasQueries && this.failures.length === 0;
     try {
-      const stored = await recent.track(key, async () => {
-        const patched = await patchObject(this.context, info, object, plan.object);
-        const released = await dropOurManager(this.context, info, patched).catch((error: unknown) => {
-          if (!isStale(error)) throw error;
-          // The edit succeeded, and then someone changed the object. If they undid the edit, `Fights` must still count
-          // it, so this is not a failure. The next reconcile drops our field manager.
-          return patched;
-        });
-        return state.trim(released, info);
-      });
+      const write = async (): Promise<KubeObject> =>
+        state.trim(await patchAndRelease(this.context, info, object, plan.object), info);
+      const stored = await recent.track(key, write, isFinal ? plan.object : undefined);
+      if (isFinal) grace.forget(key);
       metrics.edited('reconciler', plan.changes.length);
       log.debug({ key, changes: plan.changes.length }, 'reconciled');
       recordChangeEvents(this.context, object, plan.changes);

@@ -122,10 +122,11 @@ export class Reconciler {
     const key = keyOf({ kind, namespace, name });
     const { recent, outcomes } = this.context;
     if (before) recordEndedActivities(this.context, before, after);
+    const isExpected = after !== undefined && recent.isExpected(key, after);
     if (!recent.forget(key) && before && after && looksTheSame(before, after)) {
       return this.enqueue(outcomes.searchingFor(kind, namespace, versions, true));
     }
-    this.enqueue([key]);
+    if (!isExpected) this.enqueue([key]);
     this.enqueue([...outcomes.mentioning(key), ...outcomes.searchingFor(kind, namespace, versions)]);
   };
 

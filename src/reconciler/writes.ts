@@ -9,6 +9,7 @@ import { hasStatus, ignoring, isNotFound } from '../kube/errors.js';
 import { objectPath, targetOf } from '../kube/target.js';
 import { kindOf, resourceOf } from '../model/kinds.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
+import { isStale } from './write-errors.js';
 
 export interface Writer {
   readonly client: KubeClient;
@@ -36,6 +37,19 @@ export function patchObject(
  */
 export async function dropOurManager(writer: Writer, resource: ApiResource, stored: KubeObject): Promise<KubeObject> {
   return hasOurManager(stored) ? patchObject(writer, resource, stored, releaseFields(stored, [])) : stored;
+}
+
+/** Patches the object, drops our field manager from it, and resolves with the object as it is stored. */
+export async function patchAndRelease(
+  writer: Writer,
+  resource: ApiResource,
+  before: KubeObject,
+  after: KubeObject,
+): Promise<KubeObject> {
+  const patched = await patchObject(writer, resource, before, after);
+  // If someone changes the object now, the edit has still succeeded. If they undid the edit, `Fights` must still count
+  // it, so this is not a failure. The next reconcile drops our field manager.
+  return (await dropOurManager(writer, resource, patched).catch(ignoring(isStale))) ?? patched;
 }
 
 /** Resolves with the companion as it is stored, or undefined once it is deleted. */

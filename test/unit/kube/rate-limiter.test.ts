@@ -61,3 +61,20 @@ it('spends no token and keeps no timer for a caller that gave up', async () => {
   await vi.advanceTimersByTimeAsync(1000);
   expect(next.granted).toBe(1);
 });
+
+it.each([
+  ['live', 100],
+  ['backfill', 10],
+] as const)('gives the %s lane the same %d tokens at once through tryTake as through take', async (lane, count) => {
+  const limiter = new RateLimiter(50);
+  const taken = Array.from({ length: 200 }, () => limiter.tryTake(lane)).filter(Boolean).length;
+  const waiting = demand(new RateLimiter(50), lane, 200);
+  await vi.advanceTimersByTimeAsync(0);
+  expect([taken, waiting.granted]).toEqual([count, count]);
+});
+
+it('does not let tryTake pass those who wait', () => {
+  const limiter = new RateLimiter(50);
+  demand(limiter, 'backfill', 1000);
+  expect(limiter.tryTake('live')).toBe(false);
+});
