@@ -9,7 +9,7 @@ export const EDITS = {
 };
 const OWN_LABELS = { app: 'web' };
 
-export type Editor = 'nobody' | 'chaperone' | 'api-server';
+export type Editor = 'nobody' | 'chaperone' | 'bare-webhook' | 'api-server';
 
 export function podPolicy(namespace: string): Json {
   return policy('MetadataPolicy', 'team', { match: { kinds: ['Pod'] }, ...EDITS }, namespace);
@@ -23,13 +23,23 @@ export function typicalPod(namespace: string): Json {
   return { apiVersion: 'v1', kind: 'Pod', metadata, spec: { containers } };
 }
 
+/** Creates a ReplicaSet, and returns a typical pod that has it as its controller. */
+export async function controlledPod(api: Api, namespace: string): Promise<Json> {
+  const pod = typicalPod(namespace);
+  const template = { metadata: { labels: OWN_LABELS }, spec: pod.spec };
+  const type = { apiVersion: 'apps/v1', kind: 'ReplicaSet' };
+  const spec = { replicas: 0, selector: { matchLabels: OWN_LABELS }, template };
+  const { name, uid } = (await api.create({ ...type, metadata: { name: 'web', namespace }, spec })).metadata;
+  return { ...pod, metadata: { ...pod.metadata, ownerReferences: [{ ...type, name, uid, controller: true }] } };
+}
+
 export function assertEditedBy(editor: Editor, { metadata }: Json): void {
   const { [LEDGER_ANNOTATION]: ledger, ...annotations } = metadata.annotations ?? {};
   const edits = editor === 'nobody' ? { labels: {}, annotations: {} } : EDITS;
   const isRight =
     isDeepStrictEqual(metadata.labels, { ...OWN_LABELS, ...edits.labels }) &&
     isDeepStrictEqual(annotations, edits.annotations) &&
-    (ledger !== undefined) === (editor === 'chaperone');
+    (ledger !== undefined) === (editor === 'chaperone' || editor === 'bare-webhook');
   if (isRight) return;
   throw new Error(`a pod that ${editor} should edit has ${JSON.stringify([metadata.labels, metadata.annotations])}`);
 }
