@@ -1,6 +1,5 @@
 /** Putting one kind of admission in force on a running API server, and proving that no other is. */
 import { eventually, type Api, type Json, type Replica } from '../../dev/control-plane/index.js';
-import { KEY_PREFIX } from '../../src/model/names.js';
 import { assertEditedBy, type Editor } from './pods.js';
 
 export interface Arm {
