@@ -80,6 +80,10 @@ export class Outcomes {
     this.queries.set(key, queries);
   }
 
+  hasQueries(key: ObjectKey): boolean {
+    return this.queries.has(key);
+  }
+
   /** The objects whose outcome mentions this policy, or read this object. */
   mentioning(id: string): ObjectKey[] {
     return membersOf(this.mentions.get(id));

@@ -51,8 +51,6 @@ const MIN_REQUEUE_MS = 50;
 export class Reconcile {
   private readonly before: Outcome | undefined;
   private plan: Plan | undefined;
-  /** Whether `plan` searched for other objects. */
-  private hasQueries = false;
   private outcome = BLANK_OUTCOME;
   private recorded: Outcome | undefined;
   /** Why the plan could not be carried out this time. */
@@ -167,7 +165,6 @@ export class Reconcile {
       },
       ({ plan, audits }) => {
         this.plan = plan;
-        this.hasQueries = view.queries.length > 0;
         this.outcome = outcomeOf(plan, audits, view.reads);
         // A policy with no failures looks rolled out. Keep the last attempt's failures until this attempt ends.
         this.record(this.before?.failures ?? []);
@@ -267,10 +264,10 @@ export class Reconcile {
   }
 
   private async writeObject(object: KubeObject, plan: Plan, info: KindInfo): Promise<KubeObject | undefined> {
-    const { state, recent, grace, metrics, log } = this.context;
+    const { state, recent, outcomes, grace, metrics, log } = this.context;
     const { key } = this.job;
     // A plan searches for other objects to check a change. The plan after the write drops those searches from memory.
-    const isFinal = onlyAddsMetadata(plan) && !this.hasQueries && this.failures.length === 0;
+    const isFinal = onlyAddsMetadata(plan) && !outcomes.hasQueries(key) && this.failures.length === 0;
     try {
       const write = async (): Promise<KubeObject> =>
         state.trim(await patchAndRelease(this.context, info, object, plan.object), info);
