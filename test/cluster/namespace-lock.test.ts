@@ -49,6 +49,7 @@ describeCluster('the namespace lock', {}, (cluster) => {
       term.signal,
       () => {},
     );
+    context.limiter.tryTake = () => false;
     context.limiter.take = async () => {
       await cluster.api.patch(web, { spec: { replicas: 2 } });
       await eventually(() =>
