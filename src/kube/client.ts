@@ -8,6 +8,7 @@ import { apiVersionOf, type KubeObject } from '../model/objects.js';
 import type { Connection } from './connection.js';
 import { ApiError, errorFromStatus, ignoring, isExpired, isNotFound } from './errors.js';
 import { LineSplitter } from './lines.js';
+import { PageSize } from './page-size.js';
 import { collectionPath, describeResource, objectPath, type Target } from './target.js';
 import { Transport, type Call } from './transport.js';
 
@@ -49,8 +50,6 @@ export interface WatchListener {
   onEvent(event: WatchEvent): void;
 }
 
-/** Parsing a page blocks admission requests, and a large one survives into V8's old heap, so pages are small. */
-const PAGE_SIZE = 200;
 const MAX_LIST_ATTEMPTS = 3;
 const JSON_TYPE = 'application/json';
 const PATCH_TYPES = { merge: 'application/merge-patch+json', json: 'application/json-patch+json' };
@@ -83,11 +82,13 @@ export class KubeClient {
   /**
    * A list, one page at a time. The server keeps a snapshot for about five minutes, so a slow list that started again
    * might never end. It goes on in a newer snapshot instead, and then later pages are newer than earlier ones.
+   * Pages are bounded in bytes, unless the query has a `limit` of its own.
    */
   async *pages(target: Target, options: CallOptions = {}): AsyncGenerator<Page> {
     const accept = acceptFor('PartialObjectMetadataList', options);
-    const query: Record<string, string> = { limit: String(PAGE_SIZE), ...options.query };
-    const page = (): Promise<unknown> => this.request('GET', collectionPath(target), { ...options, accept, query });
+    const query: Record<string, string> = { ...options.query };
+    const size = new PageSize();
+    const page = (): Promise<unknown> => this.page(collectionPath(target), { ...options, accept, query }, size);
     do {
       const list = await page().catch((error: unknown) => {
         if (!(error instanceof ApiError && isExpired(error) && error.continueToken)) throw error;
@@ -155,6 +156,18 @@ export class KubeClient {
   /** Fails the calls under way and all later ones, and closes the connections. */
   close(): void {
     this.transport.close();
+  }
+
+  private async page(path: string, options: RequestOptions, size: PageSize): Promise<unknown> {
+    if (options.query?.limit !== undefined) return this.request('GET', path, options);
+    for (; ; size.shrink()) {
+      const query = { limit: String(size.limit), ...options.query };
+      const answer = await this.transport.page(toCall('GET', path, { ...options, query }), size.maxBytes);
+      if (answer === undefined) continue;
+      const items = valueAt(answer.body, ['items']);
+      size.adapt(Array.isArray(items) ? items.length : 0, answer.bytes);
+      return answer.body;
+    }
   }
 
   private async requestObject(

@@ -6,6 +6,7 @@ import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import { messageOf } from '../model/errors.js';
 import { parseJson } from '../model/json.js';
@@ -44,6 +45,7 @@ export class Transport {
   private readonly protocol: typeof http | typeof https;
   private readonly agent: http.Agent;
   private readonly closed = new AbortController();
+  private lastTurn: Promise<void> = Promise.resolve();
 
   constructor(private readonly connection: Connection) {
     this.url = new URL(connection.server);
@@ -59,11 +61,22 @@ export class Transport {
 
   /** The parsed body of a successful answer. */
   json(call: Call): Promise<unknown> {
-    const { server } = this.connection;
+    return this.exchange(call, async (response) => this.parse(call, await text(response)));
+  }
+
+  /** Like `json`, for an answer that may be large. It hangs up and returns undefined once that passes `maxBytes`. */
+  page(call: Call, maxBytes: number): Promise<{ body: unknown; bytes: number } | undefined> {
     return this.exchange(call, async (response) => {
-      const body = await readJson(response);
-      if (body !== undefined) return body;
-      throw new ApiError(502, 'InvalidResponse', `${server} did not answer ${describe(call)} with JSON`);
+      const chunks: Buffer[] = [];
+      let bytes = 0;
+      for await (const chunk of response as AsyncIterable<Buffer>) {
+        bytes += chunk.length;
+        if (bytes > maxBytes) return undefined;
+        chunks.push(chunk);
+      }
+      // All caches list at once. Each page gets a turn of the event loop to itself, so a review waits for only one.
+      await (this.lastTurn = this.lastTurn.then(() => yieldToEventLoop()));
+      return { body: this.parse(call, Buffer.concat(chunks).toString()), bytes };
     });
   }
 
@@ -79,6 +92,12 @@ export class Transport {
   close(): void {
     this.closed.abort();
     this.agent.destroy();
+  }
+
+  private parse(call: Call, answer: string): unknown {
+    const body = parseJson(answer);
+    if (body !== undefined) return body;
+    throw new ApiError(502, 'InvalidResponse', `${this.connection.server} did not answer ${describe(call)} with JSON`);
   }
 
   /** When a call times out, the idle sockets probably share its dead route, and each would time out another call. */

@@ -10,6 +10,7 @@ import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
 import { kindOf, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView, type ViewOptions } from '../views/cached-view.js';
+import { rebase } from '../views/large-values.js';
 import type { LeaderContext } from './leader-context.js';
 import { confirmCurrent, dropLeftoverManager } from './live-checks.js';
 import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcomes.js';
@@ -158,10 +159,11 @@ export class Reconcile {
       () => {
         const withhold: PlanOptions['withhold'] = (change) =>
           isIrreversible(change) && keep?.({ by: change.by }) ? UNCONFIRMED : this.withhold?.(change);
-        const plan = planObject(object, view, { keep, withhold });
+        const subject = view.subject(object);
+        const plan = planObject(subject, view, { keep, withhold });
         // An answer may change while it is being fetched, and that must requeue the object too.
         if (view.queries.some(({ live }) => live)) outcomes.setQueries(this.job.key, view.queries);
-        return { plan, audits: auditsOf(plan, view) };
+        return { plan: { ...plan, object: rebase(object, subject, plan.object) }, audits: auditsOf(plan, view) };
       },
       ({ plan, audits }) => {
         this.plan = plan;

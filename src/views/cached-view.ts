@@ -12,12 +12,13 @@ import {
 } from '../engine/contract/view.js';
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
-import { keyOf, keyOfObject, type ObjectKey, type ObjectRef } from '../model/keys.js';
+import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import type { KindId, KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { candidatesFor } from './candidates.js';
 import { FetchingView } from './fetching-view.js';
+import { OMITTED, type CachedObject } from './large-values.js';
 import { liveQuestion, narrowed, type LiveReader, type Requester } from './live-reader.js';
 import { isLoading, type ClusterState } from './state.js';
 
@@ -66,6 +67,31 @@ export class CachedView extends FetchingView implements ClusterView {
   }
 
   get(ref: ObjectRef): Lookup {
+    return this.completed(this.getTrimmed(ref));
+  }
+
+  /** The object to plan. While a value that it needs cannot be read, it is the cached one, and the plan stops there. */
+  subject(cached: KubeObject): KubeObject {
+    const lookup = this.completed(found(cached));
+    return lookup.state === 'found' ? lookup.object : cached;
+  }
+
+  /** Reads the object with its large values, once the plan has asked for one of them. */
+  private completed(lookup: Lookup): Lookup {
+    const { needed } = this;
+    if (needed === undefined || lookup.state !== 'found') return lookup;
+    const object: CachedObject = lookup.object;
+    const ref = refOf(object);
+    const info = this.state.kind(ref.kind);
+    if (info === undefined || !object[OMITTED]?.some((placeholder) => needed.has(placeholder))) return lookup;
+    // If the cache moves on during the read, the answer may be out of date, so each version is a question of its own.
+    const { resourceVersion } = object.metadata;
+    const question = `all of ${keyOf(ref)} at ${resourceVersion}`;
+    const meanwhile: Lookup = unknown(`${ref.kind}/${ref.name} could not be read in time`);
+    return this.ask<Lookup>(question, meanwhile, () => this.live.readInFull(ref, info, resourceVersion));
+  }
+
+  private getTrimmed(ref: ObjectRef): Lookup {
     const { kind, namespace, name } = ref;
     const info = this.state.kind(kind);
     if (info === undefined) return this.notInstalled(ref);
@@ -88,7 +114,7 @@ export class CachedView extends FetchingView implements ClusterView {
     // The reconciler can wait for a list, rather than read its objects one by one.
     if (this.options.requester === undefined && cache && isLoading(cache))
       return unknown(`${ref.kind} objects could not be listed yet`);
-    return this.fetch(ref, info, undefined);
+    return this.completed(this.fetch(ref, info, undefined));
   }
 
   find(query: Query): Listing {
@@ -108,7 +134,11 @@ export class CachedView extends FetchingView implements ClusterView {
       if (cached.length === query.limit) break;
       if (answers(query, object)) cached.push(object);
     }
-    return { state: 'found', objects: this.withRecentWrites(query, cached) };
+    const objects = this.withRecentWrites(query, cached);
+    if (this.needed === undefined) return { state: 'found', objects };
+    const lookups = objects.map((object) => this.completed(found(object)));
+    const completed = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));
+    return lookups.find((lookup) => lookup.state === 'unknown') ?? { state: 'found', objects: completed };
   }
 
   private withRecentWrites(query: Query, cached: KubeObject[]): KubeObject[] {

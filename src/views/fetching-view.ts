@@ -1,3 +1,5 @@
+import { OmittedValueError } from '../model/omitted.js';
+
 /** Each round follows one more link of a chain of owners, and every such chain has a lower bound of its own. */
 const MAX_ROUNDS = 32;
 
@@ -7,12 +9,12 @@ const MAX_ROUNDS = 32;
  */
 export abstract class FetchingView {
   now = Date.now();
-private readonly unanswered = new Map<string, () => Promise<unknown>>();
+  /** The placeholders whose values the plan has asked for. */
+  protected needed: Set<string> | undefined;
+  private readonly unanswered = new Map<string, () => Promise<unknown>>();
 
   /** `deadlineMs` is for all the fetches of one run. What has not been answered by then stays unknown. */
   constructor(private readonly deadlineMs?: number) {}
-
-  
 
   /** Runs `plan` until it asks for nothing new. `conclude` follows its last round with no event in between. */
   async run<T>(plan: (view: this) => T, conclude?: (result: T) => void): Promise<T> {
@@ -20,12 +22,11 @@ private readonly unanswered = new Map<string, () => Promise<unknown>>();
     let deadline: Promise<false> | undefined;
     try {
       for (let round = 1, inTime = true; ; round++) {
-        this.now = Date.now();
-this.beginRound?.();
-        const result = plan(this);
-        if (this.unanswered.size === 0 || !inTime || round === MAX_ROUNDS) {
-          conclude?.(result);
-          return result;
+        const isLast = !inTime || round === MAX_ROUNDS;
+        const planned = this.round(plan, isLast);
+        if (planned !== undefined && (this.unanswered.size === 0 || isLast)) {
+          conclude?.(planned.result);
+          return planned.result;
         }
         const fetches = [...this.unanswered.values()];
         this.unanswered.clear();
@@ -36,6 +37,22 @@ this.beginRound?.();
       }
     } finally {
       clearTimeout(timer);
+    }
+  }
+
+  /** Undefined if the plan stopped at a value that the cache left out, and that is about to be fetched. */
+  private round<T>(plan: (view: this) => T, isLast: boolean): { result: T } | undefined {
+    for (;;) {
+      this.now = Date.now();
+      this.beginRound?.();
+      try {
+        return { result: plan(this) };
+      } catch (error) {
+        if (!(error instanceof OmittedValueError)) throw error;
+        if (!this.needed?.has(error.placeholder)) (this.needed ??= new Set()).add(error.placeholder);
+        else if (this.unanswered.size > 0 && !isLast) return undefined;
+        else throw error;
+      }
     }
   }
 

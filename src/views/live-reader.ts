@@ -48,20 +48,27 @@ export class LiveReader {
 
   /** Never rejects: a failure is an unknown answer. `since` is as `SharedReads` takes it. */
   read(ref: ObjectRef, info: KindInfo, since?: number): Promise<Lookup> {
-    return this.shared.read(keyOf(ref), since, async () => {
-      const { kind, namespace, name } = ref;
-      try {
-        const options = { metadataOnly: needsOnlyMetadata(this.state.behaviours, kind), timeoutMs: READ_TIMEOUT_MS };
-        const object = await this.client.get({ resource: info, namespace, name }, options);
-        return found(object && this.state.trim(object, info));
-      } catch (error) {
-        // No object can have that name.
-        if (error instanceof InputError) return ABSENT;
-        if (!isForbidden(error)) return unknown(`${kind}/${name} could not be read: ${messageOf(error)}`);
-        const hint = info.managed ? '' : `; ${howToManage(kind, info)}`;
-        return unknown(`Chaperone may not read ${kind}/${name}${hint}`, !info.managed);
-      }
-    });
+    return this.shared.read(keyOf(ref), since, () => this.get(ref, info, false));
+  }
+
+  /** Like `read`, with large values. Plans that have seen the same version share a read, which cannot be older. */
+  readInFull(ref: ObjectRef, info: KindInfo, seenVersion: string | undefined): Promise<Lookup> {
+    return this.shared.read(`${keyOf(ref)}/${seenVersion}/in full`, 0, () => this.get(ref, info, true));
+  }
+
+  private async get(ref: ObjectRef, info: KindInfo, inFull: boolean): Promise<Lookup> {
+    const { kind, namespace, name } = ref;
+    try {
+      const options = { metadataOnly: needsOnlyMetadata(this.state.behaviours, kind), timeoutMs: READ_TIMEOUT_MS };
+      const object = await this.client.get({ resource: info, namespace, name }, options);
+      return found(object && this.state.trim(object, info, { inFull }));
+    } catch (error) {
+      // No object can have that name.
+      if (error instanceof InputError) return ABSENT;
+      if (!isForbidden(error)) return unknown(`${kind}/${name} could not be read: ${messageOf(error)}`);
+      const hint = info.managed ? '' : `; ${howToManage(kind, info)}`;
+      return unknown(`Chaperone may not read ${kind}/${name}${hint}`, !info.managed);
+    }
   }
 
   /** Answers a live query. Never rejects: a failure is an unknown answer. */

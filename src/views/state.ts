@@ -14,7 +14,7 @@ import type { Settings } from '../model/settings.js';
 import { CatalogWatch } from './catalog-watch.js';
 import { Deletions } from './deletions.js';
 import { PolicyStore } from './policy-store.js';
-import { trim } from './trim.js';
+import { trim, type TrimOptions } from './trim.js';
 
 export interface StateOptions {
   readonly client: KubeClient;
@@ -109,7 +109,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
     return [...this.watched].map(([kind, { cache }]) => [kind, cache]);
   }
 
-  trim(object: KubeObject, info: KindInfo, before?: KubeObject): KubeObject {
+  trim(object: KubeObject, info: KindInfo, options?: TrimOptions): KubeObject {
     const kind = kindId(info.group, info.kind);
     const fields =
       this.fields.get(kind) ??
@@ -117,7 +117,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
         .flatMap((watch) => watch.fields ?? [])
         .map((field) => field.split('.'));
     this.fields.set(kind, fields);
-    return trim(object, info, fields, this.interner, before);
+    return trim(object, info, fields, this.interner, options);
   }
 
   private catalogRefreshed(changed: boolean): void {
@@ -159,7 +159,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
       log: this.options.log,
       resource: info,
       metadataOnly,
-      trim: (object, before) => this.trim(object, info, before),
+      trim: (object, before) => this.trim(object, info, { before }),
       onChange: (before, after) => {
         if (!cache.synced) return;
         if (!metadataOnly) this.deletions.objectChanged(before, after);

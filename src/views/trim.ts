@@ -4,36 +4,55 @@ import type { Interner } from '../kube/interner.js';
 import { isEmpty, isMap, sameJson, valueAt, withKey, withValueAt, type JsonMap } from '../model/json.js';
 import { builtInResource, kindOf, type KindInfo } from '../model/kinds.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
-import type { KubeObject, ObjectMeta } from '../model/objects.js';
+import type { KubeObject, ObjectMeta, StringMap } from '../model/objects.js';
+import { OMITTED, omitLargeValues } from './large-values.js';
 
-/** `fields` are the paths that plans read in a built-in kind, and `before` is the version that the cache holds. */
+export interface TrimOptions {
+  /** The version that the cache holds. */
+  readonly before?: KubeObject | undefined;
+  /** Keeps large values too, for the one plan that needs them. */
+  readonly inFull?: boolean;
+}
+
+/** `fields` are the paths that plans read in a built-in kind. */
 export function trim(
   raw: KubeObject,
   info: KindInfo,
   fields: readonly string[][],
   interner: Interner,
-  before?: KubeObject,
+  { before, inFull }: TrimOptions = {},
 ): DigestedObject {
   const digest = digestOf(raw);
+  const isCustom = builtInResource(kindOf(raw)) === undefined;
+  const wanted = fields.reduce<JsonMap>((body, path) => withPathFrom(raw, path, body), {});
+  const kept = { metadata: { annotations: annotationsOf(raw) }, ...(isCustom ? customBody(raw, info) : wanted) };
+  const { rest, placeholders } = inFull ? { rest: kept } : omitLargeValues(kept, raw, info);
+  const { metadata, ...body } = rest;
   const object = {
     apiVersion: interner.text(raw.apiVersion),
     kind: raw.kind,
-    metadata: trimMetadata(raw.metadata, interner, before?.metadata),
+    metadata: trimMetadata(raw.metadata, metadata.annotations, interner, before?.metadata),
   };
   // With a spread, V8 would give each copy hidden classes of its own, which costs memory.
-  if (builtInResource(kindOf(raw)) === undefined) Object.assign(object, customBody(raw, info));
-  else if (fields.length > 0)
-    Object.assign(object, interner.json(fields.reduce((body, path) => withPathFrom(raw, path, body), {})));
+  if (!isEmpty(body)) Object.assign(object, isCustom ? body : interner.json(body));
+  if (placeholders !== undefined) Object.assign(object, { [OMITTED]: placeholders });
   return digest === undefined ? object : Object.assign(object, { [DIGEST]: interner.json(digest) });
 }
 
-function trimMetadata(metadata: ObjectMeta, interner: Interner, before: ObjectMeta | undefined): ObjectMeta {
+/** The last-applied configuration can hold a Secret's data, so it is never kept. */
+function annotationsOf({ metadata: { annotations } }: KubeObject): StringMap | undefined {
+  return annotations?.[LAST_APPLIED_ANNOTATION] === undefined
+    ? annotations
+    : withKey(annotations, LAST_APPLIED_ANNOTATION, undefined);
+}
+
+function trimMetadata(
+  metadata: ObjectMeta,
+  annotations: StringMap | undefined,
+  interner: Interner,
+  before: ObjectMeta | undefined,
+): ObjectMeta {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, labels, ownerReferences } = metadata;
-  // The last-applied configuration can hold a Secret's data.
-  const annotations =
-    metadata.annotations?.[LAST_APPLIED_ANNOTATION] === undefined
-      ? metadata.annotations
-      : withKey(metadata.annotations, LAST_APPLIED_ANNOTATION, undefined);
   // The interner holds only recent values. Reusing the cached value keeps a pod from getting its own copy at each update.
   const share = <T>(value: T, held: T): T => (sameJson(value, held) ? held : interner.json(value));
   return {
@@ -48,7 +67,7 @@ function trimMetadata(metadata: ObjectMeta, interner: Interner, before: ObjectMe
   };
 }
 
-/** A policy may name any path in a custom kind's spec, so all of it is kept. */
+/** A policy may name any path in a custom kind's spec, so all of its keys are kept. */
 function customBody(raw: KubeObject, info: KindInfo): JsonMap {
   const selectorPath = info.definition?.scale?.selectorPath;
   const selector = selectorPath && valueAt(raw, selectorPath);

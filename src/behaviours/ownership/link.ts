@@ -7,6 +7,7 @@ import { own } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { builtInResource, kindOf } from '../../model/kinds.js';
 import type { KubeObject, OwnerReference } from '../../model/objects.js';
+import { inFull } from '../../model/omitted.js';
 import { cycleBetween } from './cycles.js';
 import { isOwnerEdit, referenceIn } from './owners.js';
 
@@ -82,7 +83,8 @@ function mayBlock(parent: KubeObject, view: ClusterView): boolean {
 
 export function argoWarning({ metadata }: KubeObject): Reason | undefined {
   const tracked =
-    own(metadata.annotations, 'argocd.argoproj.io/tracking-id') ?? own(metadata.labels, 'argocd.argoproj.io/instance');
+    inFull(own(metadata.annotations, 'argocd.argoproj.io/tracking-id')) ??
+    own(metadata.labels, 'argocd.argoproj.io/instance');
   if (tracked === undefined) return undefined;
   const message = 'Argo CD tracks this object, and stops pruning it once it has an owner';
   return { severity: 'warning', reason: 'TrackedByArgoCD', message };

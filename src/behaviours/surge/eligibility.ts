@@ -11,6 +11,7 @@ import { valueAt } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
 import { GROUP } from '../../model/names.js';
 import { typed, type KubeObject, type Raw } from '../../model/objects.js';
+import { inFull } from '../../model/omitted.js';
 import { CLUSTER_DISRUPTION_POLICY, type DisruptionSpec } from '../disruption/policy.js';
 
 export const SURGE_ANNOTATION = `${GROUP}/surge`;
@@ -81,7 +82,7 @@ function whyNotTwoAtOnce(
   const { strategy, template } = typed<V1Deployment>(deployment).spec ?? {};
   if (strategy?.type === 'Recreate') return 'its strategy is Recreate, so two pods must not run at once';
   if (/^0+%?$/.test(String(strategy?.rollingUpdate?.maxSurge))) return 'its maxSurge is 0, so no extra pod may run';
-  const volumes = [template?.spec?.volumes, valueAt(pod, ['spec', 'volumes'])].flatMap((list) =>
+  const volumes = [inFull(template?.spec?.volumes), valueAt(pod, ['spec', 'volumes'])].flatMap((list) =>
     Array.isArray(list) ? (list as Raw<V1Volume>[]) : [],
   );
   const reasons = volumes.flatMap((volume) => whyExclusive(volume, deployment, view) ?? []);

@@ -3,6 +3,7 @@ import { isEmpty, isMap, own, valueAt, withKeys, withValueAt } from '../../model
 import { builtInResource } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import { withMetadata, type KubeObject } from '../../model/objects.js';
+import { inFull } from '../../model/omitted.js';
 import { annotationKeyFault, labelKeyFault, labelsPathFault, labelValueFault, quote } from '../../model/syntax.js';
 import { templateLabelsPath } from '../../model/workloads.js';
 import type { Edit, Slot, SlotKind, Write } from './slot-kind.js';
@@ -20,7 +21,7 @@ function valuesOf(writes: readonly Write[]): Map<string, string | undefined> {
 function metadataSlots(field: 'labels' | 'annotations', validate: (edit: Edit) => boolean): SlotKind {
   const path = ['metadata', field];
   return {
-    read: ({ metadata }, { key }) => own(metadata[field], key),
+    read: ({ metadata }, { key }) => inFull(own(metadata[field], key)),
     write(object, writes) {
       const map = withKeys(object.metadata[field], valuesOf(writes));
       return withMetadata(object, field, isEmpty(map) ? undefined : map);
@@ -49,7 +50,7 @@ export const templateSlots: SlotKind = {
   isInPodTemplate: true,
   read(object, slot) {
     // A custom kind's schema may allow any value here.
-    const value = valueAt(object, [...parentPath(slot), slot.key]);
+    const value = inFull(valueAt(object, [...parentPath(slot), slot.key]));
     return value === undefined || typeof value === 'string' ? value : JSON.stringify(value);
   },
   write(object, writes) {

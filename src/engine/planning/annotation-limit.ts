@@ -1,4 +1,5 @@
 /** The API server refuses an object with more than 256 KiB of annotations, and the ledger counts towards that. */
+import { omittedBytes } from '../../model/omitted.js';
 import { MAX_ANNOTATION_BYTES } from '../../model/syntax.js';
 import { conflict, type Skip } from '../contract/findings.js';
 import { DIGEST, type DigestedObject } from '../ledger/declared.js';
@@ -11,9 +12,16 @@ export function exceedsAnnotationLimit(object: DigestedObject): boolean {
   const { annotations = {} } = object.metadata;
   const room = MAX_ANNOTATION_BYTES - (object[DIGEST]?.droppedAnnotationBytes ?? 0);
   let codeUnits = 0;
-  for (const key in annotations) codeUnits += key.length + (annotations[key]?.length ?? 0);
+  for (const key in annotations) codeUnits += key.length + sizeOf(annotations[key] ?? '', (text) => text.length);
   if (codeUnits * MAX_BYTES_PER_CODE_UNIT <= room) return false;
-  return Object.entries(annotations).reduce((sum, [key, value]) => sum + Buffer.byteLength(key + value), 0) > room;
+  const bytesOf = (text: string): number => sizeOf(text, (each) => Buffer.byteLength(each));
+  return Object.entries(annotations).reduce((sum, [key, value]) => sum + bytesOf(key) + bytesOf(value), 0) > room;
+}
+
+/** A value that the cache has left out counts with its real size. A file may hold a value that is not text. */
+function sizeOf(value: unknown, measure: (text: string) => number): number {
+  const text = String(value);
+  return omittedBytes(text) ?? measure(text);
 }
 
 /** The edit to do without: a new one before a standing one, and a large one before a small one. */
