@@ -6,7 +6,18 @@ import { outputTo } from '../src/terminal/output.js';
 import { throughputChart } from './chart.js';
 import type { Figure, Suite } from './suite.js';
 
-const SUITES = ['throughput', 'latency', 'backfill', 'surge', 'memory', 'scale', 'drain-check', 'check', 'startup'];
+const SUITES = [
+  'throughput',
+  'latency',
+  'backfill',
+  'surge',
+  'memory',
+  'scale',
+  'large-objects',
+  'drain-check',
+  'check',
+  'startup',
+];
 
 function meets({ value, target }: Figure): boolean {
   return target === undefined || ('atLeast' in target ? value >= target.atLeast : value <= target.atMost);

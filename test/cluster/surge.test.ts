@@ -5,6 +5,9 @@ import { isReady } from '../../src/model/pods.js';
 import { describeCluster, eventually, outputOf, pod as barePod, runChaperone, type Json } from '../support/cluster.js';
 import { controllerKind, drainSteps, NOTE } from '../support/drains.js';
 
+/** So many that the caches leave the list out. */
+const scratch = Array.from({ length: 200 }, (_, index) => ({ name: `scratch-${index}`, emptyDir: {} }));
+
 describeCluster('surge', { scheduler: true, replicas: 2 }, (cluster) => {
   const { site, goes, isHandedBack, event } = drainSteps(cluster);
   const chaperone = async (...args: string[]) =>
@@ -165,6 +168,10 @@ describeCluster('surge', { scheduler: true, replicas: 2 }, (cluster) => {
       ['Recreate', { spec: { strategy: { type: 'Recreate' } } }],
       ['maxSurge is 0', { spec: { strategy: { rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } } } }],
       ['ReadWriteOnce', { podSpec: { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] } }],
+      [
+        'ReadWriteOnce',
+        { podSpec: { volumes: [...scratch, { name: 'data', persistentVolumeClaim: { claimName: 'data' } }] } },
+      ],
     ])('passes, with a reason, where two pods must not run: %s', async (cause, options) => {
       const { namespace, run } = await site();
       const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };

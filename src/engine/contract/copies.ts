@@ -2,7 +2,6 @@
 import { own } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
 import { controllerOf, type KubeObject, type StringMap } from '../../model/objects.js';
-import { inFull } from '../../model/omitted.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
 import { ledgerText, readLedger } from '../ledger/ledger.js';
 import { controllerChain, getOwner } from './lookups.js';
@@ -10,14 +9,14 @@ import type { ClusterReader, Lookup, Unknown } from './view.js';
 
 /** Whether the object has this annotation only because a controller copied it. */
 export function isCopied(object: KubeObject, key: string, view: ClusterReader): boolean | Unknown {
-  const value = inFull(own(object.metadata.annotations, key));
+  const value = own(object.metadata.annotations, key);
   if (value === undefined) return false;
   if (hasCopiedAnnotations(object, kindOf(object))) return true;
   if (controllerOf(object) === undefined) return false;
   // Most controllers never remove a copy, so it outlives the original. The ledger that was copied with it may tell.
   if (readLedger(object).state === 'foreign' && ledgerText(object)?.includes(`"by":"${key}"`)) return true;
   const { ancestors, broken } = controllerChain(object, view);
-  if (ancestors.some(({ metadata }) => inFull(own(metadata.annotations, key)) === value)) return true;
+  if (ancestors.some(({ metadata }) => own(metadata.annotations, key) === value)) return true;
   return broken?.lookup.state === 'unknown' && !broken.lookup.lasting ? broken.lookup : false;
 }
 
