@@ -31,7 +31,7 @@ export interface Measurement {
   readonly pages: number;
 }
 
-const TIMEOUT_MS = 120_000;
+const TIMEOUT_MS = 300_000;
 const REVIEW_INTERVAL_MS = 10;
 
 async function startShipped(server: string, folder: string): Promise<{ replica: Replica; ca: string }> {

@@ -162,7 +162,7 @@ export class KubeClient {
     if (options.query?.limit !== undefined) return this.request('GET', path, options);
     for (; ; size.shrink()) {
       const query = { limit: String(size.limit), ...options.query };
-      const answer = await this.transport.page(toCall('GET', path, { ...options, query }), size.maxBytes);
+      const answer = await this.transport.boundedJson(toCall('GET', path, { ...options, query }), size.maxBytes);
       if (answer === undefined) continue;
       const items = valueAt(answer.body, ['items']);
       size.adapt(Array.isArray(items) ? items.length : 0, answer.bytes);

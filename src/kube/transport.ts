@@ -34,6 +34,8 @@ const IDLE_SOCKET_MS = 30_000;
 const TCP_KEEP_ALIVE_MS = 15_000;
 /** A call that goes unanswered for this long suggests a dead route rather than a busy server. */
 const SUSPECT_SILENCE_MS = 5000;
+/** Parsing this much takes about a millisecond. */
+const LARGE_ANSWER_BYTES = 128 * 1024;
 const MAX_THROTTLED_RETRIES = 5;
 const MAX_RETRY_AFTER_MS = 30_000;
 
@@ -60,12 +62,12 @@ export class Transport {
   }
 
   /** The parsed body of a successful answer. */
-  json(call: Call): Promise<unknown> {
-    return this.exchange(call, async (response) => this.parse(call, await text(response)));
+  async json(call: Call): Promise<unknown> {
+    return (await this.boundedJson(call, Infinity))?.body;
   }
 
-  /** Like `json`, for an answer that may be large. It hangs up and returns undefined once that passes `maxBytes`. */
-  page(call: Call, maxBytes: number): Promise<{ body: unknown; bytes: number } | undefined> {
+  /** Like `json`, but it hangs up and returns undefined once the answer passes `maxBytes`. */
+  boundedJson(call: Call, maxBytes: number): Promise<{ body: unknown; bytes: number } | undefined> {
     return this.exchange(call, async (response) => {
       const chunks: Buffer[] = [];
       let bytes = 0;
@@ -74,8 +76,8 @@ export class Transport {
         if (bytes > maxBytes) return undefined;
         chunks.push(chunk);
       }
-      // All caches list at once. Each page gets a turn of the event loop to itself, so a review waits for only one.
-      await (this.lastTurn = this.lastTurn.then(() => yieldToEventLoop()));
+      // Many large answers can end at once. Each is parsed in a turn of its own, so that reviews pass between them.
+      if (bytes > LARGE_ANSWER_BYTES) await (this.lastTurn = this.lastTurn.then(() => yieldToEventLoop()));
       return { body: this.parse(call, Buffer.concat(chunks).toString()), bytes };
     });
   }
