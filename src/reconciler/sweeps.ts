@@ -23,12 +23,6 @@ export class Sweeps {
     return ++this.clock;
   }
 
-  begin(id: PolicyId, keys: Iterable<ObjectKey>): void {
-    const { add, close } = this.open(id);
-    for (const key of keys) add(key);
-    close();
-  }
-
   /** Begins a sweep whose objects are added over time. It cannot end before it is closed. */
   open(id: PolicyId): { add: (key: ObjectKey) => void; close: () => void } {
     const wait = { id, since: this.tick() };

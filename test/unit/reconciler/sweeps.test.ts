@@ -1,11 +1,17 @@
 import { describe, expect, it } from 'vitest';
 import { FULL_SWEEP, Sweeps } from '../../../src/reconciler/sweeps.js';
 
+function begin(sweeps: Sweeps, id: string, keys: string[]): void {
+  const { add, close } = sweeps.open(id);
+  keys.forEach(add);
+  close();
+}
+
 describe('Sweeps', () => {
   it('ends each sweep once, with its last object', () => {
     const sweeps = new Sweeps();
-    sweeps.begin('wide', ['a', 'b']);
-    sweeps.begin('narrow', ['a']);
+    begin(sweeps, 'wide', ['a', 'b']);
+    begin(sweeps, 'narrow', ['a']);
     expect(sweeps.reached('a', sweeps.tick())).toEqual(['narrow']);
     expect(sweeps.remaining('wide')).toBe(1);
     expect(sweeps.reached('b', sweeps.tick())).toEqual(['wide']);
@@ -14,25 +20,25 @@ describe('Sweeps', () => {
 
   it('does not count a plan that began before the latest change', () => {
     const sweeps = new Sweeps();
-    sweeps.begin('policy', ['a']);
+    begin(sweeps, 'policy', ['a']);
     const plannedAt = sweeps.tick();
-    sweeps.begin('policy', ['a']);
+    begin(sweeps, 'policy', ['a']);
     expect(sweeps.reached('a', plannedAt)).toEqual([]);
     expect(sweeps.remaining('policy')).toBe(1);
   });
 
   it('still owes the objects of an unfinished sweep', () => {
     const sweeps = new Sweeps();
-    sweeps.begin('policy', ['a']);
-    sweeps.begin('policy', ['b']);
+    begin(sweeps, 'policy', ['a']);
+    begin(sweeps, 'policy', ['b']);
     expect(sweeps.remaining('policy')).toBe(2);
   });
 
   it('names the policies that wait for an object', () => {
     const sweeps = new Sweeps();
-    sweeps.begin(FULL_SWEEP, ['a']);
-    sweeps.begin('waiting', ['a']);
-    sweeps.begin('elsewhere', ['b']);
+    begin(sweeps, FULL_SWEEP, ['a']);
+    begin(sweeps, 'waiting', ['a']);
+    begin(sweeps, 'elsewhere', ['b']);
     expect(sweeps.holding('a')).toEqual(['waiting']);
   });
 });
