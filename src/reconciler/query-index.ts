@@ -27,6 +27,10 @@ export class QueryIndex {
 
   constructor(private readonly behaviours: readonly Behaviour[]) {}
 
+  has(key: ObjectKey): boolean {
+    return this.queries.has(key);
+  }
+
   set(key: ObjectKey, queries: readonly Query[]): void {
     if (queries.length === 0 && !this.queries.has(key)) return;
     if (queries.some(({ live }) => live)) this.live.add(key);
