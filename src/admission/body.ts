@@ -1,12 +1,17 @@
 /** Reads a JSON body. It replaces `express.json()`, which is several times slower and has no limit on depth. */
 import type { IncomingMessage } from 'node:http';
 import { nestsDeeperThan, parseJson } from '../model/json.js';
+import { createBatcher } from './batching.js';
+import { createTurns } from './turns.js';
 
 /** A review holds two objects of up to 3 MB each. */
 const MAX_BODY_BYTES = 7 * 1024 * 1024;
 /** Far above any real object, and far below what would overflow the stack of code that walks one. */
 const MAX_DEPTH = 1000;
 
+/** Room for five of the largest bodies. Their copies as text and as objects take several times as much. */
+const MAX_BYTES_IN_FLIGHT = 48 * 1024 * 1024;
+/** A body up to this size costs about as much as its connection, so it is not counted and always has room. */
 const SMALL_BODY_BYTES = 32 * 1024;
 const TOO_DEEP = Symbol('too deep');
 
@@ -19,39 +24,93 @@ export class BadRequest extends Error {
   }
 }
 
-/** Returns the parsed body, or throws a `BadRequest`. It awaits `nextBatch` between reading and parsing. */
-export async function readJson(request: IncomingMessage, nextBatch: () => Promise<void>): Promise<unknown> {
-  const type = request.headers['content-type'] ?? '';
-  if (!/^application\/json\s*(?:;|$)/i.test(type))
-    throw new BadRequest(415, 'the Content-Type must be application/json');
-  const bytes = await readBytes(request);
-  await nextBatch();
-  if (bytes.length === 0) throw new BadRequest(400, 'the body is empty');
-  // Parsing megabytes of brackets is slow, so a large body is scanned first. For a small one, a walk afterwards is quicker.
-  const isLarge = bytes.length > SMALL_BODY_BYTES;
-  const body = isLarge && opensTooDeep(bytes) ? TOO_DEEP : parseJson(bytes.toString());
-  if (body === undefined) throw new BadRequest(400, 'the body is not JSON');
-  if (body === TOO_DEEP || (!isLarge && nestsDeeperThan(body, MAX_DEPTH))) {
-    throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} levels deep`);
+/** The body may be fine, but there is no room for it now. */
+export class Overloaded extends BadRequest {
+  constructor() {
+    super(503, 'too many large reviews are in flight; try again');
   }
-  return body;
 }
 
-function readBytes(request: IncomingMessage): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let length = 0;
-    // The rest of an oversized body is read and dropped, so that its sender gets to see the answer.
-    const refuse = (): void => reject(new BadRequest(413, 'the body is larger than 7 MiB'));
-    if (Number(request.headers['content-length']) > MAX_BODY_BYTES) return refuse();
-    request.on('data', (chunk: Buffer) => {
-      length += chunk.length;
-      if (length <= MAX_BODY_BYTES) chunks.push(chunk);
-      else if (chunks.splice(0).length > 0) refuse();
+/** Reads the bodies of one server, and bounds the memory that the large ones hold together. */
+export class BodyReader {
+  /** The bytes that each large body has sent. A length that is only declared holds no room. */
+  private readonly held = new Map<IncomingMessage, number>();
+  private bytesInFlight = 0;
+  private readonly nextBatch = createBatcher();
+  private readonly turnToParse = createTurns();
+  private readonly turnToDiscard = createTurns();
+
+  /** Returns the parsed body, or throws a `BadRequest`. Either way, the caller must call `release` once it has answered. */
+  async readJson(request: IncomingMessage): Promise<unknown> {
+    const type = request.headers['content-type'] ?? '';
+    if (!/^application\/json\s*(?:;|$)/i.test(type))
+      throw new BadRequest(415, 'the Content-Type must be application/json');
+    const chunks = await this.readChunks(request);
+    const isLarge = this.held.has(request);
+    await (isLarge ? this.turnToParse() : this.nextBatch());
+    const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks.splice(0));
+    if (bytes.length === 0) throw new BadRequest(400, 'the body is empty');
+    // Parsing megabytes of brackets is slow, so a large body is scanned first. For a small one, a walk afterwards is quicker.
+    const body = isLarge && opensTooDeep(bytes) ? TOO_DEEP : parseJson(bytes.toString());
+    if (body === undefined) throw new BadRequest(400, 'the body is not JSON');
+    if (body === TOO_DEEP || (!isLarge && nestsDeeperThan(body, MAX_DEPTH))) {
+      throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} levels deep`);
+    }
+    return body;
+  }
+
+  release(request: IncomingMessage): void {
+    this.bytesInFlight -= this.held.get(request) ?? 0;
+    this.held.delete(request);
+  }
+
+  private readChunks(request: IncomingMessage): Promise<Buffer[]> {
+    return new Promise((resolve, reject) => {
+      const declared = Number(request.headers['content-length'] ?? 0);
+      const chunks: Buffer[] = [];
+      let length = 0;
+      const refuse = (error: BadRequest): void => {
+        chunks.length = 0;
+        this.release(request);
+        this.discard(request.off('data', keep));
+        reject(error);
+      };
+      const keep = (chunk: Buffer): void => {
+        length += chunk.length;
+        if (length > MAX_BODY_BYTES) refuse(tooLarge());
+        else if (length > SMALL_BODY_BYTES && !this.hold(request, length, declared)) refuse(new Overloaded());
+        else chunks.push(chunk);
+      };
+      if (declared > MAX_BODY_BYTES) return refuse(tooLarge());
+      request.on('data', keep);
+      request.on('end', () => resolve(chunks));
+      request.on('error', () => reject(new BadRequest(400, 'the body was cut short')));
     });
-    request.on('end', () => resolve(chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks)));
-    request.on('error', () => reject(new BadRequest(400, 'the body was cut short')));
-  });
+  }
+
+  /** A body must leave as much room as it takes. The largest are therefore refused first, and smaller ones still fit. */
+  private hold(request: IncomingMessage, length: number, declared: number): boolean {
+    const others = this.bytesInFlight - (this.held.get(request) ?? 0);
+    if (others + 2 * Math.max(length, declared) > MAX_BYTES_IN_FLIGHT) return false;
+    this.held.set(request, length);
+    this.bytesInFlight = others + length;
+    return true;
+  }
+
+  /**
+   * Closing a socket that has unread data can lose the answer, so the rest of a refused body is read and dropped.
+   * Decrypting hundreds of those at full speed would hold the event loop, so they take turns.
+   */
+  private discard(request: IncomingMessage): void {
+    request.on('data', () => {
+      request.pause();
+      void this.turnToDiscard().then(() => request.resume());
+    });
+  }
+}
+
+function tooLarge(): BadRequest {
+  return new BadRequest(413, 'the body is larger than 7 MiB');
 }
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');

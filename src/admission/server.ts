@@ -5,8 +5,7 @@ import express from 'express';
 import type { Logger } from 'pino';
 import type { AdmissionResult, Metrics, Webhook } from '../metrics/metrics.js';
 import type { JsonMap } from '../model/json.js';
-import { createBatcher } from './batching.js';
-import { BadRequest, readJson } from './body.js';
+import { BadRequest, BodyReader, Overloaded } from './body.js';
 import { timeoutIn } from './deadline.js';
 import { requestIn, responseTo, type AdmissionResponse } from './review.js';
 import type { Admit } from './webhooks.js';
@@ -32,7 +31,7 @@ const SERVER_OPTIONS = {
 
 /** Returns a server that has no certificate until the caller sets one with `setSecureContext`. */
 export function createAdmissionServer({ admit, metrics, log, isDraining }: AdmissionServerOptions): Server {
-  const nextBatch = createBatcher();
+  const bodies = new BodyReader();
 
   function send(response: ServerResponse, status: number, body: JsonMap): void {
     const text = JSON.stringify(body);
@@ -45,7 +44,7 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
     const startedAt = performance.now();
     let result: AdmissionResult = 'invalid';
     try {
-      const admission = requestIn(await readJson(request, nextBatch));
+      const admission = requestIn(await bodies.readJson(request));
       const answer = await admit(webhook, admission, timeoutIn(request.url ?? ''));
       send(response, 200, responseTo(admission.uid, answer));
       result = resultOf(answer);
@@ -53,7 +52,14 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
     } catch (error) {
       if (!(error instanceof BadRequest)) throw error;
       log.debug({ webhook, status: error.status, error: error.message }, 'bad request');
+      if (error instanceof Overloaded) {
+        result = 'overloaded';
+        // With this header the API server tries again until the webhook's timeout, so a short burst loses no edit.
+        response.setHeader('retry-after', '1');
+      }
       send(response, error.status, { error: error.message });
+    } finally {
+      bodies.release(request);
     }
     metrics.admitted(webhook, result, (performance.now() - startedAt) / 1000);
   }

@@ -2,7 +2,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 
 export type Webhook = 'mutate' | 'validate' | 'evict';
-export type AdmissionResult = 'allowed' | 'patched' | 'refused' | 'error' | 'invalid';
+export type AdmissionResult = 'allowed' | 'patched' | 'refused' | 'error' | 'invalid' | 'overloaded';
 
 /** Values that are read when Prometheus asks. */
 export interface Gauges {
@@ -21,6 +21,7 @@ export interface Metrics {
   admitted(webhook: Webhook, result: AdmissionResult, seconds: number): void;
   edited(source: 'admission' | 'reconciler', count: number): void;
   reconcileFailed(): void;
+  eventDropped(reason: 'backlog' | 'error'): void;
   activityEnded(name: string, result: string, seconds: number): void;
   render(): Promise<string>;
 }
@@ -56,13 +57,20 @@ export function createMetrics(
     'source',
   );
   const failures = counter('chaperone_reconcile_errors_total', 'Reconciles that failed and will be tried again.');
+  const droppedEvents = counter(
+    'chaperone_events_dropped_total',
+    'Events that were not recorded, by reason.',
+    'reason',
+  );
 
   // A series that first appears at 1 shows no increase, so those that alerts watch start at 0.
   for (const webhook of ['mutate', 'validate', 'evict']) {
     requests.inc({ webhook, result: 'error' }, 0);
+    requests.inc({ webhook, result: 'overloaded' }, 0);
     duration.zero({ webhook });
   }
   for (const source of ['admission', 'reconciler']) edits.inc({ source }, 0);
+  for (const reason of ['backlog', 'error']) droppedEvents.inc({ reason }, 0);
 
   const byActivity = new Map(
     activities.map(({ name, results }) => {
@@ -94,10 +102,11 @@ export function createMetrics(
       requests.inc({ webhook, result });
       // Anyone who can reach the port can send a bad request slowly. Timing those would let them trigger the latency
       // alert.
-      if (result !== 'invalid') duration.observe({ webhook }, seconds);
+      if (result !== 'invalid' && result !== 'overloaded') duration.observe({ webhook }, seconds);
     },
     edited: (source, count) => edits.inc({ source }, count),
     reconcileFailed: () => failures.inc(),
+    eventDropped: (reason) => droppedEvents.inc({ reason }),
     render: () => registry.metrics(),
   };
 }

@@ -123,8 +123,9 @@ describeCluster('two replicas', options, (cluster) => {
     const [manual, rules] = [read('docs/operations.md'), read('manifests/chart/templates/prometheus-rule.yaml')];
     const labelValues: Record<string, RegExp> = {
       webhook: /^(mutate|validate|evict)$/,
-      result: /^(allowed|patched|refused|error|invalid|replaced|timeout|cancelled)$/,
+      result: /^(allowed|patched|refused|error|invalid|overloaded|replaced|timeout|cancelled)$/,
       source: /^(admission|reconciler)$/,
+      reason: /^(backlog|error)$/,
       lane: /^(live|backfill)$/,
       le: /^([\d.]+|\+Inf)$/,
       resource: /^[a-z]+s(\.(apps|batch|policy|chaperone\.dev))?$/,
