@@ -22,7 +22,7 @@ export interface CacheOptions extends WatchOptions {
 }
 
 /** The default trim. Both fields are large, and the last-applied configuration can hold a Secret's data. */
-function dropBookkeeping(object: KubeObject): KubeObject {
+export function dropBookkeeping(object: KubeObject): KubeObject {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- `delete` would leave a larger, slower object
   const { managedFields, ...metadata } = object.metadata;
   if (own(metadata.annotations, LAST_APPLIED_ANNOTATION) !== undefined) {

@@ -60,7 +60,7 @@ export function createLeaderContext(
     grace: new RestoreGrace(options.restoreGrace),
     recent: new RecentWrites(replan),
     verifier: new PolicyVerifier(client, state, signal),
-    events: new EventRecorder(client, log, signal),
+    events: new EventRecorder(client, metrics, log, signal),
     failed(what, key, error) {
       if (signal.aborted) return;
       metrics.reconcileFailed();

@@ -4,7 +4,7 @@ import type { Change } from '../engine/contract/subject.js';
 import type { Audit } from '../engine/planning/audit.js';
 import type { Plan } from '../engine/planning/plan.js';
 import { companionKindOf, firstAnswer } from '../engine/policies/registry.js';
-import { storedStatus } from '../engine/schema/status.js';
+import { MAX_PROBLEMS, storedStatus } from '../engine/schema/status.js';
 import { nameOf, type ObjectKey } from '../model/keys.js';
 import { kindOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
@@ -12,6 +12,8 @@ import { CachedView } from '../views/cached-view.js';
 import type { Notice } from './events.js';
 import type { LeaderContext } from './leader-context.js';
 import type { Outcome } from './outcomes.js';
+import { hasBeenSwept } from './status-writer.js';
+import { FULL_SWEEP } from './sweeps.js';
 
 function isProblem({ severity }: Skip): boolean {
   return severity !== 'note' && severity !== 'notice';
@@ -62,13 +64,31 @@ export function recordProblemEvents(
     const isNowEnforced = before?.audited.includes(by) && policy?.valid && policy.spec.mode === 'Enforce';
     if (isKnown && !isNowEnforced) continue;
     const notice: Notice = { type: 'Warning', reason, message: `${by}: ${message}` };
-    const inStatus = (): boolean =>
-      storedStatus(context.state.policies.stored(by))?.problems?.some(
-        (known) => known.object === key && known.message === message,
-      ) === true;
-    if (before === undefined && (context.events.has(object, notice) || inStatus())) continue;
+    if (before === undefined && (context.events.has(object, notice) || isInStatus(context, key, object, skip)))
+      continue;
     context.events.record(object, notice);
   }
+}
+
+/**
+ * Returns whether the policy's status shows that an earlier leader saw the problem, whose Event may have expired or
+ * been dropped. A status names only its first problems. So where that list is full, a new leader's first sweep takes it
+ * to cover every object that existed when it was written.
+ */
+function isInStatus(
+  { state, sweeps }: LeaderContext,
+  key: ObjectKey,
+  object: KubeObject,
+  { by, message }: Skip,
+): boolean {
+  const policy = state.policies.stored(by);
+  const problems = storedStatus(policy)?.problems ?? [];
+  if (problems.some((known) => known.object === key && known.message === message)) return true;
+  if (problems.length < MAX_PROBLEMS || sweeps.remaining(FULL_SWEEP) === 0 || !hasBeenSwept(policy)) return false;
+  const createdAt = Date.parse(object.metadata.creationTimestamp ?? '');
+  return (policy?.metadata.managedFields ?? []).some(
+    ({ subresource, time }) => subresource === 'status' && createdAt <= Date.parse(time ?? ''),
+  );
 }
 
 /**

@@ -4,7 +4,7 @@ import { policyIdOf, type PolicyId, type StoredPolicy } from '../engine/contract
 import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
-import { ObjectCache } from '../kube/cache.js';
+import { dropBookkeeping, ObjectCache } from '../kube/cache.js';
 import type { KubeClient } from '../kube/client.js';
 import { parseKey } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
@@ -36,7 +36,15 @@ export class PolicyStore {
         this.snapshot = undefined;
         options.onState();
       };
-      const cache = new ObjectCache({ client, log, resource, metadataOnly: false, onChange, onState });
+      const cache = new ObjectCache({
+        client,
+        log,
+        resource,
+        metadataOnly: false,
+        trim: trimPolicy,
+        onChange,
+        onState,
+      });
       this.caches.set(resource.kind, cache);
     }
   }
@@ -70,4 +78,12 @@ export class PolicyStore {
     this.snapshot = undefined;
     this.options.onChange(id, earlier);
   }
+}
+
+/** Keeps the time at which the status was written, which tells a new leader what the last one had seen. */
+function trimPolicy(policy: KubeObject): KubeObject {
+  const managedFields = policy.metadata.managedFields
+    ?.filter(({ subresource }) => subresource === 'status')
+    .map(({ subresource, time }) => ({ subresource, time }));
+  return { ...policy, metadata: { ...dropBookkeeping(policy).metadata, managedFields } };
 }
