@@ -3,6 +3,7 @@ import { isPolicy, type StoredPolicy } from '../engine/contract/policy.js';
 import type { Access } from '../engine/contract/view.js';
 import { reviewPolicy, reviewWrite } from '../engine/planning/review.js';
 import { compilePolicy } from '../engine/policies/compile.js';
+import { limitFaults } from '../engine/policies/limits.js';
 import { scopeOf } from '../engine/policies/match.js';
 import { behaviourOf } from '../engine/policies/registry.js';
 import { formatFault } from '../model/faults.js';
@@ -25,6 +26,8 @@ export async function validate(write: Write, context: AdmissionContext): Promise
     );
   }
   if (subresource !== '' || (request.oldObject && sameJson(object.spec, request.oldObject.spec))) return {};
+  const excess = limitFaults(object, request.oldObject);
+  if (excess.length > 0) return responseFor(object, { faults: excess, warnings: [] });
 
   const { review, needs } = await context.withView(
     request,

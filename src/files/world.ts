@@ -3,6 +3,7 @@ import { policyIdOf } from '../engine/contract/policy.js';
 import { reviewPolicy } from '../engine/planning/review.js';
 import { apiVersionFaults, policiesAmong } from '../engine/policies/api-version.js';
 import { compilePolicy } from '../engine/policies/compile.js';
+import { limitFaults } from '../engine/policies/limits.js';
 import { formatFault } from '../model/faults.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
@@ -24,15 +25,20 @@ export async function loadWorld(
 const objectOf = ({ object }: Manifest): KubeObject => object;
 
 /** Runs the webhook's checks on the policies among the manifests. Faults are thrown, and warnings returned. */
-export function checkPolicies(manifests: readonly Manifest[], view: ClusterView): string[] {
+export function checkPolicies(
+  manifests: readonly Manifest[],
+  view: ClusterView,
+  stored: readonly KubeObject[] = [],
+): string[] {
   const faults: string[] = [];
   const warnings: string[] = [];
   const { behaviours } = view.policies;
+  const storedById = new Map(stored.map((policy) => [policyIdOf(policy), policy]));
   for (const { object, source, locate } of policiesAmong(manifests, behaviours)) {
     const id = policyIdOf(object);
     const review = reviewPolicy(compilePolicy(object, behaviours, view.settings), view);
     faults.push(
-      ...[...apiVersionFaults(object), ...review.faults].map(
+      ...[...apiVersionFaults(object), ...limitFaults(object, storedById.get(id)), ...review.faults].map(
         (fault) => `${locate(fault.path)}: ${id}: ${formatFault(fault)}`,
       ),
     );

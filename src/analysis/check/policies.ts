@@ -4,6 +4,7 @@ import { policyIdOf } from '../../engine/contract/policy.js';
 import { obstaclesOf, warningsOf } from '../../engine/planning/review.js';
 import { apiVersionFaults } from '../../engine/policies/api-version.js';
 import { compilePolicy } from '../../engine/policies/compile.js';
+import { limitFaults } from '../../engine/policies/limits.js';
 import { formatFault, type Fault } from '../../model/faults.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { Manifest } from '../simulate/world.js';
@@ -24,7 +25,12 @@ export function policyFindings(object: KubeObject, view: ClusterView, locate?: M
   const policy = compilePolicy(object, view.policies.behaviours, view.settings);
   const faults = [...apiVersionFaults(object), ...(policy.valid ? [] : policy.faults)];
   if (!policy.valid || faults.length > 0) return faults.map((fault) => finding('error', INVALID_POLICY, fault));
+  // A policy from a file would be refused for its size. One from the cluster has no `locate`, and keeps working.
+  const excess = limitFaults(object).map((fault) =>
+    locate ? finding('error', INVALID_POLICY, fault) : finding('warning', 'PolicyWarning', fault),
+  );
   return [
+    ...excess,
     ...obstaclesOf(policy, view).map((obstacle) => finding(severityOf(obstacle), obstacle.reason, obstacle)),
     ...warningsOf(policy, view).map((message) => finding('warning', 'PolicyWarning', { path: [], message })),
   ];

@@ -31,7 +31,7 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
       );
     }
     const view = await openView(client, await installedSettings(client, options), stored);
-    warnings.push(...(await view.run((each) => checkPolicies(manifests, each))));
+    warnings.push(...(await view.run((each) => checkPolicies(manifests, each, stored.objects))));
 
     const ids = new Set(manifests.map(({ object }) => policyIdOf(object)));
     const byId = new Map(

@@ -1,0 +1,51 @@
+/**
+ * Limits on the size of a policy, which bound what it adds to every review and plan. They are checked when a policy is
+ * written and not when it is compiled, so a stored policy that is past them keeps working.
+ */
+import type { Fault } from '../../model/faults.js';
+import { isMap } from '../../model/json.js';
+import type { KubeObject } from '../../model/objects.js';
+
+interface Limit {
+  readonly noun: string;
+  readonly max: number;
+  /** The lists and maps that count, at any depth of the spec. */
+  readonly fields: readonly string[];
+  readonly count: (entries: readonly unknown[]) => number;
+}
+
+const KEYS = ['labels', 'annotations', 'labelsFrom', 'labelsFromNamespace', 'removeAnnotations', 'copyLabels'];
+const PATTERNS = ['names', 'namespaces', 'values'];
+
+const each: Limit['count'] = (entries) => entries.length;
+const asterisks: Limit['count'] = (entries) =>
+  entries.reduce<number>((sum, entry) => sum + (typeof entry === 'string' ? entry.split('*').length - 1 : 0), 0);
+
+const LIMITS: readonly Limit[] = [
+  { noun: 'label and annotation keys', max: 500, fields: KEYS, count: each },
+  { noun: 'selector terms', max: 100, fields: ['matchLabels', 'matchExpressions'], count: each },
+  { noun: 'wildcards', max: 200, fields: PATTERNS, count: asterisks },
+  { noun: 'listed names and values', max: 5000, fields: [...PATTERNS, 'allowed'], count: each },
+];
+
+/** Returns a fault for each limit that the policy is past, unless its stored version is at least as far past it. */
+export function limitFaults(policy: KubeObject, stored?: KubeObject): Fault[] {
+  return LIMITS.flatMap((limit) => {
+    const count = countIn(policy.spec, limit);
+    if (count <= limit.max || count <= countIn(stored?.spec, limit)) return [];
+    return [{ path: ['spec'], message: `has ${count} ${limit.noun}, and a policy may have at most ${limit.max}` }];
+  });
+}
+
+function countIn(value: unknown, limit: Limit): number {
+  if (Array.isArray(value)) return value.reduce<number>((sum, item) => sum + countIn(item, limit), 0);
+  if (!isMap(value)) return 0;
+  let sum = 0;
+  for (const [field, inner] of Object.entries(value)) {
+    if (typeof inner !== 'object' || inner === null) continue;
+    // The API server drops a key whose value is null, so a file's must not count either.
+    if (limit.fields.includes(field)) sum += limit.count(Object.values(inner).filter((entry) => entry !== null));
+    else sum += countIn(inner, limit);
+  }
+  return sum;
+}

@@ -1,0 +1,114 @@
+import type { ClientRequest } from 'node:http';
+import { request } from 'node:https';
+import { expect, it } from 'vitest';
+import { configMap, describeCluster, eventually, LOOPBACK, policy, runChaperone } from '../support/cluster.js';
+
+const match = { kinds: ['ConfigMap'] };
+const spec = { match, labels: { team: 'payments' } };
+
+describeCluster('floods', {}, (cluster) => {
+  const replica = () => cluster.chaperone.replicas[0]!;
+  const rival = (namespace: string, name: string) =>
+    cluster.api.create(configMap(namespace, name, { labels: { team: 'other' } }));
+  const hasEvent = (object: object) => eventually(async () => expect(await cluster.eventsOf(object)).toHaveLength(1));
+
+  it('has the API server try a large write again until there is room, so it still gets its label', async () => {
+    const namespace = await cluster.namespace();
+    await cluster.waitReady(await cluster.api.create(policy('MetadataPolicy', 'team', spec, namespace)));
+    const secret = await cluster.api.get({
+      kind: 'Secret',
+      name: 'chaperone-tls',
+      namespace: cluster.chaperone.namespace,
+    });
+    const options = {
+      method: 'POST',
+      ca: Buffer.from(secret.data['ca.crt'], 'base64'),
+      headers: { 'content-type': 'application/json' },
+    };
+    // Together these leave 1 MiB, which is too little for the ConfigMap.
+    const stalled: ClientRequest[] = [];
+    for (const mib of [7, 7, 7, 7, 7, 6, 3, 1.5, 1, 0.5]) {
+      const outgoing = request(`https://${LOOPBACK}:${replica().port}/mutate`, options).on('error', () => {});
+      await new Promise((resolve) => outgoing.write(Buffer.alloc(mib * 2 ** 20, ' '), resolve));
+      stalled.push(outgoing);
+    }
+    const large = { ...configMap(namespace, 'large'), data: { key: 'x'.repeat(1_000_000) } };
+    const refused = () => replica().metric('chaperone_admission_requests_total', { result: 'overloaded' });
+    const created = cluster.api.create(large);
+    await eventually(async () => expect(await refused()).toBeGreaterThan(0));
+    expect((await cluster.api.create(configMap(namespace, 'small'))).metadata.labels).toEqual(spec.labels);
+    for (const outgoing of stalled) outgoing.destroy();
+    expect((await created).metadata.labels).toEqual(spec.labels);
+  });
+
+  it('shares Events between namespaces, says what it drops, and repeats none after a restart', async () => {
+    const count = 250;
+    const [noisy, quiet] = [await cluster.namespace(), await cluster.namespace()];
+    await Promise.all(Array.from({ length: count }, (_, index) => rival(noisy, `rival-${index}`)));
+    const shared = { ...spec, match: { ...match, namespaces: [noisy, quiet] } };
+    const team = await cluster.api.create(policy('ClusterMetadataPolicy', 'team', shared));
+    const dropped = () => replica().metric('chaperone_events_dropped_total', { reason: 'backlog' });
+    const events = (reason: string) =>
+      cluster.api.list('Event', { namespace: noisy, fieldSelector: `reason=${reason}` });
+    const writes = () => cluster.writes({ user: cluster.chaperone.user, resource: 'events' });
+
+    await eventually(async () => expect(await dropped()).toBeGreaterThan(0));
+    await hasEvent(await rival(quiet, 'bystander'));
+    await eventually(async () => expect((await events('KeptExisting')).length + (await dropped())).toBe(count));
+    // The bystander's Event came while the backlog was full, and overtook it.
+    expect((await writes()).at(-1)?.namespace).toBe(noisy);
+    expect(await events('EventsDropped')).toMatchObject([{ type: 'Warning', count: 1 }]);
+    const warnings = replica()
+      .logs()
+      .filter(({ msg }) => msg === 'too many events, so some are dropped');
+    expect(warnings).toMatchObject([{ namespace: noisy }]);
+
+    // Events expire after an hour, so a new leader cannot rely on finding them.
+    await eventually(async () => expect((await cluster.api.get(team)).status.conflicts).toBe(count + 1));
+    await cluster.chaperone.stop();
+    await cluster.kubectl(['delete', '--raw', `/api/v1/namespaces/${noisy}/events`]);
+    expect(await events('KeptExisting')).toEqual([]);
+    const before = (await writes()).length;
+    // Kubernetes' times are whole seconds, so the newcomer must be made in a later one than the status.
+    const stoppedAt = Math.floor(Date.now() / 1000);
+    await eventually(() => Math.floor(Date.now() / 1000) > stoppedAt);
+    const newcomer = await rival(quiet, 'newcomer');
+    await cluster.chaperone.start();
+    await hasEvent(newcomer);
+    await eventually(async () => expect((await cluster.api.get(team)).status.conflicts).toBe(count + 2));
+    await hasEvent(await rival(noisy, 'latecomer'));
+    await eventually(async () =>
+      expect((await writes()).slice(before).map(({ namespace }) => namespace)).toEqual([quiet, noisy]),
+    );
+  });
+
+  it('refuses a new policy past a limit, while a stored one works and can be paused or shrunk', async () => {
+    const namespace = await cluster.namespace();
+    const labels = (length: number) => Object.fromEntries(Array.from({ length }, (_, index) => [`k${index}`, 'v']));
+    const large = (length: number, mode = 'Enforce') =>
+      policy('MetadataPolicy', 'large', { match, mode, labels: labels(length) }, namespace);
+    const fault = 'spec: has 502 label and annotation keys, and a policy may have at most 500';
+    const kubeconfig = ['--kubeconfig', await cluster.plane.writeKubeconfig()];
+    const cli = (args: string[], length: number) =>
+      runChaperone([...args, '-f', '-'], { stdin: JSON.stringify(large(length)) });
+
+    await expect(cluster.api.create(large(502))).rejects.toThrow(fault);
+    expect((await cluster.api.raw.create(large(200), { dryRun: true })).status).toBe(201);
+    expect(await cli(['check'], 502)).toMatchObject({ code: 1, stdout: expect.stringContaining(fault) });
+    expect(await cli(['preview'], 502)).toMatchObject({ code: 2, stderr: expect.stringContaining(fault) });
+
+    // With the webhook out of the way, the policy is stored as a release without limits would have stored it.
+    const webhooks = await cluster.api.get({ kind: 'ValidatingWebhookConfiguration', name: 'chaperone' });
+    await cluster.api.delete(webhooks);
+    const stored = await eventually(() => cluster.api.apply(large(502)));
+    await cluster.api.create({ ...webhooks, metadata: { name: 'chaperone' } });
+    await eventually(() => expect(cluster.api.apply(large(503), { dryRun: true })).rejects.toThrow('has 503'));
+    await cluster.waitReady(stored);
+    expect((await cluster.api.create(configMap(namespace, 'settings'))).metadata.labels).toEqual(labels(502));
+    expect(await cli(['preview', '--cluster', ...kubeconfig], 501)).toMatchObject({ code: 0 });
+    const checked = await runChaperone(['check', '--cluster', '-n', namespace, ...kubeconfig]);
+    expect(checked).toMatchObject({ code: 0, stdout: expect.stringContaining(fault) });
+    await cluster.api.apply(large(502, 'Paused'));
+    await cluster.waitReady(await cluster.api.apply(large(501)));
+  });
+});
