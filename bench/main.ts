@@ -14,6 +14,7 @@ const SUITES = [
   'memory',
   'scale',
   'large-objects',
+  'floods',
   'drain-check',
   'check',
   'startup',

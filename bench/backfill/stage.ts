@@ -30,7 +30,10 @@ export function labelPolicy({ namespace }: Stage, label: string): Json {
 }
 
 /** A fresh replica that has looked at every object and has nothing left to do. */
-export async function restartAsLeader({ plane, chaperone }: Stage, args: readonly string[] = []): Promise<Replica> {
+export async function restartAsLeader(
+  { plane, chaperone }: Pick<Stage, 'plane' | 'chaperone'>,
+  args: readonly string[] = [],
+): Promise<Replica> {
   await chaperone.kill();
   await plane.api.raw.delete(leaseOf(chaperone));
   const replica = await startDirectReplica(plane, chaperone, args);

@@ -40,7 +40,7 @@ async function shippedContainer(): Promise<{ args: string[]; env: { name: string
 }
 
 /** The kernel's own account, now and at its highest. It needs Linux. */
-async function residentMib({ process: { pid } }: Replica): Promise<[now: number, peak: number]> {
+export async function residentMib({ process: { pid } }: Replica): Promise<[now: number, peak: number]> {
   const status = await readFile(`/proc/${pid}/status`, 'utf8');
   const mib = (field: string): number => Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1]) / 1024;
   return [mib('VmRSS'), mib('VmHWM')];
