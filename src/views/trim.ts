@@ -52,7 +52,8 @@ function trimMetadata(
   interner: Interner,
   before: ObjectMeta | undefined,
 ): ObjectMeta {
-  const { name, namespace, uid, resourceVersion, deletionTimestamp, labels, ownerReferences } = metadata;
+  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, labels, ownerReferences } =
+    metadata;
   // The interner holds only recent values. Reusing the cached value keeps a pod from getting its own copy at each update.
   const share = <T>(value: T, held: T): T => (sameJson(value, held) ? held : interner.json(value));
   return {
@@ -60,6 +61,7 @@ function trimMetadata(
     namespace: namespace && interner.text(namespace),
     uid,
     resourceVersion,
+    creationTimestamp,
     deletionTimestamp,
     labels: share(labels, before?.labels),
     annotations: isEmpty(annotations) ? undefined : share(annotations, before?.annotations),

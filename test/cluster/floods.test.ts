@@ -100,15 +100,16 @@ describeCluster('floods', {}, (cluster) => {
     // With the webhook out of the way, the policy is stored as a release without limits would have stored it.
     const webhooks = await cluster.api.get({ kind: 'ValidatingWebhookConfiguration', name: 'chaperone' });
     await cluster.api.delete(webhooks);
-    const stored = await eventually(() => cluster.api.apply(large(502)));
+    await eventually(() => cluster.api.apply(large(502)));
     await cluster.api.create({ ...webhooks, metadata: { name: 'chaperone' } });
     await eventually(() => expect(cluster.api.apply(large(503), { dryRun: true })).rejects.toThrow('has 503'));
-    await cluster.waitReady(stored);
+    await cluster.waitReady(large(502));
     expect((await cluster.api.create(configMap(namespace, 'settings'))).metadata.labels).toEqual(labels(502));
     expect(await cli(['preview', '--cluster', ...kubeconfig], 501)).toMatchObject({ code: 0 });
     const checked = await runChaperone(['check', '--cluster', '-n', namespace, ...kubeconfig]);
     expect(checked).toMatchObject({ code: 0, stdout: expect.stringContaining(fault) });
     await cluster.api.apply(large(502, 'Paused'));
-    await cluster.waitReady(await cluster.api.apply(large(501)));
+    await cluster.api.apply(large(501));
+    await cluster.waitReady(large(501));
   });
 });
