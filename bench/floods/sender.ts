@@ -65,6 +65,8 @@ const sockets: TLSSocket[] = [];
 while (sockets.length < count) {
   const socket = connect({ host: hostname, port: Number(port), ca });
   await once(socket, 'secureConnect');
+  // A request reports the errors of its socket. One that comes after the request has ended changes no result.
+  socket.on('error', () => {});
   sockets.push(socket);
 }
 const body = largeReview();
