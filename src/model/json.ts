@@ -74,10 +74,9 @@ export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, i) => sameJson(item, b[i]));
   if (!isMap(a) || !isMap(b)) return false;
-  return (
-    Object.keys(a).every((key) => sameJson(a[key], own(b, key))) &&
-    Object.keys(b).every((key) => b[key] === undefined || Object.hasOwn(a, key))
-  );
+  for (const key of Object.keys(a)) if (!sameJson(a[key], own(b, key))) return false;
+  for (const key of Object.keys(b)) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
+  return true;
 }
 
 export function nestsDeeperThan(value: unknown, levels: number): boolean {

@@ -4,13 +4,13 @@ import { readLedger } from '../engine/ledger/ledger.js';
 import { hasSlot, slotKind } from '../engine/ledger/slot.js';
 import { auditsOf } from '../engine/planning/audit.js';
 import { hasWork, planObject, type Plan, type PlanOptions } from '../engine/planning/plan.js';
-import type { Lane } from '../kube/queue.js';
 import { messageOf } from '../model/errors.js';
-import { keyOf, parseKey, refOf, type ObjectKey } from '../model/keys.js';
+import { keyOf, parseKey, refOf } from '../model/keys.js';
 import { kindOf, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView, type ViewOptions } from '../views/cached-view.js';
 import { rebase } from '../views/large-values.js';
+import type { Job, Retry } from './job.js';
 import type { LeaderContext } from './leader-context.js';
 import { confirmCurrent, dropLeftoverManager } from './live-checks.js';
 import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcomes.js';
@@ -30,19 +30,6 @@ import { outcomeOf, recordChangeEvents, recordCompanionEvent, recordEvent, recor
 import { isDisruptive } from './restore-grace.js';
 import { isInvalid, isStale, PartlyRefused, reasonFor, UNCONFIRMED } from './write-errors.js';
 import { evict, patchAndRelease, writeCompanion } from './writes.js';
-
-export interface Job {
-  readonly key: ObjectKey;
-  readonly lane: Lane;
-  /** When the change that queued this object was seen. A live read that began later already reflects that change. */
-  readonly since: number;
-  readonly requeueAfter: (ms: number) => void;
-  /** Runs `work` while holding the lock of the object's namespace. */
-  readonly withNamespaceLock: <T>(work: () => Promise<T>) => Promise<T>;
-}
-
-/** `backoff`: try again, later each time. A number: try again after that many milliseconds. */
-export type Retry = 'backoff' | number | undefined;
 
 /** A conflict is retried at once on a fresh read. After this many attempts, the object is requeued with backoff. */
 const MAX_ATTEMPTS = 3;

@@ -154,12 +154,14 @@ export class ClusterState extends EventEmitter<StateEvents> {
 
   private watch(kind: KindId, info: KindInfo): void {
     const metadataOnly = needsOnlyMetadata(this.behaviours, kind);
+    let last: KubeObject | undefined;
     const cache: ObjectCache = new ObjectCache({
       client: this.options.client,
       log: this.options.log,
       resource: info,
       metadataOnly,
-      trim: (object, before) => this.trim(object, info, { before }),
+      // A list gives the pods of one workload in a row, and they have the same labels.
+      trim: (object, before) => (last = this.trim(object, info, { alike: before ?? last })),
       onChange: (before, after) => {
         if (!cache.synced) return;
         if (!metadataOnly) this.deletions.objectChanged(before, after);

@@ -8,8 +8,8 @@ import type { KubeObject, ObjectMeta, StringMap } from '../model/objects.js';
 import { OMITTED, omitLargeValues } from './large-values.js';
 
 export interface TrimOptions {
-  /** The version that the cache holds. */
-  readonly before?: KubeObject | undefined;
+  /** A cached object whose metadata is likely to be equal, such as the earlier version of this one. */
+  readonly alike?: KubeObject | undefined;
   /** Keeps large values too, for the one plan that needs them. */
   readonly inFull?: boolean;
 }
@@ -20,7 +20,7 @@ export function trim(
   info: KindInfo,
   fields: readonly string[][],
   interner: Interner,
-  { before, inFull }: TrimOptions = {},
+  { alike, inFull }: TrimOptions = {},
 ): DigestedObject {
   const digest = digestOf(raw);
   const isCustom = builtInResource(kindOf(raw)) === undefined;
@@ -31,7 +31,7 @@ export function trim(
   const object = {
     apiVersion: interner.text(raw.apiVersion),
     kind: raw.kind,
-    metadata: trimMetadata(raw.metadata, metadata.annotations, interner, before?.metadata),
+    metadata: trimMetadata(raw.metadata, metadata.annotations, interner, alike?.metadata),
   };
   // With a spread, V8 would give each copy hidden classes of its own, which costs memory.
   if (!isEmpty(body)) Object.assign(object, isCustom ? body : interner.json(body));
@@ -50,7 +50,7 @@ function trimMetadata(
   metadata: ObjectMeta,
   annotations: StringMap | undefined,
   interner: Interner,
-  before: ObjectMeta | undefined,
+  alike: ObjectMeta | undefined,
 ): ObjectMeta {
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, labels, ownerReferences } =
     metadata;
@@ -63,9 +63,9 @@ function trimMetadata(
     resourceVersion,
     creationTimestamp,
     deletionTimestamp,
-    labels: share(labels, before?.labels),
-    annotations: isEmpty(annotations) ? undefined : share(annotations, before?.annotations),
-    ownerReferences: share(ownerReferences, before?.ownerReferences),
+    labels: share(labels, alike?.labels),
+    annotations: isEmpty(annotations) ? undefined : share(annotations, alike?.annotations),
+    ownerReferences: share(ownerReferences, alike?.ownerReferences),
   };
 }
 
