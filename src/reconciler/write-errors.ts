@@ -2,6 +2,7 @@
 import { blocked, conflict, unknownReason, type Reason } from '../engine/contract/findings.js';
 import { ApiError, hasStatus, isConflict, isNotFound, isTransient } from '../kube/errors.js';
 import { messageOf } from '../model/errors.js';
+import { OmittedValueError } from '../model/omitted.js';
 
 export const UNCONFIRMED = unknownReason('nothing is removed until the API server confirms what became of the policy');
 
@@ -19,6 +20,8 @@ export function isStale(error: unknown): boolean {
 
 export function reasonFor(error: unknown): Reason {
   const message = messageOf(error);
+  // The read failed, or the object has just been deleted. Neither is a fault for the user to see to.
+  if (error instanceof OmittedValueError) return unknownReason(message);
   if (!(error instanceof ApiError)) return blocked('InternalError', `it could not be planned: ${message}`);
   if (isTransient(error) || isStale(error)) return unknownReason(`the write failed, and is tried again: ${message}`);
   // An invalid patch will not succeed later. It counts as a conflict, so that the policy does not wait for it.

@@ -4,6 +4,7 @@ import { Interner } from '../../../src/kube/interner.js';
 import { withValueAt } from '../../../src/model/json.js';
 import type { KubeObject } from '../../../src/model/objects.js';
 import { inFull, OmittedValueError } from '../../../src/model/omitted.js';
+import { reasonFor } from '../../../src/reconciler/write-errors.js';
 import { rebase } from '../../../src/views/large-values.js';
 import { looksTheSame, trim } from '../../../src/views/trim.js';
 
@@ -43,4 +44,8 @@ it('patches only what the plan changed', () => {
   expect(mergePatch(before, rebase(before, full, planned))).toEqual({
     metadata: { annotations: { old: null, team: 'shop' } },
   });
+});
+
+it('takes a value that could not be read for unknown, and not for an internal error', () => {
+  expect(reasonFor(new OmittedValueError('')).severity).toBe('unknown');
 });
