@@ -52,7 +52,8 @@ export async function measureReaction(stage: Stage, { quick, progress }: SuiteOp
     progress('reactions during a backfill');
     const backlog = (): Promise<number> => replica.metric('chaperone_queue_depth', { lane: 'backfill' });
     await api.create(labelPolicy(stage, 'background'));
-    await eventually(async () => (await backlog()) > 0, { what: 'the backfill to start' });
+    // A sweep queues its objects over several turns, while the first of them are being written.
+    await eventually(async () => (await backlog()) > stage.objects * 0.8, { what: 'the backfill to start' });
     const before = await backlog();
     const busy = await sample();
     const after = await backlog();

@@ -19,7 +19,8 @@ export async function loadWorld(
 ): Promise<{ view: StaticView; warnings: string[] }> {
   const manifests = placeManifests(await readManifests(paths), 'default', behaviours);
   const view = new StaticView(manifests.map(objectOf), behaviours, settings);
-  return { view, warnings: checkPolicies(manifests, view) };
+  // The files are the cluster here, so their policies count as stored.
+  return { view, warnings: checkPolicies(manifests, view, manifests.map(objectOf)) };
 }
 
 const objectOf = ({ object }: Manifest): KubeObject => object;

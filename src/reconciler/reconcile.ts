@@ -60,8 +60,7 @@ export class Reconcile {
     try {
       if (object !== undefined && info !== undefined) retry = await this.converge(object, info);
     } catch (error) {
-      const earlier = [...context.sweeps.holding(job.key), ...(this.before?.failures ?? []).map(({ by }) => by)];
-      this.failed(error, this.plan ? writersOf(this.plan) : [...new Set(earlier)]);
+      this.failed(error, this.plan ? writersOf(this.plan) : this.mayReach(object));
       retry = 'backoff';
     }
     if (context.signal.aborted) return undefined;
@@ -75,6 +74,14 @@ export class Reconcile {
       retry ??
       (this.failures.some(({ severity }) => severity !== 'warning') || problems.some(isWaiting) ? 'backoff' : undefined)
     );
+  }
+
+  /** The policies that must not look rolled out while the object cannot be planned. */
+  private mayReach(object: KubeObject | undefined): string[] {
+    const { state, sweeps } = this.context;
+    const candidates = object ? state.policies.current.candidates(kindOf(object), object, () => undefined) : [];
+    const failed = (this.before?.failures ?? []).map(({ by }) => by);
+    return [...new Set([...sweeps.holding(this.job.key), ...failed, ...candidates.map(({ id }) => id)])];
   }
 
   private current(): KubeObject | undefined {

@@ -145,7 +145,11 @@ export class Reconciler {
       const changed = new Map(this.changedPolicies);
       this.changedPolicies.clear();
       this.scanning = [...changed.keys()];
-      await this.sweepPolicies(changed).catch(this.sweepFailed(this.scanning.join(', ')));
+      await this.sweepPolicies(changed).catch((error: unknown) => {
+        this.sweepFailed(this.scanning.join(', '))(error);
+        // Their statuses are held back until a sweep has begun.
+        setTimeout(() => changed.forEach((_, id) => this.policyChanged(id)), LAST_RETRY_MS).unref();
+      });
     }
     this.scanning = [];
   }

@@ -58,6 +58,11 @@ export class CachedView extends FetchingView implements ClusterView {
     this.queries.length = 0;
   }
 
+  /** The reconciler keeps a plan's queries, which can refer to this view, and what was fetched may be large. */
+  protected override endRun(): void {
+    this.fetched = undefined;
+  }
+
   get policies(): PolicySet {
     return this.state.policies.current;
   }

@@ -37,6 +37,7 @@ export abstract class FetchingView {
       }
     } finally {
       clearTimeout(timer);
+      this.endRun?.();
     }
   }
 
@@ -57,6 +58,7 @@ export abstract class FetchingView {
   }
 
   protected beginRound?(): void;
+  protected endRun?(): void;
 
   protected fetchLater(question: string, fetch: () => Promise<unknown>): void {
     this.unanswered.set(question, fetch);
