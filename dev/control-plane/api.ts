@@ -30,8 +30,10 @@ export class Api {
 
   async list(kind: string, options?: ListOptions): Promise<Json[]> {
     const list = bodyOf(await this.raw.list(kind, options));
+    // Kubernetes 1.30 leaves `items` out of an empty list of admission policies.
+    const { items = [] } = list;
     // Items of built-in kinds come without these, and could not be used as targets.
-    return list.items.map((item: Json) => ({ apiVersion: list.apiVersion, kind: kind.split('.')[0], ...item }));
+    return items.map((item: Json) => ({ apiVersion: list.apiVersion, kind: kind.split('.')[0], ...item }));
   }
 
   async patch(target: Target, patch: unknown, options?: PatchOptions): Promise<Json> {
