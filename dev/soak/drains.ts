@@ -80,7 +80,12 @@ export class Drains {
       ...WAIT,
       what: 'every surge to end',
     });
-    const writes = await this.plane.writes({ user: this.chaperoneUser, namespace, subresource: 'eviction', status: 201 });
+    const writes = await this.plane.writes({
+      user: this.chaperoneUser,
+      namespace,
+      subresource: 'eviction',
+      status: 201,
+    });
     const ours = writes.find(({ name = '' }) => this.outages.includes(name));
     if (ours !== undefined) throw new Error(`Chaperone evicted ${ours.name} with no Ready replacement`);
     this.evicted = writes.length;
