@@ -6,7 +6,7 @@ import { templateSlots } from '../../engine/ledger/map-slots.js';
 import { describeSlot, type Draft } from '../../engine/ledger/slot.js';
 import { isMap, valueAt } from '../../model/json.js';
 import { builtInResource, type KindId } from '../../model/kinds.js';
-import { controllerOf, type KubeObject } from '../../model/objects.js';
+import { controllerOf } from '../../model/objects.js';
 import { POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
 import { drops, isImmutable, requiresMore, rootSchema, schemaOf, surelyTakes } from './openapi.js';
 import type { MetadataSpec } from './policy.js';
