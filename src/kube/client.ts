@@ -19,6 +19,7 @@ export interface CallOptions {
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
   readonly query?: Readonly<Record<string, string>>;
+  readonly prune?: Call['prune'];
 }
 
 export interface RequestOptions extends CallOptions {
@@ -192,6 +193,7 @@ function toCall(method: string, path: string, options: RequestOptions): Call {
     idempotent: method === 'GET' || (method !== 'POST' && hasPrecondition(body)),
     timeoutMs: options.timeoutMs,
     signal: options.signal,
+    prune: options.prune,
   };
 }
 

@@ -26,6 +26,8 @@ export interface Call {
   /** Covers every attempt and the waits between them. */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
+  /** Takes out of a successful answer what need not be parsed. */
+  readonly prune?: (answer: Buffer) => Buffer;
 }
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -78,7 +80,8 @@ export class Transport {
       }
       // Many large answers can end at once. Each is parsed in a turn of its own, so that reviews pass between them.
       if (bytes > LARGE_ANSWER_BYTES) await (this.lastTurn = this.lastTurn.then(() => yieldToEventLoop()));
-      return { body: this.parse(call, Buffer.concat(chunks).toString()), bytes };
+      const answer = Buffer.concat(chunks);
+      return { body: this.parse(call, (call.prune?.(answer) ?? answer).toString()), bytes };
     });
   }
 

@@ -36,8 +36,9 @@ export interface WatchOptions {
   readonly resource: ApiResource;
   readonly namespace?: string;
   readonly fieldSelector?: string;
-
   readonly metadataOnly: boolean;
+  /** For the pages of a list. */
+  readonly prune?: CallOptions['prune'];
   readonly timings?: Partial<WatchTimings>;
 }
 
@@ -191,9 +192,10 @@ export class Watcher {
   }
 
   private callOptions(signal: AbortSignal, query: Record<string, string> = {}): CallOptions {
-    const { metadataOnly, fieldSelector } = this.options;
+    const { metadataOnly, prune, fieldSelector } = this.options;
     return {
       metadataOnly,
+      prune,
       signal,
       timeoutMs: this.timings.requestTimeoutMs,
       query: { ...(fieldSelector && { fieldSelector }), ...query },

@@ -1,79 +1,71 @@
 /**
- * Records what the last plan of each object found and what it read. A policy's status is counted from the findings. The
- * reads tell which objects to requeue when another object changes.
+ * Records the outcome of every object. A policy's status is counted from the findings. The reads tell which objects to
+ * requeue when another object changes.
  */
 import { hash } from 'node:crypto';
 import type { Behaviour } from '../engine/contract/behaviour.js';
-import type { Skip } from '../engine/contract/findings.js';
 import type { PolicyId } from '../engine/contract/policy.js';
 import type { Query } from '../engine/contract/view.js';
-import { MAX_PROBLEMS, type Problem } from '../engine/schema/status.js';
-import { compareText } from '../model/json.js';
+import { Interner } from '../kube/interner.js';
+import { sameJson } from '../model/json.js';
 import { parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
-import type { KubeObject } from '../model/objects.js';
 import { Multimap } from '../model/multimap.js';
+import type { KubeObject } from '../model/objects.js';
+import { mentionsOf, type Outcome } from './outcome.js';
 import { QueryIndex } from './query-index.js';
+import { Tallies, type Tally } from './tallies.js';
 
-export interface Outcome {
-  readonly matched: readonly PolicyId[];
-  /** Policies that have edits on the object, or a companion beside it. */
-  readonly editors: readonly PolicyId[];
-  /** Audited and paused policies that would change it. */
-  readonly audited: readonly PolicyId[];
-  readonly problems: readonly Skip[];
-  /** The subset of `problems` that arose while the plan was being carried out. */
-  readonly failures?: readonly Skip[];
-  readonly reads: readonly ObjectKey[];
-}
-
-export const BLANK_OUTCOME: Outcome = { matched: [], editors: [], audited: [], problems: [], reads: [] };
-
-export interface Tally {
-  readonly matched: number;
-  readonly conflicts: number;
-  readonly wouldChange: number;
-  readonly inProgress: number;
-  /** How many objects are blocked, or depend on something that could not be read. */
-  readonly waiting: number;
-  readonly firstWait?: Problem | undefined;
-  readonly problems: Problem[];
+/** The objects of one kind in one namespace. They are filed by name, because a whole key for each would cost more. */
+interface Collection {
+  /** What their keys start with. */
+  readonly prefix: string;
+  readonly groupOf: Map<string, Group>;
+  /** A sweep plans the pods of one workload in a row, so the next object is likely to join this group too. */
+  lastJoined?: Group | undefined;
 }
 
 /** Many objects have equal outcomes, such as the pods of one workload. They share one record to save memory. */
 interface Group {
+  readonly collection: Collection;
   readonly signature: string;
   readonly outcome: Outcome;
-  readonly members: Set<ObjectKey>;
 }
 
-export function isWaiting({ severity }: Skip): boolean {
-  return severity === 'blocked' || severity === 'unknown';
-}
+/** The lists of policies are few, so a small interner holds them all. */
+const INTERNER_BUDGET = 50_000;
+const NONE: readonly never[] = [];
 
 export class Outcomes {
+  private readonly collections = new Map<string, Collection>();
   private readonly groups = new Map<string, Group>();
-  private readonly groupOf = new Map<ObjectKey, Group>();
+  private readonly names = new Multimap<Group, string>();
   /** The groups, indexed by each policy ID and object key that their outcome mentions. */
   private readonly mentions = new Multimap<string, Group>();
+  /** The groups that have a problem. They are usually few, and metrics and statuses need only them. */
+  private readonly troubled = new Set<Group>();
+  private readonly troubledBy = new Multimap<PolicyId, Group>();
+  private readonly tallies = new Tallies((id) =>
+    this.troubledBy.get(id).map((group) => [group.outcome.problems, this.keysOf([group])]),
+  );
+  private readonly interner = new Interner(INTERNER_BUDGET);
   private readonly queries: QueryIndex;
-  private readonly tallies = new Map<PolicyId, Tally>();
 
   constructor(behaviours: readonly Behaviour[] = []) {
     this.queries = new QueryIndex(behaviours);
   }
 
   get(key: ObjectKey): Outcome | undefined {
-    return this.groupOf.get(key)?.outcome;
+    return this.collections.get(prefixOf(key))?.groupOf.get(nameIn(key))?.outcome;
   }
 
-  set(key: ObjectKey, outcome: Outcome | undefined): void {
-    const isBlank = outcome === undefined || mentionsOf(outcome).length === 0;
-    const signature = isBlank ? undefined : signatureOf(outcome);
-    const previous = this.groupOf.get(key);
-    if (previous?.signature === signature) return;
-    if (previous !== undefined) this.leave(key, previous);
-    if (outcome !== undefined && signature !== undefined) this.join(key, signature, outcome);
+  /** Pass the cached object's own `name` where there is one, so that the text is in memory only once. */
+  set(key: ObjectKey, outcome: Outcome | undefined, name = nameIn(key)): void {
+    const prefix = prefixOf(key);
+    const previous = this.collections.get(prefix)?.groupOf.get(name);
+    if (sameJson(previous?.outcome, outcome)) return;
+    if (previous !== undefined) this.leave(name, previous);
+    if (outcome !== undefined && mentionsOf(outcome).length > 0) this.join(name, this.groupFor(prefix, outcome));
   }
 
   setQueries(key: ObjectKey, queries: readonly Query[]): void {
@@ -86,7 +78,7 @@ export class Outcomes {
 
   /** The objects whose outcome mentions this policy, or read this object. */
   mentioning(id: string): ObjectKey[] {
-    return membersOf(this.mentions.get(id));
+    return this.keysOf(this.mentions.get(id));
   }
 
   /** The objects whose plan searched for one of these versions of an object. */
@@ -99,28 +91,35 @@ export class Outcomes {
     return this.queries.askersOf(kind, namespace ?? '', versions, liveOnly);
   }
 
-  keysStartingWith(prefix: string): ObjectKey[] {
-    const keys: ObjectKey[] = [];
-    for (const key of this.groupOf.keys()) if (key.startsWith(prefix)) keys.push(key);
-    return keys;
+  ofKind(kind: KindId): ObjectKey[] {
+    return this.keysOf([...this.groups.values()].filter(({ collection }) => collection.prefix.startsWith(`${kind}/`)));
   }
 
   where(test: (outcome: Outcome) => boolean): ObjectKey[] {
-    return membersOf([...this.groups.values()].filter(({ outcome }) => test(outcome)));
+    return this.keysOf([...this.groups.values()].filter(({ outcome }) => test(outcome)));
+  }
+
+  countConflicts(): number {
+    return [...this.troubled]
+      .filter(({ outcome }) => outcome.problems.some(({ severity }) => severity === 'conflict'))
+      .reduce((sum, group) => sum + this.names.count(group), 0);
   }
 
   /** Only what a user has to see to is counted: not a retry, work under way, or what an audited policy would change. */
   countProblems(): [namespace: string, reason: string, objects: number][] {
     const counts = new Map<string, [string, string, number]>();
-    for (const { outcome, members } of this.groups.values()) {
-      const real = outcome.problems.filter(
+    for (const group of this.troubled) {
+      const real = group.outcome.problems.filter(
         ({ severity, reason }) => severity !== 'unknown' && severity !== 'progress' && reason !== 'WouldChange',
       );
+      const { kind, namespace = '' } = parseKey(group.collection.prefix);
+      // A Namespace is in itself.
+      const [places, objects] =
+        kind === 'Namespace' ? [this.names.get(group), 1] : [[namespace], this.names.count(group)];
       for (const reason of new Set(real.map((problem) => problem.reason))) {
-        for (const key of members) {
-          const { kind, name, namespace = kind === 'Namespace' ? name : '' } = parseKey(key);
-          const id = `${namespace} ${reason}`;
-          counts.set(id, [namespace, reason, (counts.get(id)?.[2] ?? 0) + 1]);
+        for (const place of places) {
+          const id = `${place} ${reason}`;
+          counts.set(id, [place, reason, (counts.get(id)?.[2] ?? 0) + objects]);
         }
       }
     }
@@ -128,97 +127,70 @@ export class Outcomes {
   }
 
   tally(id: PolicyId): Tally {
-    const tally = this.tallies.get(id) ?? count(id, this.mentions.get(id));
-    if (this.mentions.has(id)) this.tallies.set(id, tally);
-    return tally;
+    return this.tallies.of(id);
   }
 
-  private join(key: ObjectKey, signature: string, outcome: Outcome): void {
-    const group = this.groups.get(signature) ?? { signature, outcome: compacted(outcome), members: new Set() };
-    this.groups.set(signature, group);
-    this.groupOf.set(key, group);
-    group.members.add(key);
-    for (const id of mentionsOf(outcome)) {
-      this.tallies.delete(id);
-      if (group.members.size === 1) this.mentions.add(id, group);
+  private keysOf(groups: readonly Group[]): ObjectKey[] {
+    const keys: ObjectKey[] = [];
+    for (const group of groups) for (const name of this.names.get(group)) keys.push(group.collection.prefix + name);
+    return keys;
+  }
+
+  private groupFor(prefix: string, outcome: Outcome): Group {
+    const collection: Collection = this.collections.get(prefix) ?? { prefix, groupOf: new Map() };
+    if (collection.lastJoined && sameJson(collection.lastJoined.outcome, outcome)) return collection.lastJoined;
+    // It is a hash, as the JSON would be larger than the outcome.
+    const signature = hash('sha256', prefix + JSON.stringify(outcome), 'binary');
+    return this.groups.get(signature) ?? { collection, signature, outcome: this.compacted(outcome) };
+  }
+
+  private join(name: string, group: Group): void {
+    const { collection, outcome } = group;
+    if (collection.groupOf.size === 0) this.collections.set(collection.prefix, collection);
+    if (!this.names.has(group)) {
+      this.groups.set(group.signature, group);
+      for (const id of mentionsOf(outcome)) this.mentions.add(id, group);
+      for (const { by } of outcome.problems) this.troubledBy.add(by, group);
+      if (outcome.problems.length > 0) this.troubled.add(group);
     }
+    collection.groupOf.set(name, group);
+    collection.lastJoined = group;
+    this.names.add(group, name);
+    this.tallies.count(outcome, 1);
   }
 
-  private leave(key: ObjectKey, group: Group): void {
-    this.groupOf.delete(key);
-    group.members.delete(key);
-    const last = group.members.size === 0;
-    if (last) this.groups.delete(group.signature);
-    for (const id of mentionsOf(group.outcome)) {
-      this.tallies.delete(id);
-      if (last) this.mentions.delete(id, group);
-    }
+  private leave(name: string, group: Group): void {
+    const { collection, outcome } = group;
+    this.tallies.count(outcome, -1);
+    this.names.delete(group, name);
+    collection.groupOf.delete(name);
+    if (collection.groupOf.size === 0) this.collections.delete(collection.prefix);
+    if (this.names.has(group)) return;
+    this.groups.delete(group.signature);
+    for (const id of mentionsOf(outcome)) this.mentions.delete(id, group);
+    for (const { by } of outcome.problems) this.troubledBy.delete(by, group);
+    this.troubled.delete(group);
+    if (collection.lastJoined === group) collection.lastJoined = undefined;
+  }
+
+  /** Returns a copy that takes less memory. V8 reserves 17 entries for an array that was built by appending. */
+  private compacted({ matched, editors, audited, problems, failures, reads }: Outcome): Outcome {
+    const share = (ids: readonly PolicyId[]): readonly PolicyId[] => this.interner.json(ids.slice());
+    return {
+      matched: share(matched),
+      editors: share(editors),
+      audited: share(audited),
+      problems: problems.length === 0 ? NONE : problems.slice(),
+      failures,
+      reads: reads.length === 0 ? NONE : reads.map((key) => this.interner.text(key)),
+    };
   }
 }
 
-function membersOf(groups: readonly Group[]): ObjectKey[] {
-  const keys: ObjectKey[] = [];
-  for (const { members } of groups) for (const key of members) keys.push(key);
-  return keys;
+function prefixOf(key: ObjectKey): string {
+  return key.slice(0, key.lastIndexOf('/') + 1);
 }
 
-/** Returns a key that is equal for equal outcomes. It is a hash, as the JSON would be larger than the outcome. */
-function signatureOf(outcome: Outcome): string {
-  return hash('sha256', JSON.stringify(outcome), 'base64');
-}
-
-const NONE: readonly never[] = [];
-
-/**
- * Returns a copy that takes less memory. Most lists are empty, so they can share one array. The others are copied,
- * because V8 reserves 17 entries for an array that was built by appending.
- */
-function compacted({ matched, editors, audited, problems, failures, reads }: Outcome): Outcome {
-  const fit = <T>(list: readonly T[]): readonly T[] => (list.length === 0 ? NONE : list.slice());
-  return {
-    matched: fit(matched),
-    editors: fit(editors),
-    audited: fit(audited),
-    problems: fit(problems),
-    failures,
-    reads: fit(reads),
-  };
-}
-
-function mentionsOf({ matched, editors, audited, problems, reads }: Outcome): string[] {
-  return [...matched, ...editors, ...audited, ...problems.map(({ by }) => by), ...reads];
-}
-
-function count(id: PolicyId, groups: readonly Group[]): Tally {
-  const sum = (test: (outcome: Outcome) => boolean): number =>
-    groups.reduce((total, { outcome, members }) => total + (test(outcome) ? members.size : 0), 0);
-  const has = (test: (problem: Skip) => boolean) => (outcome: Outcome) =>
-    outcome.problems.some((problem) => problem.by === id && test(problem));
-  return {
-    matched: sum(({ matched }) => matched.includes(id)),
-    conflicts: sum(has(({ severity }) => severity === 'conflict')),
-    wouldChange: sum(({ audited }) => audited.includes(id)),
-    inProgress: sum(has(({ severity }) => severity === 'progress')),
-    waiting: sum(has(isWaiting)),
-    firstWait: firstProblems(groups, (problem) => problem.by === id && isWaiting(problem))[0],
-    problems: firstProblems(groups, (problem) => problem.by === id && problem.severity !== 'progress'),
-  };
-}
-
-/**
- * Returns up to `MAX_PROBLEMS` problems that pass the test, in order of object key. With a fixed order every leader
- * computes the same list, so a new leader does not rewrite the status.
- */
-function firstProblems(groups: readonly Group[], test: (problem: Skip) => boolean): Problem[] {
-  const first: Problem[] = [];
-  for (const { outcome, members } of groups) {
-    for (const { reason, message } of outcome.problems.filter(test)) {
-      for (const object of members) {
-        if (first.length === MAX_PROBLEMS && object >= (first.at(-1)?.object ?? '')) continue;
-        first.push({ object, reason, message });
-        first.sort((a, b) => compareText(a.object, b.object)).splice(MAX_PROBLEMS);
-      }
-    }
-  }
-  return first;
+function nameIn(key: ObjectKey): string {
+  return key.slice(key.lastIndexOf('/') + 1);
 }

@@ -8,7 +8,7 @@ import {
   type Problem,
 } from '../engine/schema/status.js';
 import { formatFault } from '../model/faults.js';
-import type { Tally } from './outcomes.js';
+import type { Tally } from './tallies.js';
 
 export interface Progress {
   readonly tally: Tally;

@@ -13,7 +13,7 @@ import { rebase } from '../views/large-values.js';
 import type { Job, Retry } from './job.js';
 import type { LeaderContext } from './leader-context.js';
 import { confirmCurrent, dropLeftoverManager } from './live-checks.js';
-import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcomes.js';
+import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcome.js';
 import {
   companionsToWrite,
   describeWrites,
@@ -66,7 +66,7 @@ export class Reconcile {
     if (context.signal.aborted) return undefined;
     if (retry === 'gone' || object === undefined) return this.forget();
 
-    const { problems } = this.record(this.failures);
+    const { problems } = this.record(object, this.failures);
     recordProblemEvents(context, job.key, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
     const requeueAt = this.plan?.requeueAt ?? Infinity;
     if (requeueAt < Infinity) job.requeueAfter(Math.max(requeueAt - Date.now(), MIN_REQUEUE_MS));
@@ -161,20 +161,20 @@ export class Reconcile {
       },
       ({ plan, audits }) => {
         this.plan = plan;
-        this.outcome = outcomeOf(plan, audits, view.reads);
+        this.outcome = outcomeOf(plan, audits, view.reads ?? []);
         // A policy with no failures looks rolled out. Keep the last attempt's failures until this attempt ends.
-        this.record(this.before?.failures ?? []);
+        this.record(object, this.before?.failures ?? []);
         outcomes.setQueries(this.job.key, view.queries);
       },
     );
     return result.plan;
   }
 
-  private record(failures: readonly Skip[]): Outcome {
+  private record({ metadata }: KubeObject, failures: readonly Skip[]): Outcome {
     const { outcome } = this;
     const whole =
       failures.length === 0 ? outcome : { ...outcome, problems: [...outcome.problems, ...failures], failures };
-    if (whole !== this.recorded) this.context.outcomes.set(this.job.key, whole);
+    if (whole !== this.recorded) this.context.outcomes.set(this.job.key, whole, metadata.name);
     this.recorded = whole;
     return whole;
   }

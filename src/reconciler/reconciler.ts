@@ -11,7 +11,7 @@ import { isLoading } from '../views/state.js';
 import { looksTheSame } from '../views/trim.js';
 import type { Job, Retry } from './job.js';
 import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from './leader-context.js';
-import { isWaiting } from './outcomes.js';
+import { isWaiting } from './outcome.js';
 import { reachedBy } from './policy-scan.js';
 import { Reconcile } from './reconcile.js';
 import { recordEndedActivities } from './report.js';
@@ -84,8 +84,7 @@ export class Reconciler {
   }
 
   get conflicts(): number {
-    return this.context.outcomes.where(({ problems }) => problems.some(({ severity }) => severity === 'conflict'))
-      .length;
+    return this.context.outcomes.countConflicts();
   }
 
   private async run(): Promise<void> {
@@ -178,7 +177,7 @@ export class Reconciler {
     if (cache !== undefined && (!cache.synced || this.listed.has(cache))) return;
     if (cache !== undefined) this.listed.add(cache);
     const prefix = `${kind}/`;
-    const known = outcomes.keysStartingWith(prefix);
+    const known = outcomes.ofKind(kind);
     const readers = outcomes.where(({ reads }) => reads.some((key) => key.startsWith(prefix)));
     if (known.length + readers.length + (cache?.size ?? 0) === 0) return;
     this.status.awaitFullSweep();

@@ -9,9 +9,10 @@ import { nameOf, type ObjectKey } from '../model/keys.js';
 import { kindOf } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView } from '../views/cached-view.js';
+import { createdAt } from '../views/trim.js';
 import type { Notice } from './events.js';
 import type { LeaderContext } from './leader-context.js';
-import type { Outcome } from './outcomes.js';
+import type { Outcome } from './outcome.js';
 import { hasBeenSwept } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
 
@@ -85,9 +86,8 @@ function isInStatus(
   const problems = storedStatus(policy)?.problems ?? [];
   if (problems.some((known) => known.object === key && known.message === message)) return true;
   if (problems.length < MAX_PROBLEMS || sweeps.remaining(FULL_SWEEP) === 0 || !hasBeenSwept(policy)) return false;
-  const createdAt = Date.parse(object.metadata.creationTimestamp ?? '');
   return (policy?.metadata.managedFields ?? []).some(
-    ({ subresource, time }) => subresource === 'status' && createdAt <= Date.parse(time ?? ''),
+    ({ subresource, time }) => subresource === 'status' && createdAt(object) <= Date.parse(time ?? ''),
   );
 }
 

@@ -39,9 +39,9 @@ export interface ViewOptions {
 /** The view for one plan. It answers from the caches, notes what else was asked for, and fetches that between rounds. */
 export class CachedView extends FetchingView implements ClusterView {
   readonly settings: Settings;
-  /** What the last round read. A change to any of it calls for a new plan. */
-  readonly reads = new Set<ObjectKey>();
-  readonly queries: Query[] = [];
+  /** What the present round has read. A change to any of it calls for a new plan. */
+  reads: Set<ObjectKey> | undefined;
+  queries: Query[] = [];
   private fetched: Map<string, Lookup | Listing | boolean> | undefined;
 
   constructor(
@@ -54,12 +54,13 @@ export class CachedView extends FetchingView implements ClusterView {
   }
 
   protected override beginRound(): void {
-    if (this.reads.size > 0) this.reads.clear();
-    this.queries.length = 0;
+    this.reads = undefined;
+    this.queries = [];
   }
 
-  /** The reconciler keeps a plan's queries, which can refer to this view, and what was fetched may be large. */
+  /** The reconciler keeps a plan's queries, which can refer to this view, so the view lets go of all else. */
   protected override endRun(): void {
+    this.beginRound();
     this.fetched = undefined;
   }
 
@@ -152,7 +153,7 @@ export class CachedView extends FetchingView implements ClusterView {
     const result = cached.filter((object) => !written.has(keyOfObject(object)));
     for (const [key, lookup] of written) {
       if (lookup.state !== 'found' || !answers(query, lookup.object)) continue;
-      this.reads.add(key);
+      this.noteRead(key);
       result.push(lookup.object);
     }
     return result;
@@ -167,15 +168,19 @@ export class CachedView extends FetchingView implements ClusterView {
   }
 
   private notInstalled(ref: ObjectRef): Lookup {
-    this.reads.add(keyOf(ref));
+    this.noteRead(keyOf(ref));
     if (!this.state.knowsKinds) return unknown('the API could not be discovered yet');
     return unknown(`${ref.kind} is not installed`, true);
   }
 
   private note(ref: ObjectRef, info: KindInfo): ObjectKey {
     const key = keyOf(info.namespaced ? ref : { ...ref, namespace: undefined });
-    this.reads.add(key);
+    this.noteRead(key);
     return key;
+  }
+
+  private noteRead(key: ObjectKey): void {
+    (this.reads ??= new Set()).add(key);
   }
 
   private fetch(ref: ObjectRef, info: KindInfo, since: number | undefined): Lookup {

@@ -11,7 +11,7 @@ export abstract class FetchingView {
   now = Date.now();
   /** The placeholders whose values the plan has asked for. */
   protected needed: Set<string> | undefined;
-  private readonly unanswered = new Map<string, () => Promise<unknown>>();
+  private unanswered: Map<string, () => Promise<unknown>> | undefined;
 
   /** `deadlineMs` is for all the fetches of one run. What has not been answered by then stays unknown. */
   constructor(private readonly deadlineMs?: number) {}
@@ -24,12 +24,12 @@ export abstract class FetchingView {
       for (let round = 1, inTime = true; ; round++) {
         const isLast = !inTime || round === MAX_ROUNDS;
         const planned = this.round(plan, isLast);
-        if (planned !== undefined && (this.unanswered.size === 0 || isLast)) {
+        if (planned !== undefined && (this.unanswered === undefined || isLast)) {
           conclude?.(planned.result);
           return planned.result;
         }
-        const fetches = [...this.unanswered.values()];
-        this.unanswered.clear();
+        const fetches = [...(this.unanswered?.values() ?? [])];
+        this.unanswered = undefined;
         deadline ??= new Promise((resolve) => {
           if (this.deadlineMs !== undefined) timer = setTimeout(resolve, this.deadlineMs, false);
         });
@@ -51,7 +51,7 @@ export abstract class FetchingView {
       } catch (error) {
         if (!(error instanceof OmittedValueError)) throw error;
         if (!this.needed?.has(error.placeholder)) (this.needed ??= new Set()).add(error.placeholder);
-        else if (this.unanswered.size > 0 && !isLast) return undefined;
+        else if (this.unanswered !== undefined && !isLast) return undefined;
         else throw error;
       }
     }
@@ -61,6 +61,6 @@ export abstract class FetchingView {
   protected endRun?(): void;
 
   protected fetchLater(question: string, fetch: () => Promise<unknown>): void {
-    this.unanswered.set(question, fetch);
+    (this.unanswered ??= new Map()).set(question, fetch);
   }
 }

@@ -15,6 +15,7 @@ import { CatalogWatch } from './catalog-watch.js';
 import { Deletions } from './deletions.js';
 import { PolicyStore } from './policy-store.js';
 import { trim, type TrimOptions } from './trim.js';
+import { withoutUnreadFields } from './unread-fields.js';
 
 export interface StateOptions {
   readonly client: KubeClient;
@@ -160,6 +161,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
       log: this.options.log,
       resource: info,
       metadataOnly,
+      prune: builtInResource(kind) && ((page) => withoutUnreadFields(page, metadataOnly)),
       // A list gives the pods of one workload in a row, and they have the same labels.
       trim: (object, before) => (last = this.trim(object, info, { alike: before ?? last })),
       onChange: (before, after) => {

@@ -14,6 +14,15 @@ export interface TrimOptions {
   readonly inFull?: boolean;
 }
 
+/** In place of `creationTimestamp`, in seconds since the epoch. A small integer takes no memory of its own. */
+const CREATED_AT = Symbol('created at');
+type TrimmedMeta = ObjectMeta & { readonly [CREATED_AT]?: number | undefined };
+
+/** When a cached object was created, in milliseconds since the epoch. NaN if that is not known. */
+export function createdAt({ metadata }: { readonly metadata: TrimmedMeta }): number {
+  return (metadata[CREATED_AT] ?? NaN) * 1000;
+}
+
 /** `fields` are the paths that plans read in a built-in kind. */
 export function trim(
   raw: KubeObject,
@@ -51,21 +60,22 @@ function trimMetadata(
   annotations: StringMap | undefined,
   interner: Interner,
   alike: ObjectMeta | undefined,
-): ObjectMeta {
+): TrimmedMeta {
   const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, labels, ownerReferences } =
     metadata;
   // The interner holds only recent values. Reusing the cached value keeps a pod from getting its own copy at each update.
   const share = <T>(value: T, held: T): T => (sameJson(value, held) ? held : interner.json(value));
   return {
-    name,
+    // The cache's indexes keep the text that they were first given, so a later version must not bring a second copy.
+    name: name === alike?.name ? alike?.name : name,
     namespace: namespace && interner.text(namespace),
     uid,
     resourceVersion,
-    creationTimestamp,
     deletionTimestamp,
     labels: share(labels, alike?.labels),
     annotations: isEmpty(annotations) ? undefined : share(annotations, alike?.annotations),
     ownerReferences: share(ownerReferences, alike?.ownerReferences),
+    [CREATED_AT]: creationTimestamp ? Math.floor(Date.parse(creationTimestamp) / 1000) : undefined,
   };
 }
 

@@ -1,6 +1,8 @@
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { Severity } from '../../../src/engine/contract/findings.js';
-import { BLANK_OUTCOME, Outcomes, type Outcome } from '../../../src/reconciler/outcomes.js';
+import { BLANK_OUTCOME, type Outcome } from '../../../src/reconciler/outcome.js';
+import { Outcomes } from '../../../src/reconciler/outcomes.js';
 
 const MATCHED: Outcome = { ...BLANK_OUTCOME, matched: ['policy'] };
 
@@ -52,5 +54,58 @@ describe('Outcomes', () => {
     expect([outcomes.mentioning('policy'), outcomes.mentioning('Namespace/shop')]).toEqual([['a'], ['b']]);
     outcomes.set('b', MATCHED);
     expect([outcomes.mentioning('policy'), outcomes.mentioning('Namespace/shop')]).toEqual([['a', 'b'], []]);
+  });
+
+  it('answers, after any series of changes, as a walk over every object would', () => {
+    const keys = ['Pod/a/web', 'Pod/a/api', 'Pod/b/web', 'PodTemplate/a/web', 'Node/web', 'Namespace/a', 'Namespace/b'];
+    const ids = fc.array(fc.constantFrom('policy', 'other'), { maxLength: 2 });
+    const problem = fc.record({
+      by: fc.constantFrom('policy', 'other'),
+      severity: fc.constantFrom<Severity>('conflict', 'blocked', 'progress'),
+      reason: fc.constant('Why'),
+      message: fc.constant('why'),
+    });
+    const lists = { matched: ids, editors: ids, audited: ids, reads: fc.subarray(['Node/web']) };
+    const outcome = fc.record({ ...lists, problems: fc.array(problem, { maxLength: 2 }) });
+    // A few outcomes go round, so that objects share them.
+    const steps = fc.array(fc.tuple(fc.constantFrom(...keys), fc.nat(3)), { maxLength: 40, size: 'max' });
+
+    fc.assert(
+      fc.property(fc.array(outcome, { minLength: 3, maxLength: 3 }), steps, (choices, changes) => {
+        const outcomes = new Outcomes();
+        const all = new Map<string, Outcome>();
+        const having = (test: (each: Outcome) => boolean) =>
+          [...all.keys()].filter((key) => test(all.get(key)!)).sort();
+        const has = (severity: Severity, by?: string) =>
+          having(({ problems }) => problems.some((each) => each.severity === severity && each.by === (by ?? each.by)));
+        for (const [key, choice] of changes) {
+          outcomes.set(key, structuredClone(choices[choice]));
+          all.set(key, choices[choice] ?? BLANK_OUTCOME);
+
+          expect(outcomes.get(key) ?? BLANK_OUTCOME).toEqual(all.get(key));
+          expect(outcomes.tally('policy')).toMatchObject({
+            matched: having(({ matched }) => matched.includes('policy')).length,
+            wouldChange: having(({ audited }) => audited.includes('policy')).length,
+            conflicts: has('conflict', 'policy').length,
+            inProgress: has('progress', 'policy').length,
+            waiting: has('blocked', 'policy').length,
+          });
+          expect(outcomes.tally('policy').firstWait?.object).toBe(has('blocked', 'policy')[0]);
+          expect(outcomes.countConflicts()).toBe(has('conflict').length);
+          expect(outcomes.mentioning('Node/web').sort()).toEqual(having(({ reads }) => reads.length > 0));
+          expect(outcomes.ofKind('Pod').sort()).toEqual(
+            keys
+              .slice(0, 3)
+              .filter((each) => outcomes.get(each))
+              .sort(),
+          );
+          const places = [...new Set([...has('conflict'), ...has('blocked')])].map((each) =>
+            each.startsWith('Node/') ? '' : each.split('/')[1],
+          );
+          const counted = outcomes.countProblems().flatMap(([namespace, , objects]) => Array(objects).fill(namespace));
+          expect(counted.sort()).toEqual(places.sort());
+        }
+      }),
+    );
   });
 });

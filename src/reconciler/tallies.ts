@@ -1,0 +1,90 @@
+/** The counts in each policy's status. They are kept as outcomes come and go, so that no status has to walk a cluster. */
+import type { Skip } from '../engine/contract/findings.js';
+import type { PolicyId } from '../engine/contract/policy.js';
+import { MAX_PROBLEMS, type Problem } from '../engine/schema/status.js';
+import { compareText } from '../model/json.js';
+import type { ObjectKey } from '../model/keys.js';
+import { isWaiting, type Outcome } from './outcome.js';
+
+interface Counts {
+  matched: number;
+  conflicts: number;
+  wouldChange: number;
+  inProgress: number;
+  /** How many objects are blocked, or depend on something that could not be read. */
+  waiting: number;
+}
+
+export interface Tally extends Readonly<Counts> {
+  readonly firstWait?: Problem | undefined;
+  readonly problems: Problem[];
+}
+
+/** Objects that have the same problems. */
+export type Troubled = readonly [problems: readonly Skip[], keys: readonly ObjectKey[]];
+
+const NO_COUNTS: Counts = { matched: 0, conflicts: 0, wouldChange: 0, inProgress: 0, waiting: 0 };
+
+export class Tallies {
+  private readonly counts = new Map<PolicyId, Counts>();
+  /** The first problems of each policy, until its problems change. */
+  private readonly firsts = new Map<PolicyId, Pick<Tally, 'firstWait' | 'problems'>>();
+
+  constructor(private readonly troubledBy: (id: PolicyId) => Troubled[]) {}
+
+  /** Counts one object more with this outcome, or one fewer. */
+  count({ matched, audited, problems }: Outcome, change: 1 | -1): void {
+    this.add('matched', matched, change);
+    this.add('wouldChange', audited, change);
+    if (problems.length === 0) return;
+    const having = (test: (problem: Skip) => boolean): PolicyId[] => problems.filter(test).map(({ by }) => by);
+    const conflicting = having(({ severity }) => severity === 'conflict');
+    const progressing = having(({ severity }) => severity === 'progress');
+    this.add('conflicts', conflicting, change);
+    this.add('inProgress', progressing, change);
+    this.add('waiting', having(isWaiting), change);
+    for (const { by } of problems) this.firsts.delete(by);
+  }
+
+  of(id: PolicyId): Tally {
+    return { ...(this.counts.get(id) ?? NO_COUNTS), ...(this.firsts.get(id) ?? this.findFirsts(id)) };
+  }
+
+  private add(field: keyof Counts, ids: readonly PolicyId[], change: number): void {
+    // An object counts once, however many problems it has under one policy.
+    for (const id of ids.length > 1 ? new Set(ids) : ids) {
+      const counts = this.counts.get(id) ?? { ...NO_COUNTS };
+      counts[field] += change;
+      if (counts[field] > 0 || Object.values(counts).some(Boolean)) this.counts.set(id, counts);
+      else this.counts.delete(id);
+    }
+  }
+
+  private findFirsts(id: PolicyId): Pick<Tally, 'firstWait' | 'problems'> {
+    const troubled = this.troubledBy(id);
+    const firsts = {
+      firstWait: firstProblems(troubled, (problem) => problem.by === id && isWaiting(problem))[0],
+      problems: firstProblems(troubled, (problem) => problem.by === id && problem.severity !== 'progress'),
+    };
+    if (troubled.length > 0) this.firsts.set(id, firsts);
+    return firsts;
+  }
+}
+
+/**
+ * Returns up to `MAX_PROBLEMS` problems that pass the test, in order of object key. With a fixed order every leader
+ * computes the same list, so a new leader does not rewrite the status.
+ */
+function firstProblems(troubled: readonly Troubled[], test: (problem: Skip) => boolean): Problem[] {
+  const first: Problem[] = [];
+  for (const [problems, keys] of troubled) {
+    for (const { reason, message } of problems.filter(test)) {
+      for (const object of keys) {
+        if (first.length === MAX_PROBLEMS && object >= (first.at(-1)?.object ?? '')) continue;
+        first.push({ object, reason, message });
+        first.sort((a, b) => compareText(a.object, b.object)).splice(MAX_PROBLEMS);
+      }
+    }
+  }
+  return first;
+}
