@@ -38,8 +38,10 @@ export interface Replica {
   kill(): Promise<number | null>;
 }
 
-function nodeArguments(args: readonly string[], { built, nodeArgs = [] }: CliOptions): string[] {
-  const entry = built ? [join(PROJECT_ROOT, 'dist/cli.js')] : ['--import', 'tsx', join(PROJECT_ROOT, 'src/cli.ts')];
+/** What Node must be given to run `chaperone ARGS`. A run of the tests has compiled the source already. */
+export function nodeArguments(args: readonly string[], { built, nodeArgs = [] }: CliOptions = {}): string[] {
+  const compiled = built ? join(PROJECT_ROOT, 'dist/cli.js') : process.env.CHAPERONE_COMPILED_CLI;
+  const entry = compiled ? [compiled] : ['--import', 'tsx', join(PROJECT_ROOT, 'src/cli.ts')];
   return [...nodeArgs, ...entry, ...args];
 }
 

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, inject, it } from 'vitest';
 import { run } from '../../dev/control-plane/process.js';
-import { PROJECT_ROOT } from '../../dev/control-plane/replica.js';
+import { nodeArguments, PROJECT_ROOT } from '../../dev/control-plane/replica.js';
 import { readManifests } from '../../src/files/manifests.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
@@ -30,7 +30,7 @@ const kubectl: Client = async (row, kubeconfig, env) => {
 
 const chaperone: Client = async (row, kubeconfig, env) => {
   if (row.flags) {
-    const args = ['--import', 'tsx', 'src/cli.ts', 'drain-check', '--kubeconfig', kubeconfig, ...row.flags];
+    const args = nodeArguments(['drain-check', '--kubeconfig', kubeconfig, ...row.flags]);
     return (await run(process.execPath, args, { env, cwd: PROJECT_ROOT })).stderr;
   }
   try {

@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import { describe, expect, inject, it } from 'vitest';
-import { configMap, policy, run } from '../support/cluster.js';
+import { configMap, nodeArguments, policy, run } from '../support/cluster.js';
 import { folderWith } from '../support/temporary-folder.js';
 
 const binaries = inject('binaries');
@@ -12,7 +12,7 @@ const overlay = {
 };
 
 function preview(args: string[], PATH = dirname(binaries!.kubectl)) {
-  return run(process.execPath, ['--import', 'tsx', 'src/cli.ts', 'preview', ...args], { env: { PATH } });
+  return run(process.execPath, nodeArguments(['preview', ...args]), { env: { PATH } });
 }
 
 describe.skipIf(!binaries)('kustomizations and charts', () => {

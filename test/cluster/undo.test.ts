@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { expect, it, onTestFinished } from 'vitest';
 import {
   configMap,
@@ -15,11 +14,12 @@ import {
   startProcess,
   type ClusterOptions,
   type Json,
+  nodeArguments,
 } from '../support/cluster.js';
 import { startFaultProxy } from '../support/fault-proxy.js';
 import { folderWith } from '../support/temporary-folder.js';
 
-const UNDO = ['--import', 'tsx', fileURLToPath(new URL('../../src/cli.ts', import.meta.url)), 'undo'];
+const UNDO = nodeArguments(['undo']);
 const LEDGER = 'chaperone.dev/ledger';
 const ZONE = 'topology.kubernetes.io/zone';
 

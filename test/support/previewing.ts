@@ -1,7 +1,5 @@
-import { fileURLToPath } from 'node:url';
-import { run, type RunResult } from '../../dev/control-plane/process.js';
-
-const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+import type { RunResult } from '../../dev/control-plane/process.js';
+import { runChaperone } from '../../dev/control-plane/replica.js';
 
 /** Runs `chaperone preview` from the project's root. Objects given as `input` are read from standard input. */
 export function preview(
@@ -11,8 +9,5 @@ export function preview(
 ): Promise<RunResult> {
   const stdin = typeof input === 'string' ? input : input?.map((object) => JSON.stringify(object)).join('\n');
   const from = input === undefined ? [] : ['-f', '-'];
-  return run(process.execPath, ['--import', 'tsx', ...nodeArgs, 'src/cli.ts', 'preview', ...from, ...args], {
-    cwd: ROOT,
-    stdin,
-  });
+  return runChaperone(['preview', ...from, ...args], { nodeArgs, stdin });
 }
