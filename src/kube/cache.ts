@@ -105,7 +105,7 @@ export class ObjectCache {
     return this.options.resource.namespaced ? namespace : undefined;
   }
 
-  private async replace(pages: AsyncIterable<readonly KubeObject[]>): Promise<void> {
+  private async replace(pages: AsyncIterable<KubeObject[]>): Promise<void> {
     const unseen = new Set(this.store.list());
     for await (const page of pages) {
       for (const object of page) {
@@ -113,6 +113,8 @@ export class ObjectCache {
         if (stored !== undefined) unseen.delete(stored);
         this.put(object);
       }
+      // A page that is still held while the next one is awaited moves to V8's old heap, which is costly to collect.
+      page.length = 0;
     }
     for (const object of unseen) this.remove(object);
     this.listed = true;

@@ -100,7 +100,8 @@ export class KubeClient {
       // A cache takes an empty list to mean that every object is gone, so a malformed answer must not pass for one.
       if (!Array.isArray(items) && items !== null) throw invalidResponse(target, 'a list');
       yield {
-        items: ((items ?? []) as unknown[]).map((item) => toObject(item, target, options)),
+        // The items are taken out, or this generator would keep them alive while it waits for the next page.
+        items: ((items ?? []) as unknown[]).splice(0).map((item) => toObject(item, target, options)),
         resourceVersion: metadataText(list, 'resourceVersion'),
         remaining: Number(valueAt(list, ['metadata', 'remainingItemCount'])) || 0,
       };

@@ -44,7 +44,7 @@ export interface WatchOptions {
 
 export interface WatchSink {
   /** Takes in a whole list. If `pages` throws, the list is incomplete and says nothing about what is gone. */
-  replace(pages: AsyncIterable<readonly KubeObject[]>): Promise<void>;
+  replace(pages: AsyncIterable<KubeObject[]>): Promise<void>;
   put(object: KubeObject): void;
   remove(object: KubeObject): void;
   /** Called after each list, each opened watch and each failure, with the failure that still stands. */
@@ -135,7 +135,7 @@ export class Watcher {
     this.sink.report(this.watchError);
   }
 
-  private async *pages(signal: AbortSignal): AsyncGenerator<readonly KubeObject[]> {
+  private async *pages(signal: AbortSignal): AsyncGenerator<KubeObject[]> {
     let resourceVersion: string | undefined;
     // With no resourceVersion the list is current, so a lagging replica cannot take the cache back in time.
     for await (const page of this.options.client.pages(this.options, this.callOptions(signal))) {

@@ -6,7 +6,7 @@
 const [QUOTE, BACKSLASH, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\{}');
 
 const opening = (field: string): Buffer => Buffer.from(`"f:${field}":{`);
-const BESIDE_METADATA = ['spec', 'status', 'data'].map(opening);
+const BESIDE_METADATA = ['spec', 'status'].map(opening);
 /** A workload's pod template has labels too. */
 const BESIDE_TEMPLATE = ['containers', 'status'].map(opening);
 

@@ -48,9 +48,10 @@ export type InheritanceSpec = z.output<typeof spec>;
 export type InheritedKey = z.output<typeof inheritedAnnotation> & { readonly at: 'label' | 'annotation' };
 
 export function inheritedKeys({ labels = [], annotations = [] }: InheritanceSpec): InheritedKey[] {
+  // This runs for every pod, and V8 is slow to add a field after a spread. So `at` comes first.
   return [
-    ...labels.map((each) => ({ ...each, at: 'label' as const })),
-    ...annotations.map((each) => ({ ...each, at: 'annotation' as const })),
+    ...labels.map((each) => ({ at: 'label' as const, ...each })),
+    ...annotations.map((each) => ({ at: 'annotation' as const, ...each })),
   ];
 }
 

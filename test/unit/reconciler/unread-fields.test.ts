@@ -20,7 +20,7 @@ const { fields } = fc.letrec((tie) => ({
 }));
 
 it.each([
-  [true, ['f:spec', 'f:status', 'f:data']],
+  [true, ['f:spec', 'f:status']],
   [false, ['f:containers', 'f:status']],
 ])('empties the unread field sets and nothing else (metadata only: %s)', (metadataOnly, unread) => {
   fc.assert(
