@@ -1,6 +1,6 @@
 /** Reads a JSON body. It replaces `express.json()`, which is several times slower and has no limit on depth. */
 import type { IncomingMessage } from 'node:http';
-import { nestsDeeperThan, parseJson } from '../model/json.js';
+import { parseJson } from '../model/json.js';
 import { createBatcher } from './batching.js';
 import { createTurns } from './turns.js';
 
@@ -13,7 +13,6 @@ const MAX_DEPTH = 1000;
 const MAX_BYTES_IN_FLIGHT = 48 * 1024 * 1024;
 /** A body up to this size costs about as much as its connection, so it is not counted and always has room. */
 const SMALL_BODY_BYTES = 32 * 1024;
-const TOO_DEEP = Symbol('too deep');
 
 export class BadRequest extends Error {
   constructor(
@@ -50,12 +49,12 @@ export class BodyReader {
     await (isLarge ? this.turnToParse() : this.nextBatch());
     const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks.splice(0));
     if (bytes.length === 0) throw new BadRequest(400, 'the body is empty');
-    // Parsing megabytes of brackets is slow, so a large body is scanned first. For a small one, a walk afterwards is quicker.
-    const body = isLarge && opensTooDeep(bytes) ? TOO_DEEP : parseJson(bytes.toString());
-    if (body === undefined) throw new BadRequest(400, 'the body is not JSON');
-    if (body === TOO_DEEP || (!isLarge && nestsDeeperThan(body, MAX_DEPTH))) {
+    const text = bytes.toString();
+    // Parsing megabytes of brackets is slow, so the depth is checked first. Most bodies have too few to need the scan.
+    if (countUpTo(MAX_DEPTH, text, '{') + countUpTo(MAX_DEPTH, text, '[') >= MAX_DEPTH && opensTooDeep(bytes))
       throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} levels deep`);
-    }
+    const body = parseJson(text);
+    if (body === undefined) throw new BadRequest(400, 'the body is not JSON');
     return body;
   }
 
@@ -111,6 +110,12 @@ export class BodyReader {
 
 function tooLarge(): BadRequest {
   return new BadRequest(413, 'the body is larger than 7 MiB');
+}
+
+function countUpTo(limit: number, text: string, character: string): number {
+  let count = 0;
+  for (let at = text.indexOf(character); at >= 0 && count < limit; at = text.indexOf(character, at + 1)) count++;
+  return count;
 }
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');

@@ -110,20 +110,18 @@ function isReference(value: unknown): boolean {
 /** The API server cuts all warnings short once together they pass 4 KiB. */
 const MAX_WARNINGS = 10;
 
-export function responseTo(uid: string, { refusal, patch, warnings = [] }: AdmissionResponse): JsonMap {
-  const patched = patch !== undefined && patch.length > 0;
-  return {
-    apiVersion: REVIEW_VERSION,
-    kind: 'AdmissionReview',
-    response: {
-      uid,
-      allowed: refusal === undefined,
-      status: refusal,
-      patchType: patched ? 'JSONPatch' : undefined,
-      patch: patched ? Buffer.from(JSON.stringify(patch)).toString('base64') : undefined,
-      warnings: warnings.length > 0 ? [...new Set(warnings)].slice(0, MAX_WARNINGS).map(asWarning) : undefined,
-    },
-  };
+/** The JSON text of the AdmissionReview that answers a request. */
+export function responseTo(uid: string, { refusal, patch = [], warnings = [] }: AdmissionResponse): string {
+  const fields = JSON.stringify({
+    uid,
+    allowed: refusal === undefined,
+    status: refusal,
+    warnings: warnings.length > 0 ? [...new Set(warnings)].slice(0, MAX_WARNINGS).map(asWarning) : undefined,
+  }).slice(1, -1);
+  // The patch is most of the answer. Base64 needs no escaping, so it is spared a second pass through `stringify`.
+  const encoded = patch.length > 0 && Buffer.from(JSON.stringify(patch)).toString('base64');
+  const patchFields = encoded ? `,"patchType":"JSONPatch","patch":"${encoded}"` : '';
+  return `{"apiVersion":"${REVIEW_VERSION}","kind":"AdmissionReview","response":{${fields}${patchFields}}}`;
 }
 
 /** A warning travels in a header, and is dropped if it holds a control character. */

@@ -4,7 +4,6 @@ import { createServer, type Server } from 'node:https';
 import express from 'express';
 import type { Logger } from 'pino';
 import type { AdmissionResult, Metrics, Webhook } from '../metrics/metrics.js';
-import type { JsonMap } from '../model/json.js';
 import { BadRequest, BodyReader, Overloaded } from './body.js';
 import { timeoutIn } from './deadline.js';
 import { requestIn, responseTo, type AdmissionResponse } from './review.js';
@@ -33,11 +32,14 @@ const SERVER_OPTIONS = {
 export function createAdmissionServer({ admit, metrics, log, isDraining }: AdmissionServerOptions): Server {
   const bodies = new BodyReader();
 
-  function send(response: ServerResponse, status: number, body: JsonMap): void {
-    const text = JSON.stringify(body);
+  function send(response: ServerResponse, status: number, text: string): void {
     if (isDraining()) response.setHeader('connection', 'close');
     response.writeHead(status, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(text) });
     response.end(text);
+  }
+
+  function fail(response: ServerResponse, status: number, error: string): void {
+    send(response, status, JSON.stringify({ error }));
   }
 
   async function review(webhook: Webhook, request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -57,7 +59,7 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
         // With this header the API server tries again until the webhook's timeout, so a short burst loses no edit.
         response.setHeader('retry-after', '1');
       }
-      send(response, error.status, { error: error.message });
+      fail(response, error.status, error.message);
     } finally {
       bodies.release(request);
     }
@@ -70,15 +72,15 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
     router.post(`/${webhook}`, (request, response) => review(webhook, request, response));
   }
   router.all(['/mutate', '/validate', '/evict'], (_request, response) =>
-    send(response.setHeader('allow', 'POST'), 405, { error: 'use POST' }),
+    fail(response.setHeader('allow', 'POST'), 405, 'use POST'),
   );
 
   return createServer(SERVER_OPTIONS, (request, response) => {
     void router(request as express.Request, response as express.Response, (error?: unknown) => {
-      if (!error) return send(response, 404, { error: 'the routes are POST /mutate, POST /validate and POST /evict' });
+      if (!error) return fail(response, 404, 'the routes are POST /mutate, POST /validate and POST /evict');
       log.error({ err: error }, 'request failed');
       if (response.headersSent) response.destroy();
-      else send(response, 500, { error: 'internal error' });
+      else fail(response, 500, 'internal error');
     });
   });
 }

@@ -92,6 +92,10 @@ export class ObjectCache {
     return { [Symbol.iterator]: () => this.store.list(this.scope(namespace)) };
   }
 
+  countIn(namespace: string | undefined): number {
+    return this.store.countIn(this.scope(namespace));
+  }
+
   /** In all namespaces when none is given. Read the result before the next `await`. */
   withLabel(namespace: string | undefined, key: string, value: string): ReadonlySet<KubeObject> {
     return this.store.withLabel(this.scope(namespace), key, value);

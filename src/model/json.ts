@@ -28,13 +28,19 @@ export function valueAt(root: unknown, path: readonly string[]): unknown {
   return value;
 }
 
+/**
+ * V8 clones the object that a literal spreads first, and is several times slower to change such a clone. Copies that
+ * every plan makes spread this first.
+ */
+export const NO_FIELDS = undefined as Record<never, never> | undefined;
+
 /** A copy of `map` with `key` set, or left out when `value` is undefined. */
 export function withKey<T>(
   map: Readonly<Record<string, T>> | undefined,
   key: string,
   value: T | undefined,
 ): Record<string, T> {
-  return value === undefined ? withKeys(map, new Map([[key, value]])) : { ...map, [key]: value };
+  return value === undefined ? withKeys(map, new Map([[key, value]])) : { ...NO_FIELDS, ...map, [key]: value };
 }
 
 /** Like `withKey` for many keys, with one copy. */
@@ -79,18 +85,7 @@ export function sameJson(a: unknown, b: unknown): boolean {
   return true;
 }
 
-export function nestsDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  if (levels <= 0) return true;
-  if (Array.isArray(value)) {
-    for (const item of value) if (nestsDeeperThan(item, levels - 1)) return true;
-  } else {
-    for (const key in value) if (nestsDeeperThan((value as JsonMap)[key], levels - 1)) return true;
-  }
-  return false;
-}
-
 /** By code unit, so that no locale can change an order that is stored. */
 export function compareText(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
+  return a === b ? 0 : a < b ? -1 : 1;
 }

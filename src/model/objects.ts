@@ -1,6 +1,6 @@
 /** The parts of Kubernetes objects that Chaperone reads. Objects stay raw JSON, so unknown fields survive. */
 import type { V1ManagedFieldsEntry, V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
-import { withKey, type JsonMap } from './json.js';
+import { NO_FIELDS, withKey, type JsonMap } from './json.js';
 
 export type StringMap = Readonly<Record<string, string>>;
 
@@ -47,7 +47,7 @@ export function controllerOf(object: KubeObject): OwnerReference | undefined {
 }
 
 export function withMetadata(object: KubeObject, field: keyof KubeObject['metadata'], value: unknown): KubeObject {
-  return { ...object, metadata: withKey(object.metadata as JsonMap, field, value) };
+  return { ...NO_FIELDS, ...object, metadata: withKey(object.metadata as JsonMap, field, value) };
 }
 
 export function withOwnerReferences(object: KubeObject, references: readonly OwnerReference[]): KubeObject {

@@ -20,6 +20,11 @@ export class ObjectStore {
     return [...this.namespaces.values()].reduce((sum, objects) => sum + objects.size, 0);
   }
 
+  /** How many objects `list` would give. */
+  countIn(namespace: string | undefined): number {
+    return namespace === undefined ? this.size : (this.namespaces.get(namespace)?.size ?? 0);
+  }
+
   get(namespace: string | undefined, name: string): KubeObject | undefined {
     return this.namespaces.get(namespace ?? '')?.get(name);
   }

@@ -12,6 +12,7 @@ import { builtInResource } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { TEMPLATED_KINDS } from '../model/workloads.js';
 import { CachedView } from '../views/cached-view.js';
+import { isLoading } from '../views/state.js';
 import type { LeaderContext } from './leader-context.js';
 
 /** `changed` has the valid versions that each policy has had since its last scan, besides the present one. */
@@ -30,7 +31,8 @@ export async function reachedBy(
 
   for (const [kind, cache] of state.caches()) {
     const policies = searches.filter(({ reach }) => reach.kinds.includes(kind));
-    if (policies.length === 0) continue;
+    // Every object of a kind is swept when its first list ends.
+    if (policies.length === 0 || isLoading(cache)) continue;
     const index = new PolicyIndex(policies);
     // Our edits change no name, so only a selector needs the object as its users wrote it.
     const readsLabels = policies.some(({ reach }) => reach.selector ?? reach.exclude?.selector);

@@ -40,6 +40,7 @@ export class Reconcile {
   private readonly before: Outcome | undefined;
   private plan: Plan | undefined;
   private outcome = BLANK_OUTCOME;
+  private awaitsList = false;
   private recorded: Outcome | undefined;
   /** Why the plan could not be carried out this time. */
   private failures: Skip[] = [];
@@ -70,9 +71,10 @@ export class Reconcile {
     recordProblemEvents(context, job.key, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
     const requeueAt = this.plan?.requeueAt ?? Infinity;
     if (requeueAt < Infinity) job.requeueAfter(Math.max(requeueAt - Date.now(), MIN_REQUEUE_MS));
+    // The end of a list requeues every object that waits, so thousands need not ask again and again meanwhile.
+    const mustAskAgain = problems.some(isWaiting) && !this.awaitsList;
     return (
-      retry ??
-      (this.failures.some(({ severity }) => severity !== 'warning') || problems.some(isWaiting) ? 'backoff' : undefined)
+      retry ?? (mustAskAgain || this.failures.some(({ severity }) => severity !== 'warning') ? 'backoff' : undefined)
     );
   }
 
@@ -161,6 +163,7 @@ export class Reconcile {
       },
       ({ plan, audits }) => {
         this.plan = plan;
+        this.awaitsList = view.awaitsList;
         this.outcome = outcomeOf(plan, audits, view.reads ?? []);
         // A policy with no failures looks rolled out. Keep the last attempt's failures until this attempt ends.
         this.record(object, this.before?.failures ?? []);

@@ -12,6 +12,7 @@ import {
 } from '../engine/contract/view.js';
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
+import type { ObjectCache } from '../kube/cache.js';
 import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import type { KindId, KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
@@ -42,6 +43,8 @@ export class CachedView extends FetchingView implements ClusterView {
   /** What the present round has read. A change to any of it calls for a new plan. */
   reads: Set<ObjectKey> | undefined;
   queries: Query[] = [];
+  /** Whether it has asked a cache whose first list is under way. */
+  awaitsList = false;
   private fetched: Map<string, Lookup | Listing | boolean> | undefined;
 
   constructor(
@@ -56,6 +59,7 @@ export class CachedView extends FetchingView implements ClusterView {
   protected override beginRound(): void {
     this.reads = undefined;
     this.queries = [];
+    this.awaitsList = false;
   }
 
   /** The reconciler keeps a plan's queries, which can refer to this view, so the view lets go of all else. */
@@ -108,6 +112,7 @@ export class CachedView extends FetchingView implements ClusterView {
     // Nothing is planned again at admission, so nothing need be noted.
     const recent = this.options.requester === undefined ? this.options.recent?.get(this.note(ref, info)) : undefined;
     if (recent !== undefined) return recent;
+    this.noteLoading(cache);
     if (cache?.synced !== true) return unknown(`${kind} objects could not be listed yet`);
     const object = cache.get(namespace, name);
     return object === undefined && cache.error ? unknown(cache.error.message) : found(object);
@@ -118,7 +123,7 @@ export class CachedView extends FetchingView implements ClusterView {
     if (info === undefined) return this.notInstalled(ref);
     const cache = this.state.cache(ref.kind);
     // The reconciler can wait for a list, rather than read its objects one by one.
-    if (this.options.requester === undefined && cache && isLoading(cache))
+    if (this.options.requester === undefined && this.noteLoading(cache))
       return unknown(`${ref.kind} objects could not be listed yet`);
     return this.completed(this.fetch(ref, info, undefined));
   }
@@ -133,6 +138,7 @@ export class CachedView extends FetchingView implements ClusterView {
       );
     }
     const cache = this.state.cache(query.kind);
+    this.noteLoading(cache);
     if (cache?.synced !== true || cache.error !== undefined) return unlisted(query.kind);
     this.queries.push(query);
     const cached: KubeObject[] = [];
@@ -177,6 +183,12 @@ export class CachedView extends FetchingView implements ClusterView {
     const key = keyOf(info.namespaced ? ref : { ...ref, namespace: undefined });
     this.noteRead(key);
     return key;
+  }
+
+  private noteLoading(cache: ObjectCache | undefined): boolean {
+    const loading = cache !== undefined && isLoading(cache);
+    this.awaitsList ||= loading;
+    return loading;
   }
 
   private noteRead(key: ObjectKey): void {

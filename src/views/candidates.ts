@@ -6,7 +6,9 @@ import type { KubeObject } from '../model/objects.js';
 import { requirementsOf } from '../model/selector.js';
 import type { ObjectStore } from '../model/store.js';
 
-type Indexed = Pick<ObjectStore, 'indexed' | 'withLabel'> & { list(namespace?: string): Iterable<KubeObject> };
+type Indexed = Pick<ObjectStore, 'countIn' | 'indexed' | 'withLabel'> & {
+  list(namespace?: string): Iterable<KubeObject>;
+};
 
 /** Each label that is looked up gets an index, which takes memory. Testing this many objects is cheaper than another. */
 const SMALL_ENOUGH = 50;
@@ -14,6 +16,7 @@ const SMALL_ENOUGH = 50;
 /** The smallest set that an index can offer for the query's selector. */
 export function candidatesFor(query: Query, cache: Indexed, behaviours: readonly Behaviour[]): Iterable<KubeObject> {
   const { kind, namespace, selector, index } = query;
+  if (index?.onlyIfCrowded && cache.countIn(namespace) <= SMALL_ENOUGH) return cache.list(namespace);
   const declared =
     index && watchesOf(behaviours, kind).find(({ indexes }) => indexes?.[index.name])?.indexes?.[index.name];
   if (declared) {

@@ -66,7 +66,7 @@ function templateLabelsOf(workload: KubeObject): StringMap | undefined {
 export function newPodLabelsOf(workload: KubeObject, view: ClusterView): StringMap {
   const key = own(CONTROLLER_LABELS, kindOf(workload));
   const labels = templateLabelsOf(workload) ?? selectorOf(workload, view)?.matchLabels;
-  return { ...(key !== undefined && { [key]: '' }), ...labels };
+  return key === undefined ? (labels ?? {}) : { [key]: '', ...labels };
 }
 
 export function covers(budget: KubeObject, labels: StringMap | undefined): boolean {
@@ -77,6 +77,7 @@ export function covers(budget: KubeObject, labels: StringMap | undefined): boole
 /** The reconciler keeps every query, so the combinations are computed when they are needed and not stored. */
 class SelectorLabels {
   readonly name = 'selectorLabels';
+  readonly onlyIfCrowded = true;
 
   constructor(private readonly labelSets: readonly (StringMap | undefined)[]) {}
 
@@ -105,7 +106,8 @@ export function workloadsSelected(
   view: ClusterView,
 ): Listing {
   const values = requiredPairs(selector);
-  const index = values.length === 0 ? undefined : { name: 'templateLabel', values, underEach: true };
+  const index =
+    values.length === 0 ? undefined : { name: 'templateLabel', values, underEach: true, onlyIfCrowded: true };
   const where = (workload: KubeObject): boolean =>
     selects(selector, newPodLabelsOf(workload, view)) && replicasOf(workload, view) > 0;
   return findAll(view, kinds, { ...query, index, where });

@@ -59,7 +59,7 @@ export function controllerChain(object: KubeObject, view: ClusterReader): Contro
 
 /** The answers among several kinds. If one kind cannot be listed, the whole answer is unknown. */
 export function findAll(view: ClusterReader, kinds: readonly KindId[], query: Omit<Query, 'kind'>): Listing {
-  const listings = kinds.map((kind) => view.find({ ...query, kind }));
+  const listings = kinds.map((kind) => view.find({ kind, ...query }));
   const objects = listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
   return listings.find(({ state }) => state === 'unknown') ?? { state: 'found', objects };
 }

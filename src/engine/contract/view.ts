@@ -38,7 +38,13 @@ export interface Query {
    * A declared index that files every answer under one of these values, or with `underEach` under all of them. It only
    * saves time, and a view may ignore it.
    */
-  readonly index?: { readonly name: string; readonly values: readonly string[]; readonly underEach?: boolean };
+  readonly index?: {
+    readonly name: string;
+    readonly values: readonly string[];
+    readonly underEach?: boolean;
+    /** The index or the values cost more than testing each object of a small namespace does. */
+    readonly onlyIfCrowded?: boolean;
+  };
   /** This many answers are enough, whichever they are. A view may give more. */
   readonly limit?: number;
   /** The asker is planned again whenever an object that passes this test changes, so keep it narrow. */

@@ -10,7 +10,7 @@ import type { Declared } from '../ledger/declared.js';
 import { isEdit } from '../ledger/ledger.js';
 import { missingMaps } from '../ledger/map-slots.js';
 import type { Edit, Slot } from '../ledger/slot-kind.js';
-import { bySlot, describeSlot, Draft, readSlot, slotId, slotKind } from '../ledger/slot.js';
+import { bySlot, describeSlot, Draft, readSlot, sameSlot, slotKind } from '../ledger/slot.js';
 import { firstAnswer } from '../policies/registry.js';
 import { adoptedEntry } from './adoption.js';
 
@@ -26,7 +26,7 @@ export interface Settlement {
 interface Contest {
   readonly slot: Slot;
   readonly wants: Want[];
-  edit?: Edit;
+  readonly edit: Edit | undefined;
 }
 
 interface Resolution {
@@ -101,16 +101,19 @@ function recordingProblem(entry: Edit | undefined, { kind, written }: Subject): 
   return conflict('NotRecordable', `${describeSlot(entry)} is left alone, because the ledger cannot hold ${value}`);
 }
 
+/** In the ledger's order. Sorting also brings together all that concerns one slot, with its entry first. */
 function contestsOf(edits: readonly Edit[], wants: readonly Want[]): Contest[] {
-  const contests = new Map<string, Contest>();
-  for (const edit of edits) contests.set(slotId(edit), { slot: edit, wants: [], edit });
-  for (const want of wants) {
-    const id = slotId(want.slot);
-    const contest = contests.get(id);
-    if (contest === undefined) contests.set(id, { slot: want.slot, wants: [want] });
-    else contest.wants.push(want);
+  const claims = [
+    ...edits.map((edit): Contest => ({ slot: edit, wants: [], edit })),
+    ...wants.map((want): Contest => ({ slot: want.slot, wants: [want], edit: undefined })),
+  ];
+  const contests: Contest[] = [];
+  for (const claim of claims.sort((a, b) => bySlot(a.slot, b.slot))) {
+    const last = contests.at(-1);
+    if (last !== undefined && sameSlot(last.slot, claim.slot)) last.wants.push(...claim.wants);
+    else contests.push(claim);
   }
-  return [...contests.values()].sort((a, b) => bySlot(a.slot, b.slot));
+  return contests;
 }
 
 export const OUTRANKED = 'Outranked';

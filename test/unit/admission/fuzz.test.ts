@@ -70,7 +70,7 @@ async function errorsFrom(review: Json): Promise<string[]> {
   errors = [];
   for (const webhook of ['mutate', 'validate'] as const) {
     const request = requestIn(copyOf(review));
-    const { response } = withDecodedPatch(responseTo(request.uid, await admit(webhook, request)));
+    const { response } = withDecodedPatch(JSON.parse(responseTo(request.uid, await admit(webhook, request))));
     expect(response.uid).toBe(review.request.uid);
     expect(JSON.stringify(request)).toBe(JSON.stringify(review.request));
     expect((response.warnings ?? []).join('')).not.toMatch(/\p{Cc}/u);
