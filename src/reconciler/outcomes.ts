@@ -46,7 +46,13 @@ export class Outcomes {
   private readonly troubled = new Set<Group>();
   private readonly troubledBy = new Multimap<PolicyId, Group>();
   private readonly tallies = new Tallies((id) =>
-    this.troubledBy.get(id).map((group) => [group.outcome.problems, this.keysOf([group])]),
+    this.troubledBy
+      .get(id)
+      .map((group) => ({
+        problems: group.outcome.problems,
+        prefix: group.collection.prefix,
+        keys: () => this.keysOf([group]),
+      })),
   );
   private readonly interner = new Interner(INTERNER_BUDGET);
   private readonly queries: QueryIndex;

@@ -21,7 +21,12 @@ export interface Tally extends Readonly<Counts> {
 }
 
 /** Objects that have the same problems. */
-export type Troubled = readonly [problems: readonly Skip[], keys: readonly ObjectKey[]];
+export interface Troubled {
+  readonly problems: readonly Skip[];
+  /** What all of their keys start with. */
+  readonly prefix: string;
+  readonly keys: () => ObjectKey[];
+}
 
 const NO_COUNTS: Counts = { matched: 0, conflicts: 0, wouldChange: 0, inProgress: 0, waiting: 0 };
 
@@ -77,10 +82,13 @@ export class Tallies {
  */
 function firstProblems(troubled: readonly Troubled[], test: (problem: Skip) => boolean): Problem[] {
   const first: Problem[] = [];
-  for (const [problems, keys] of troubled) {
+  const comesTooLate = (key: string): boolean => first.length === MAX_PROBLEMS && key >= (first.at(-1)?.object ?? '');
+  for (const { problems, prefix, keys } of troubled) {
+    // A problem that every pod has would otherwise cost a comparison for each.
+    if (comesTooLate(prefix)) continue;
     for (const { reason, message } of problems.filter(test)) {
-      for (const object of keys) {
-        if (first.length === MAX_PROBLEMS && object >= (first.at(-1)?.object ?? '')) continue;
+      for (const object of keys()) {
+        if (comesTooLate(object)) continue;
         first.push({ object, reason, message });
         first.sort((a, b) => compareText(a.object, b.object)).splice(MAX_PROBLEMS);
       }

@@ -46,6 +46,16 @@ describe('Outcomes', () => {
     expect(outcomes.tally('policy').problems.map(({ object }) => object)).toEqual([...'abcdefghij']);
   });
 
+  it('lists the first ten problems across namespaces, in whatever order they came', () => {
+    const keys = ['a', 'a-1', 'b', 'c'].flatMap((namespace) => [...'wxyz'].map((name) => `Pod/${namespace}/${name}`));
+    fc.assert(
+      fc.property(fc.shuffledSubarray(keys, { minLength: 11 }), (some) => {
+        const outcomes = outcomesOf(Object.fromEntries(some.map((key) => [key, troubled('conflict')])));
+        expect(outcomes.tally('policy').problems.map(({ object }) => object)).toEqual(some.toSorted().slice(0, 10));
+      }),
+    );
+  });
+
   it('finds the objects that a policy has edited, or whose plan read an object', () => {
     const outcomes = outcomesOf({
       a: { ...BLANK_OUTCOME, editors: ['policy'] },
