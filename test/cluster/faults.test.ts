@@ -283,6 +283,32 @@ function otherFaults(cluster: Cluster): void {
     await stage.expectUnharmed();
   });
 
+  it('finishes what waited for a slow list of pods, once that ends', async () => {
+    const { proxy } = stage;
+    const { api, chaperone } = cluster;
+    await chaperone.stop();
+    proxy.reset();
+    const release = hold({ path: /\/pods$/ });
+    const namespace = await cluster.namespace();
+    await api.create(deployment(namespace, 'web', { replicas: 2 }));
+    await eventually(async () => expect(await api.list('Pod', { namespace })).toHaveLength(2));
+    await stage.start();
+    const match = (kind: string) => ({ kinds: [kind], namespaces: [namespace] });
+    const budgets = await api.create(policy('ClusterDisruptionPolicy', namespace, { match: match('Deployment') }));
+    const labels = await api.create(
+      policy('ClusterMetadataPolicy', namespace, { match: match('Pod'), labels: { a: 'b' } }),
+    );
+    await eventually(async () =>
+      expect(JSON.stringify((await api.get(budgets)).status)).toContain('pods could not be listed'),
+    );
+    expect(await api.list('PodDisruptionBudget', { namespace })).toEqual([]);
+
+    release();
+    await Promise.all([budgets, labels].map((each) => cluster.waitReady(each)));
+    expect(await api.list('PodDisruptionBudget', { namespace })).toHaveLength(1);
+    expect(await api.list('Pod', { namespace, labelSelector: 'a=b' })).toHaveLength(2);
+  });
+
   it('is not ready before it has listed the workloads that admission reads', async () => {
     const { proxy } = stage;
     await cluster.chaperone.stop();
