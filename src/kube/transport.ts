@@ -6,13 +6,13 @@ import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
 import { messageOf } from '../model/errors.js';
 import { parseJson } from '../model/json.js';
 import type { Connection } from './connection.js';
 import type { Credentials } from './credentials.js';
 import { ApiError, errorFromStatus } from './errors.js';
-import { ownTurn } from './time-slice.js';
 import { onAbort, sleep, unlessAborted } from './waiting.js';
 
 export interface Call {
@@ -49,6 +49,7 @@ export class Transport {
   private readonly protocol: typeof http | typeof https;
   private readonly agent: http.Agent;
   private readonly closed = new AbortController();
+  private lastTurn: Promise<void> = Promise.resolve();
 
   constructor(private readonly connection: Connection) {
     this.url = new URL(connection.server);
@@ -78,7 +79,7 @@ export class Transport {
         chunks.push(chunk);
       }
       // Many large answers can end at once. Each is parsed in a turn of its own, so that reviews pass between them.
-      if (bytes > LARGE_ANSWER_BYTES) await ownTurn();
+      if (bytes > LARGE_ANSWER_BYTES) await (this.lastTurn = this.lastTurn.then(() => yieldToEventLoop()));
       const answer = Buffer.concat(chunks);
       return { body: this.parse(call, (call.prune?.(answer) ?? answer).toString()), bytes };
     });

@@ -29,8 +29,8 @@ export function valueAt(root: unknown, path: readonly string[]): unknown {
 }
 
 /**
- * V8 clones the object that a literal spreads first, and is several times slower to change such a clone. Copies that
- * every plan makes spread this first.
+ * When a literal begins with a spread, V8 clones that object, and is then slow to set a field on the clone. Spreading
+ * `undefined` first adds nothing and avoids the clone. It is worth it only for copies that every plan makes.
  */
 export const NO_FIELDS = undefined as Record<never, never> | undefined;
 

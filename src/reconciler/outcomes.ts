@@ -32,7 +32,7 @@ interface Group {
   readonly outcome: Outcome;
 }
 
-/** The lists of policies are few, so a small interner holds them all. */
+/** Lists of policies are few, and the groups that read one key are made soon after each other, so little is enough. */
 const INTERNER_BUDGET = 50_000;
 const NONE: readonly never[] = [];
 
@@ -46,13 +46,11 @@ export class Outcomes {
   private readonly troubled = new Set<Group>();
   private readonly troubledBy = new Multimap<PolicyId, Group>();
   private readonly tallies = new Tallies((id) =>
-    this.troubledBy
-      .get(id)
-      .map((group) => ({
-        problems: group.outcome.problems,
-        prefix: group.collection.prefix,
-        keys: () => this.keysOf([group]),
-      })),
+    this.troubledBy.get(id).map((group) => ({
+      problems: group.outcome.problems,
+      prefix: group.collection.prefix,
+      names: this.names.asSet(group),
+    })),
   );
   private readonly interner = new Interner(INTERNER_BUDGET);
   private readonly queries: QueryIndex;

@@ -1,9 +1,8 @@
-/** The counts in each policy's status. They are kept as outcomes come and go, so that no status has to walk a cluster. */
+/** The counts in each policy's status. They are kept as outcomes come and go, so a status looks only at objects with problems. */
 import type { Skip } from '../engine/contract/findings.js';
 import type { PolicyId } from '../engine/contract/policy.js';
 import { MAX_PROBLEMS, type Problem } from '../engine/schema/status.js';
 import { compareText } from '../model/json.js';
-import type { ObjectKey } from '../model/keys.js';
 import { isWaiting, type Outcome } from './outcome.js';
 
 interface Counts {
@@ -25,7 +24,7 @@ export interface Troubled {
   readonly problems: readonly Skip[];
   /** What all of their keys start with. */
   readonly prefix: string;
-  readonly keys: () => ObjectKey[];
+  readonly names: Iterable<string>;
 }
 
 const NO_COUNTS: Counts = { matched: 0, conflicts: 0, wouldChange: 0, inProgress: 0, waiting: 0 };
@@ -81,18 +80,22 @@ export class Tallies {
  * computes the same list, so a new leader does not rewrite the status.
  */
 function firstProblems(troubled: readonly Troubled[], test: (problem: Skip) => boolean): Problem[] {
-  const first: Problem[] = [];
-  const comesTooLate = (key: string): boolean => first.length === MAX_PROBLEMS && key >= (first.at(-1)?.object ?? '');
-  for (const { problems, prefix, keys } of troubled) {
-    // A problem that every pod has would otherwise cost a comparison for each.
-    if (comesTooLate(prefix)) continue;
-    for (const { reason, message } of problems.filter(test)) {
-      for (const object of keys()) {
-        if (comesTooLate(object)) continue;
-        first.push({ object, reason, message });
-        first.sort((a, b) => compareText(a.object, b.object)).splice(MAX_PROBLEMS);
+  const first: { prefix: string; name: string; problem: Skip }[] = [];
+  // Every pod may have a problem, so keys are compared in their two parts, and only those that are listed are built.
+  const comesTooLate = (prefix: string, name: string): boolean => {
+    const last = first[MAX_PROBLEMS - 1];
+    return last !== undefined && (prefix === last.prefix ? name >= last.name : prefix > last.prefix);
+  };
+  for (const { problems, prefix, names } of troubled.toSorted((a, b) => compareText(a.prefix, b.prefix))) {
+    if (comesTooLate(prefix, '')) break;
+    for (const problem of problems.filter(test)) {
+      for (const name of names) {
+        if (comesTooLate(prefix, name)) continue;
+        const place = first.findIndex((other) => other.prefix === prefix && other.name > name);
+        first.splice(place < 0 ? first.length : place, 0, { prefix, name, problem });
+        first.splice(MAX_PROBLEMS);
       }
     }
   }
-  return first;
+  return first.map(({ prefix, name, problem: { reason, message } }) => ({ object: prefix + name, reason, message }));
 }

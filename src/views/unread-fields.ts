@@ -6,19 +6,20 @@
 const [QUOTE, BACKSLASH, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\{}');
 
 const opening = (field: string): Buffer => Buffer.from(`"f:${field}":{`);
-const BESIDE_METADATA = ['spec', 'status'].map(opening);
-/** A workload's pod template has labels too. */
-const BESIDE_TEMPLATE = ['containers', 'status'].map(opening);
+const UNREAD_WITH_METADATA_ONLY = ['spec', 'status'].map(opening);
+/** `f:spec` must stay here, because it says who manages the labels of a pod template. */
+const UNREAD_WITH_BODY = ['containers', 'status'].map(opening);
 
 /**
- * Overwrites `page`, and returns the part of it that remains. It is only for built-in kinds, where no user's key can
- * hold a map. A label that is named like one of these fields loses nothing, as its field set is empty already.
+ * Overwrites `page`, and returns the part of it that remains. It is only for built-in kinds, because a custom
+ * resource could have such a key in its own data. So could a ControllerRevision, but plans read only labels from that.
+ * A label that is named like one of these fields loses nothing, as its field set is empty already.
  */
 export function withoutUnreadFields(page: Buffer, metadataOnly: boolean): Buffer {
-  return (metadataOnly ? BESIDE_METADATA : BESIDE_TEMPLATE).reduce(emptyEach, page);
+  return (metadataOnly ? UNREAD_WITH_METADATA_ONLY : UNREAD_WITH_BODY).reduce(emptyEach, page);
 }
 
-/** Inside a JSON string every quote has a backslash before it, so the opening can only be found outside of one. */
+/** The opening's second quote has no backslash before it, so it always ends a key, and is never inside a user's text. */
 function emptyEach(bytes: Buffer, opening: Buffer): Buffer {
   let [kept, next] = [0, 0];
   for (let found = bytes.indexOf(opening); found >= 0; found = bytes.indexOf(opening, next)) {

@@ -1,5 +1,5 @@
 /** Questions about workloads and owners that several behaviours ask of a view. */
-import { valueAt } from '../../model/json.js';
+import { NO_FIELDS, valueAt } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import { controllerOf, type KubeObject, type OwnerReference } from '../../model/objects.js';
@@ -59,7 +59,7 @@ export function controllerChain(object: KubeObject, view: ClusterReader): Contro
 
 /** The answers among several kinds. If one kind cannot be listed, the whole answer is unknown. */
 export function findAll(view: ClusterReader, kinds: readonly KindId[], query: Omit<Query, 'kind'>): Listing {
-  const listings = kinds.map((kind) => view.find({ kind, ...query }));
+  const listings = kinds.map((kind) => view.find({ ...NO_FIELDS, ...query, kind }));
   const objects = listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
   return listings.find(({ state }) => state === 'unknown') ?? { state: 'found', objects };
 }

@@ -42,7 +42,7 @@ export interface Query {
     readonly name: string;
     readonly values: readonly string[];
     readonly underEach?: boolean;
-    /** The index or the values cost more than testing each object of a small namespace does. */
+    /** A small namespace is scanned instead, because that costs less than this index or these values. */
     readonly onlyIfCrowded?: boolean;
   };
   /** This many answers are enough, whichever they are. A view may give more. */

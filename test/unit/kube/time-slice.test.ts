@@ -1,6 +1,13 @@
 import { expect, it } from 'vitest';
 import { forEachInSlices, SLICE_MS } from '../../../src/kube/time-slice.js';
 
+it('lets the event loop run between loops that are empty', async () => {
+  let hasRun = false;
+  setImmediate(() => (hasRun = true));
+  await forEachInSlices([], () => {});
+  expect(hasRun).toBe(true);
+});
+
 it('gives each turn of the event loop one slice, however many loops run', async () => {
   let turn = 0;
   let timer = setImmediate(function count() {
