@@ -3,7 +3,7 @@ import type { Behaviour } from '../engine/contract/behaviour.js';
 import { answers, type Query } from '../engine/contract/view.js';
 import { watchesOf } from '../engine/policies/registry.js';
 import type { KubeObject } from '../model/objects.js';
-import { requirementsOf } from '../model/selector.js';
+import { requirementsOf, type LabelSelector } from '../model/selector.js';
 import type { ObjectStore } from '../model/store.js';
 
 type Indexed = Pick<ObjectStore, 'countIn' | 'indexed' | 'withLabel'> & {
@@ -23,8 +23,12 @@ export function candidatesFor(query: Query, cache: Indexed, behaviours: readonly
     const sets = index.values.map((value) => cache.indexed(namespace, declared, value));
     return index.underEach ? (sets.sort((a, b) => a.size - b.size)[0] ?? []) : new Set(sets.flatMap((set) => [...set]));
   }
+  return candidatesByLabel(selector ?? {}, namespace, cache);
+}
+
+function candidatesByLabel(selector: LabelSelector, namespace: string, cache: Indexed): Iterable<KubeObject> {
   let smallest: ReadonlySet<KubeObject> | undefined;
-  for (const { key, operator, values } of requirementsOf(selector ?? {})) {
+  for (const { key, operator, values } of requirementsOf(selector)) {
     if (operator !== 'In' || values?.length !== 1) continue;
     const objects = cache.withLabel(namespace, key, values[0] ?? '');
     if (objects.size < (smallest?.size ?? Infinity)) smallest = objects;
