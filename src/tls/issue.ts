@@ -1,4 +1,4 @@
-import { generateKeyPair, randomBytes } from 'node:crypto';
+import { generateKeyPair, randomBytes, sign } from 'node:crypto';
 import { isIP } from 'node:net';
 import { promisify } from 'node:util';
 import forge from 'node-forge';
@@ -10,6 +10,8 @@ export interface IssuedPair extends KeyPair {
 }
 
 export const LOOPBACK_HOSTS = ['localhost', '127.0.0.1'] as const;
+
+const SHA256_WITH_RSA_OID = '1.2.840.113549.1.1.11';
 
 const HOUR_MS = 60 * 60 * 1000;
 const LIFETIME_MS = 365 * 24 * HOUR_MS;
@@ -29,7 +31,6 @@ export function servingHosts(name: string, namespace: string): string[] {
 /** A new CA and one serving certificate from it. The CA's key is thrown away, so it can never sign another. */
 export async function issuePair(hosts: readonly string[], now: Date): Promise<IssuedPair> {
   const [caKeys, keys] = await Promise.all([generateKeys(), generateKeys()]);
-  const caKey = forge.pki.privateKeyFromPem(caKeys.privateKey);
 
   // CAs share a bundle during a rotation, and some clients try only the first that has the issuer's name.
   const ca = newCertificate(`chaperone-ca-${randomBytes(6).toString('hex')}`, caKeys.publicKey, now);
@@ -39,7 +40,7 @@ export async function issuePair(hosts: readonly string[], now: Date): Promise<Is
     { name: 'keyUsage', critical: true, keyCertSign: true },
     { name: 'subjectKeyIdentifier' },
   ]);
-  ca.sign(caKey, forge.md.sha256.create());
+  signCertificate(ca, caKeys.privateKey);
 
   const leaf = newCertificate('chaperone', keys.publicKey, now);
   leaf.setIssuer(ca.subject.attributes);
@@ -50,7 +51,7 @@ export async function issuePair(hosts: readonly string[], now: Date): Promise<Is
     { name: 'subjectAltName', altNames: [...new Set(hosts)].map(alternativeName) },
     { name: 'authorityKeyIdentifier', keyIdentifier: ca.generateSubjectKeyIdentifier().getBytes() },
   ]);
-  leaf.sign(caKey, forge.md.sha256.create());
+  signCertificate(leaf, caKeys.privateKey);
 
   return { ca: toPem(ca), cert: toPem(leaf), key: keys.privateKey, notAfter: leaf.validity.notAfter };
 }
@@ -62,6 +63,14 @@ function generateKeys(): Promise<{ publicKey: string; privateKey: string }> {
     publicKeyEncoding: { type: 'spki', format: 'pem' },
     privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
   });
+}
+
+/** node-forge's own signing would block the event loop for tenths of a second, so it only encodes what is signed. */
+function signCertificate(certificate: forge.pki.Certificate, privateKey: string): void {
+  certificate.signatureOid = certificate.siginfo.algorithmOid = SHA256_WITH_RSA_OID;
+  const [toBeSigned] = forge.pki.certificateToAsn1(certificate).value as [forge.asn1.Asn1];
+  const bytes = Buffer.from(forge.asn1.toDer(toBeSigned).getBytes(), 'binary');
+  certificate.signature = sign('sha256', bytes, privateKey).toString('binary');
 }
 
 function newCertificate(commonName: string, publicKey: string, now: Date): forge.pki.Certificate {

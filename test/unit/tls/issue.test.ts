@@ -29,6 +29,11 @@ it('is refused under another name or CA', async () => {
   await expect(handshake(pair, other.ca, 'localhost')).rejects.toThrow('unable to verify');
 });
 
+it('has a CA that signed itself, which a handshake does not check', () => {
+  const ca = new X509Certificate(pair.ca);
+  expect(ca.verify(ca.publicKey)).toBe(true);
+});
+
 it('is renewed after two thirds of its life, or when it does not fit', () => {
   expect(renewalReason(pair, 'web.shop.svc', new Date(now.getTime() - 600_000))).toBeUndefined();
   expect(renewalReason(pair, 'web.shop.svc', inDays(243))).toBeUndefined();
