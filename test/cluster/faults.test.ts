@@ -418,6 +418,8 @@ function otherFaults(cluster: Cluster): void {
     const release = stallBackfill();
     const team = await stage.label([namespace]);
     await stalled();
+    // A write is audited just after its answer, so killing the API server any sooner could lose the record.
+    await eventually(async () => expect(await objectWrites(cluster, namespace)).toHaveLength(20));
     await cluster.plane.restartApiServer(async () => {
       release();
       stage.proxy.reset();
