@@ -1,6 +1,12 @@
 /** Wall time of the commands that need no cluster, from spawn to exit, Node's own start included. */
 
-import { outputOf, run as runCommand, runChaperone, type RunResult } from '../../dev/control-plane/index.js';
+import {
+  environmentOf,
+  outputOf,
+  run as runCommand,
+  runChaperone,
+  type RunResult,
+} from '../../dev/control-plane/index.js';
 import { interleaved, median, type Suite } from '../suite.js';
 
 const LIMIT_MS = 400;
@@ -22,7 +28,12 @@ async function millisecondsOf(label: string, start: () => Promise<RunResult>, pr
 
 export const run: Suite = async ({ quick }) => {
   const subjects = [
-    { id: 'node', label: 'Node alone', prints: /^1/, start: () => runCommand(process.execPath, ['--print', '1']) },
+    {
+      id: 'node',
+      label: 'Node alone',
+      prints: /^1/,
+      start: () => runCommand(process.execPath, ['--print', '1'], { env: environmentOf() }),
+    },
     ...COMMANDS.map(({ id, args, prints }) => ({
       id,
       label: `chaperone ${args.join(' ')}`,

@@ -45,12 +45,17 @@ export function nodeArguments(args: readonly string[], { built, nodeArgs = [] }:
   return [...nodeArgs, ...entry, ...args];
 }
 
+/** Only loopback is reached, so this machine's extra CAs are left out. Reading them can triple Node's start. */
+export function environmentOf({ env }: CliOptions = {}): NodeJS.ProcessEnv {
+  return { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env };
+}
+
 /** Runs `chaperone ARGS` to its end, in the project's folder. */
 export function runChaperone(
   args: readonly string[],
   options: CliOptions & Pick<RunOptions, 'stdin'> = {},
 ): Promise<RunResult> {
-  const env = { ...process.env, ...options.env };
+  const env = environmentOf(options);
   return run(process.execPath, nodeArguments(args, options), { stdin: options.stdin, env, cwd: PROJECT_ROOT });
 }
 
@@ -58,7 +63,7 @@ export function runChaperone(
 export async function startReplica(flags: readonly string[], options: CliOptions = {}): Promise<Replica> {
   const local = ['--host', LOOPBACK, '--port', '0', '--ops-port', '0', '--shutdown-delay', '0'];
   const server = startProcess(process.execPath, nodeArguments(['serve', ...local, ...flags], options), {
-    env: { ...process.env, ...options.env },
+    env: environmentOf(options),
     cwd: PROJECT_ROOT,
   });
   const logs = (): Json[] => server.lines.filter((line) => line.startsWith('{"')).map((line) => JSON.parse(line));
