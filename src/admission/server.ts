@@ -17,6 +17,12 @@ export interface AdmissionServerOptions {
   readonly isDraining: () => boolean;
 }
 
+interface Reply {
+  readonly status: number;
+  readonly text: string;
+  readonly result: AdmissionResult;
+}
+
 const SERVER_OPTIONS = {
   minVersion: 'TLSv1.2',
   // The API server keeps a connection idle for 90 s. If we closed it first, its next request could fail.
@@ -39,31 +45,35 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
   }
 
   function fail(response: ServerResponse, status: number, error: string): void {
-    send(response, status, JSON.stringify({ error }));
+    send(response, status, errorText(error));
   }
 
-  async function review(webhook: Webhook, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  /** Does all but the write. A system call cools the processor's caches, so the writes of a batch come last, in a row. */
+  async function replyTo(webhook: Webhook, request: IncomingMessage): Promise<Reply> {
     const startedAt = performance.now();
-    let result: AdmissionResult = 'invalid';
+    let reply: Reply;
     try {
       const admission = requestIn(await bodies.readJson(request));
       const answer = await admit(webhook, admission, timeoutIn(request.url ?? ''));
-      send(response, 200, responseTo(admission.uid, answer));
-      result = resultOf(answer);
+      reply = { status: 200, text: responseTo(admission.uid, answer), result: resultOf(answer) };
       if (answer.edits) metrics.edited('admission', answer.edits);
     } catch (error) {
       if (!(error instanceof BadRequest)) throw error;
-      log.debug({ webhook, status: error.status, error: error.message }, 'bad request');
-      if (error instanceof Overloaded) {
-        result = 'overloaded';
-        // With this header the API server tries again until the webhook's timeout, so a short burst loses no edit.
-        response.setHeader('retry-after', '1');
-      }
-      fail(response, error.status, error.message);
+      const { status, message } = error;
+      log.debug({ webhook, status, error: message }, 'bad request');
+      reply = { status, text: errorText(message), result: error instanceof Overloaded ? 'overloaded' : 'invalid' };
     } finally {
       bodies.release(request);
     }
-    metrics.admitted(webhook, result, (performance.now() - startedAt) / 1000);
+    metrics.admitted(webhook, reply.result, (performance.now() - startedAt) / 1000);
+    return reply;
+  }
+
+  async function review(webhook: Webhook, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { status, text, result } = await replyTo(webhook, request);
+    // With this header the API server tries again until the webhook's timeout, so a short burst loses no edit.
+    if (result === 'overloaded') response.setHeader('retry-after', '1');
+    send(response, status, text);
   }
 
   // An `express()` app changes the prototype of each request and response, which halves throughput. Use a bare router.
@@ -83,6 +93,10 @@ export function createAdmissionServer({ admit, metrics, log, isDraining }: Admis
       else fail(response, 500, 'internal error');
     });
   });
+}
+
+function errorText(error: string): string {
+  return JSON.stringify({ error });
 }
 
 function resultOf({ failed, refusal, patch }: AdmissionResponse): AdmissionResult {
