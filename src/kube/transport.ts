@@ -80,7 +80,8 @@ export class Transport {
       }
       // Many large answers can end at once. Each is parsed in a turn of its own, so that reviews pass between them.
       if (bytes > LARGE_ANSWER_BYTES) await (this.lastTurn = this.lastTurn.then(() => yieldToEventLoop()));
-      const answer = Buffer.concat(chunks);
+      // Parsing sets off garbage collections, and chunks that were still held would move to V8's old heap.
+      const answer = Buffer.concat(chunks.splice(0));
       return { body: this.parse(call, (call.prune?.(answer) ?? answer).toString()), bytes };
     });
   }

@@ -8,7 +8,7 @@ import { isDnsSubdomain, quote } from '../../model/syntax.js';
 import { outputTo, warn } from '../../terminal/output.js';
 import { progressOn } from '../../terminal/progress.js';
 import { serialize } from '../../terminal/serialize.js';
-import { limitHeapGrowth } from '../serve/heap.js';
+import { tuneGarbageCollector } from '../serve/heap.js';
 import { withSession, type InstallFlags } from '../session.js';
 import { BulkReader } from './bulk-reader.js';
 import { readNodes, readSnapshot } from './read.js';
@@ -28,7 +28,7 @@ export async function drainCheck(names: readonly string[], options: DrainCheckOp
   }
   // `kubectl get nodes -o name` prints the prefix.
   const wanted = [...new Set(names.map((name) => name.replace(/^nodes?\//, '')))];
-  limitHeapGrowth();
+  tuneGarbageCollector();
   const report = await withSession(options, ({ client }) =>
     reportOn(client, options, (reader) => readNodes(reader, wanted, options.selector)),
   );

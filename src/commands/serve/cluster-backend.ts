@@ -21,7 +21,7 @@ import { managedResources } from '../../views/catalog.js';
 import { LiveReader, READ_TIMEOUT_MS } from '../../views/live-reader.js';
 import { ClusterState } from '../../views/state.js';
 import type { Backend, ServeOptions } from './backend.js';
-import { limitHeapGrowth } from './heap.js';
+import { tuneGarbageCollector } from './heap.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 /**
@@ -63,7 +63,7 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
     certificates: () => new SecretSource({ client, namespace, name, log }),
     isReady: () => state.ready,
     async run(metrics, stopping) {
-      limitHeapGrowth();
+      tuneGarbageCollector();
       state.start();
       // A replica that cannot reconcile must not keep the Lease from one that can.
       while (!state.ready && !stopping.aborted) await sleep(READY_POLL_MS, stopping);

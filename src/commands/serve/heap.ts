@@ -1,11 +1,17 @@
 import { setFlagsFromString } from 'node:v8';
 
-const GROWTH_PERCENT = 10;
+const V8_FLAGS = [
+  // V8 lets its heap grow to as much as four times what is live before it collects, and lists and sweeps make garbage
+  // enough to get there. Reviews do not pay for this setting, since their garbage dies young.
+  '--heap-growing-percent=10',
+  // A list keeps many of the objects that it makes. V8 would conclude that the same code always makes lasting objects,
+  // and put its later garbage straight into the old heap, which is costly to collect.
+  '--no-allocation-site-pretenuring',
+  // The chart keeps the young heap small, so waking helper threads to collect it costs more than they save.
+  '--no-parallel-scavenge',
+];
 
-/**
- * V8 lets its heap grow to as much as four times what is live before it collects, and lists and sweeps make garbage
- * enough to get there. Reviews do not pay for this setting, since their garbage dies young. NODE_OPTIONS cannot hold it.
- */
-export function limitHeapGrowth(): void {
-  setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
+/** Suits the garbage collector to a server with large caches. NODE_OPTIONS cannot hold these flags. */
+export function tuneGarbageCollector(): void {
+  for (const flag of V8_FLAGS) setFlagsFromString(flag);
 }
