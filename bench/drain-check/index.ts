@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { eventually } from '../../dev/control-plane/eventually.js';
 import { run as runProcess, startProcess, temporaryFolder } from '../../dev/control-plane/process.js';
-import { PROJECT_ROOT } from '../../dev/control-plane/replica.js';
+import { environmentOf, PROJECT_ROOT } from '../../dev/control-plane/replica.js';
 import type { DrainReport } from '../../src/analysis/drain-check/report.js';
 import type { Size } from '../memory/cluster.js';
 import { REPLICAS } from '../memory/objects.js';
@@ -36,7 +36,9 @@ async function measure(size: Size): Promise<{ seconds: number; peakMib: number }
 
     const command = [join(PROJECT_ROOT, 'dist/cli.js'), 'drain-check', '-o', 'json', '--kubeconfig', kubeconfig];
     const startedAt = performance.now();
-    const { stdout, stderr } = await runProcess(process.execPath, ['--import', PRINT_PEAK, ...command]);
+    const { stdout, stderr } = await runProcess(process.execPath, ['--import', PRINT_PEAK, ...command], {
+      env: environmentOf(),
+    });
     const seconds = (performance.now() - startedAt) / 1000;
     if (!/^\d+\n$/.test(stderr)) throw new Error(`drain-check failed: ${stderr}`);
     check(JSON.parse(stdout) as DrainReport, size);

@@ -39,7 +39,7 @@ export class BodyReader {
   private readonly turnToParse = createTurns();
   private readonly turnToDiscard = createTurns();
 
-  /** Returns the parsed body, or throws a `BadRequest`. Either way, the caller must call `release` once it has answered. */
+  /** Returns the parsed body, or throws a `BadRequest`. Either way, the caller must call `release` when it is done. */
   async readJson(request: IncomingMessage): Promise<unknown> {
     const type = request.headers['content-type'] ?? '';
     if (!/^application\/json\s*(?:;|$)/i.test(type))

@@ -46,7 +46,7 @@ export function createMetrics(
   const requests = counter('chaperone_admission_requests_total', 'Admission requests, by result.', 'webhook', 'result');
   const duration = new Histogram({
     name: 'chaperone_admission_duration_seconds',
-    help: 'Time from the start of an admission request to its answer.',
+    help: 'Time from the start of an admission request until its answer is ready.',
     labelNames: ['webhook'],
     buckets: LATENCY_BUCKETS,
     registers,

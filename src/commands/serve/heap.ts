@@ -7,11 +7,11 @@ const V8_FLAGS = [
   // A list keeps many of the objects that it makes. V8 would conclude that the same code always makes lasting objects,
   // and put its later garbage straight into the old heap, which is costly to collect.
   '--no-allocation-site-pretenuring',
-  // The chart keeps the young heap small, so waking helper threads to collect it costs more than they save.
+  // Little of the young heap survives a collection, so waking helper threads for one costs more than they save.
   '--no-parallel-scavenge',
 ];
 
-/** Suits the garbage collector to a server with large caches. NODE_OPTIONS cannot hold these flags. */
+/** Suits the garbage collector to a process that holds a whole cluster. NODE_OPTIONS cannot hold these flags. */
 export function tuneGarbageCollector(): void {
   for (const flag of V8_FLAGS) setFlagsFromString(flag);
 }
