@@ -105,6 +105,6 @@ export default defineConfig(
   Object.keys(LAYERS).map((layer) => layerRules(layer)),
   Object.keys(ENGINE_LAYERS).map((engineLayer) => layerRules('engine', engineLayer)),
   // The policies say which pods get a surge, so this one file asks their behaviour.
-  { ...layerRules('analysis', undefined, ['behaviours']), files: ['src/analysis/drain-check/surge.ts'] },
+  { ...layerRules('analysis', undefined, ['behaviours']), files: ['src/analysis/drain-check/policies.ts'] },
   { files: ['test/**/*.ts'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
 );

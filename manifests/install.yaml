@@ -292,6 +292,10 @@ spec:
                   default: 0
                   description: Where policies of the same standing compete, the higher priority wins, then the first name.
                   type: integer
+                shutdownDelay:
+                  description: How long each new pod goes on serving after it is told to stop, from 1s to 5m, so that Services and load
+                    balancers can drop it first. Absent is off.
+                  type: string
                 surge:
                   description: Start a replacement before a drain evicts a Deployment's pod, if it is the only Ready one or its budget
                     allows no eviction. Absent is off, and {} is on.
@@ -367,6 +371,9 @@ spec:
                   type: integer
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
+                  type: integer
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
                 problems:
                   description: Up to ten of the problems found.
@@ -783,6 +790,9 @@ spec:
                   type: integer
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
+                  type: integer
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
                 problems:
                   description: Up to ten of the problems found.
@@ -1258,6 +1268,9 @@ spec:
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
                   type: integer
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
+                  type: integer
                 problems:
                   description: Up to ten of the problems found.
                   items:
@@ -1650,6 +1663,9 @@ spec:
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
                   type: integer
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
+                  type: integer
                 problems:
                   description: Up to ten of the problems found.
                   items:
@@ -1853,6 +1869,9 @@ spec:
                   type: integer
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
+                  type: integer
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
                 problems:
                   description: Up to ten of the problems found.
@@ -2105,6 +2124,9 @@ spec:
                   type: integer
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
+                  type: integer
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
                 problems:
                   description: Up to ten of the problems found.
@@ -2979,7 +3001,8 @@ webhooks:
             request.kind.kind in ['Pod', 'ReplicaSet'] && request.kind.group in ['', 'apps'] &&
             object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
             ? object.metadata.?annotations.orValue({}).exists(key, key.startsWith('chaperone.dev/') &&
-                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing', 'chaperone.dev/added']) &&
+                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing', 'chaperone.dev/added',
+                  'chaperone.dev/shutdown-delayed']) &&
                 (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
             : oldObject == null ||
               object.metadata.?labels != oldObject.metadata.?labels ||
@@ -3025,7 +3048,8 @@ webhooks:
             request.kind.kind in ['Pod', 'ReplicaSet'] && request.kind.group in ['', 'apps'] &&
             object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
             ? object.metadata.?annotations.orValue({}).exists(key, key.startsWith('chaperone.dev/') &&
-                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing', 'chaperone.dev/added']) &&
+                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing', 'chaperone.dev/added',
+                  'chaperone.dev/shutdown-delayed']) &&
                 (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
             : oldObject == null ||
               object.metadata.?labels != oldObject.metadata.?labels ||

@@ -61,7 +61,7 @@ export async function mutate(
   return {
     patch: defaultsAgain ? jsonPatch(object, withMetadata(plan.object, 'labels', undefined)) : patch,
     warnings: plan.skips.filter(concernsWriter).map(({ by, message }) => `${by}: ${message}`),
-    edits: plan.changes.length,
+    edits: plan.changes.length + plan.actions.length,
   };
 }
 

@@ -42,6 +42,7 @@ const WORKLOAD_FIELDS = [
   'spec.selector',
   'spec.template.metadata.labels',
   'spec.template.spec.nodeName',
+  'spec.template.spec.terminationGracePeriodSeconds',
 ];
 
 /** All that is read of each kind, besides its metadata. A path goes through a list to each of its items. */
@@ -54,7 +55,7 @@ const FIELDS: Readonly<Record<KindId, readonly string[]>> = {
     ...under('spec.affinity', `nodeAffinity.${REQUIRED}`, `podAffinity.${REQUIRED}`, `podAntiAffinity.${REQUIRED}`),
     ...under('spec.affinity.podAffinity', ...PREFERRED_SCOPES),
     ...under('spec.affinity.podAntiAffinity', ...PREFERRED_SCOPES),
-    ...under('spec.containers', ...CONTAINER_FIELDS),
+    ...under('spec.containers', ...CONTAINER_FIELDS, 'lifecycle.preStop.sleep'),
     ...under('spec.initContainers', ...CONTAINER_FIELDS),
     ...under('spec.volumes', ...VOLUME_FIELDS),
     ...under('status', 'phase', 'startTime'),
@@ -84,6 +85,7 @@ export const NODE_DO_NOT_DISRUPT = [DO_NOT_DISRUPT_ANNOTATION, 'cluster-autoscal
 // prettier-ignore
 const OUR_ANNOTATIONS = [
   'surge', 'replacing', 'added', 'pdb', 'min-available', 'max-unavailable', 'sync-failed', 'repaired-from', 'unmet-since',
+  'shutdown-delay', 'shutdown-delayed',
 ].map((name) => KEY_PREFIX + name);
 const ANNOTATIONS = [...OUR_ANNOTATIONS, ...NODE_DO_NOT_DISRUPT, SAFE_TO_EVICT_ANNOTATION, MIRROR_POD_ANNOTATION];
 

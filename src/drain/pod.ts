@@ -14,6 +14,7 @@ import {
 import { isActive, isReady, isUnschedulable, readySince, whyNotReady } from '../model/pods.js';
 import { constraintsOf, type Constraints } from './constraints.js';
 import { DO_NOT_DISRUPT_ANNOTATION, hasOurDoNotDisrupt, isUnderWay, noteOf, type Note } from './note.js';
+import { DEFAULT_GRACE_SECONDS, delayOfPod } from './shutdown-delay.js';
 
 export type PodState = 'Ready' | 'NotReady' | 'Pending' | 'Terminating' | 'Finished';
 
@@ -43,6 +44,8 @@ export interface PodTraits {
   readonly controller: OwnerReference | undefined;
   readonly isMirror: boolean;
   readonly gracePeriodSeconds: number;
+  /** Undefined if each container has a `preStop` of its own. */
+  readonly shutdownDelaySeconds: number | undefined;
   readonly emptyDirs: readonly string[];
   /** Claims, disks and host paths. */
   readonly volumes: readonly Raw<V1Volume>[];
@@ -55,7 +58,6 @@ export interface PodTraits {
 
 /** Most pods start or stop well within this time. The docs name it. */
 export const PATIENCE_SECONDS = 300;
-const DEFAULT_GRACE_SECONDS = 30;
 const FAILING = /BackOff$|^Err|Error$|^InvalidImageName$/;
 export const NOT_STORAGE = ['projected', 'configMap', 'secret', 'downwardAPI', 'emptyDir'] as const;
 export const SAFE_TO_EVICT_ANNOTATION = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
@@ -73,6 +75,7 @@ export function podFacts(pod: KubeObject, now: number, share = <T>(value: T): T 
     controller: controllerOf(pod),
     isMirror: own(annotations, MIRROR_POD_ANNOTATION) !== undefined,
     gracePeriodSeconds: spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
+    shutdownDelaySeconds: delayOfPod(pod),
     emptyDirs: volumes.filter((volume) => volume.emptyDir).map((volume) => volume.name ?? ''),
     volumes: volumes.filter((volume) => !NOT_STORAGE.some((source) => volume[source])),
     doNotDisrupt: doNotDisruptOf(pod, note, now),

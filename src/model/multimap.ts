@@ -46,8 +46,11 @@ export function addTo<Key, Value>(groups: Map<Key, Value[]>, key: Key, value: Va
   else group.push(value);
 }
 
+/** A Map or a WeakMap. */
+type Memo<Key, Value> = Pick<Map<Key, Value>, 'has' | 'get'> & { set(key: Key, value: Value): unknown };
+
 /** The value under `key`, which is made and stored the first time. */
-export function memoized<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+export function memoized<Key, Value>(known: Memo<Key, Value>, key: Key, make: () => Value): Value {
   if (!known.has(key)) known.set(key, make());
   return known.get(key) as Value;
 }

@@ -12,6 +12,8 @@ export interface Outcome {
   readonly problems: readonly Skip[];
   /** The subset of `problems` that arose while the plan was being carried out. */
   readonly failures?: readonly Skip[];
+  /** For each policy with a shutdown delay, how many of the workload's running pods lack it. */
+  readonly undelayed?: readonly (readonly [by: PolicyId, pods: number])[] | undefined;
   readonly reads: readonly ObjectKey[];
 }
 

@@ -178,7 +178,7 @@ export class Outcomes {
   }
 
   /** Returns a copy that takes less memory. V8 reserves 17 entries for an array that was built by appending. */
-  private compacted({ matched, editors, audited, problems, failures, reads }: Outcome): Outcome {
+  private compacted({ matched, editors, audited, problems, failures, undelayed, reads }: Outcome): Outcome {
     const share = (ids: readonly PolicyId[]): readonly PolicyId[] => this.interner.json(ids.slice());
     return {
       matched: share(matched),
@@ -186,6 +186,7 @@ export class Outcomes {
       audited: share(audited),
       problems: problems.length === 0 ? NONE : problems.slice(),
       failures,
+      undelayed,
       reads: reads.length === 0 ? NONE : reads.map((key) => this.interner.text(key)),
     };
   }

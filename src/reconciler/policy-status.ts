@@ -8,6 +8,7 @@ import {
   type Problem,
 } from '../engine/schema/status.js';
 import { formatFault } from '../model/faults.js';
+import { valueAt } from '../model/json.js';
 import type { Tally } from './tallies.js';
 
 export interface Progress {
@@ -35,12 +36,15 @@ export function statusOf(
   const lastTransitionTime =
     before?.status === readiness.status ? before.lastTransitionTime : now.toISOString().replace(/\.\d+/, '');
   const own = obstacles.map(({ reason, message }) => ({ object: policy.id, reason, message }));
+  const hasDelay = policy.valid && valueAt(policy.spec, ['shutdownDelay']) !== undefined;
   return {
     observedGeneration,
     matched: tally.matched,
     pending: Math.max(unreached, tally.waiting + tally.wouldChange),
     inProgress: tally.inProgress || undefined,
     surges: tally.surges.length > 0 ? tally.surges : undefined,
+    // Someone may be waiting for this count to be 0, so it is left out until every workload has been counted.
+    podsWithoutShutdownDelay: hasDelay && unreached === 0 ? tally.undelayed : undefined,
     conflicts: tally.conflicts,
     problems: [...own, ...tally.problems].slice(0, MAX_PROBLEMS),
     conditions: [{ type: 'Ready', ...readiness, observedGeneration, lastTransitionTime }],

@@ -37,6 +37,9 @@ export function outcomeOf(plan: Plan, audits: readonly Audit[], reads: Iterable<
       message: `would ${wouldChange.join(', ')}`,
     })),
   ];
+  const undelayed = [...plan.skips, ...audits].flatMap(({ by, newPods }) =>
+    newPods?.lacking ? [[by, newPods.lacking] as const] : [],
+  );
   return {
     matched: [...plan.matched, ...audits.filter(({ matched }) => matched).map(({ by }) => by)],
     editors: [...new Set([...plan.edits, ...plan.changes, ...plan.companions, ...plan.actions].map(({ by }) => by))],
@@ -46,6 +49,7 @@ export function outcomeOf(plan: Plan, audits: readonly Audit[], reads: Iterable<
       .map(({ by, severity, reason, message, surge }) =>
         surge ? { by, severity, reason, message, surge } : { by, severity, reason, message },
       ),
+    undelayed: undelayed.length > 0 ? undelayed : undefined,
     reads: [...reads, ...new Set(plan.consulted)],
   };
 }

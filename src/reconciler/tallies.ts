@@ -10,6 +10,8 @@ interface Counts {
   conflicts: number;
   wouldChange: number;
   inProgress: number;
+  /** Running pods that lack the policy's shutdown delay. */
+  undelayed: number;
   /** How many objects are blocked, or depend on something that could not be read. */
   waiting: number;
 }
@@ -36,7 +38,7 @@ export interface Troubled {
   readonly names: Iterable<string>;
 }
 
-const NO_COUNTS: Counts = { matched: 0, conflicts: 0, wouldChange: 0, inProgress: 0, waiting: 0 };
+const NO_COUNTS: Counts = { matched: 0, conflicts: 0, wouldChange: 0, inProgress: 0, undelayed: 0, waiting: 0 };
 
 export class Tallies {
   private readonly counts = new Map<PolicyId, Counts>();
@@ -46,9 +48,10 @@ export class Tallies {
   constructor(private readonly troubledBy: (id: PolicyId) => Troubled[]) {}
 
   /** Counts one object more with this outcome, or one fewer. */
-  count({ matched, audited, problems }: Outcome, change: 1 | -1): void {
+  count({ matched, audited, problems, undelayed = [] }: Outcome, change: 1 | -1): void {
     this.add('matched', matched, change);
     this.add('wouldChange', audited, change);
+    for (const [by, pods] of undelayed) this.add('undelayed', [by], change * pods);
     if (problems.length === 0) return;
     const having = (test: (problem: Skip) => boolean): PolicyId[] => problems.filter(test).map(({ by }) => by);
     const conflicting = having(({ severity }) => severity === 'conflict');

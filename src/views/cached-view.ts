@@ -131,6 +131,8 @@ export class CachedView extends FetchingView implements ClusterView {
   find(query: Query): Listing {
     const info = query.live ? this.kind(query.kind) : undefined;
     if (info !== undefined) {
+      const shared = this.live.answerForAll(query);
+      if (shared !== undefined) return shared;
       this.queries.push(query);
       return narrowed(
         this.ask<Listing>(liveQuestion(query), unlisted(query.kind), () => this.live.list(query, info)),

@@ -32,6 +32,9 @@ export const READ_TIMEOUT_MS = 5000;
 /** A drainer evicts a node's pods together, and some retry with no pause. Those share a list that is this recent. */
 const SHARED_LIST_MS = 1000;
 
+/** How long one object speaks for all. An API server's feature gates change only when it restarts. */
+const SPEAKS_FOR_ALL_MS = 600_000;
+
 const ACCESS_REVIEWS: ApiResource = {
   group: 'authorization.k8s.io',
   version: 'v1',
@@ -44,6 +47,8 @@ const ACCESS_REVIEWS: ApiResource = {
 export class LiveReader {
   private readonly shared = new SharedReads<Lookup>();
   private readonly sharedLists = new SharedReads<Listing>();
+
+  private readonly spokenFor = new Map<Query['speaksForAll'], { listing: Listing; until: number }>();
 
   constructor(
     private readonly client: KubeClient,
@@ -81,6 +86,12 @@ export class LiveReader {
     return this.sharedLists.read(liveQuestion(query), since, () => this.list(query, resource, true));
   }
 
+  /** A recent answer that passed the query's `speaksForAll`, if there is one. */
+  answerForAll({ speaksForAll }: Query): Listing | undefined {
+    const known = speaksForAll && this.spokenFor.get(speaksForAll);
+    return known && performance.now() < known.until ? known.listing : undefined;
+  }
+
   /** Answers a live query. Never rejects: a failure is an unknown answer. */
   async list(query: Query, resource: KindInfo, metadataOnly = false): Promise<Listing> {
     const { namespace, name } = query;
@@ -91,7 +102,10 @@ export class LiveReader {
         name === undefined
           ? await this.client.list({ resource, namespace }, { ...options, query: selectorsOf(query) })
           : [(await this.client.get({ resource, namespace, name }, options)) ?? []].flat();
-      return { state: 'found', objects };
+      const listing: Listing = { state: 'found', objects };
+      if (query.speaksForAll && objects.some(query.speaksForAll))
+        this.spokenFor.set(query.speaksForAll, { listing, until: performance.now() + SPEAKS_FOR_ALL_MS });
+      return listing;
     } catch (error) {
       // No object can have that name.
       if (error instanceof InputError) return { state: 'found', objects: [] };

@@ -35,6 +35,7 @@ export class RemoteView extends FetchingView implements ClusterView {
   /** By kind and namespace. False for one that the user may not list. */
   private readonly collections = new Map<string, boolean>();
   private readonly listings = new Map<string, Listing>();
+  private readonly spokenFor = new Map<Query['speaksForAll'], Listing>();
 
   constructor(private readonly options: RemoteViewOptions) {
     super();
@@ -107,13 +108,17 @@ export class RemoteView extends FetchingView implements ClusterView {
   }
 
   private findLive(query: Query, info: KindInfo): Listing {
+    const shared = this.spokenFor.get(query.speaksForAll);
+    if (shared !== undefined) return shared;
     const question = liveQuestion(query);
     const known = this.listings.get(question);
     if (known !== undefined) return narrowed(known, query);
     this.fetchLater(question, async () => {
       const target = { resource: info, namespace: query.namespace };
       const objects = await this.options.reader.list(target, { query: selectorsOf(query) });
-      this.listings.set(question, objects ? { state: 'found', objects } : unlisted(query.kind));
+      const listing: Listing = objects ? { state: 'found', objects } : unlisted(query.kind);
+      this.listings.set(question, listing);
+      if (query.speaksForAll && objects?.some(query.speaksForAll)) this.spokenFor.set(query.speaksForAll, listing);
     });
     return unlisted(query.kind);
   }

@@ -79,8 +79,17 @@ function customBody(raw: KubeObject, info: KindInfo): JsonMap {
     : { spec: raw.spec };
 }
 
-/** Copies the value at `path`, or as many of the maps on the way as exist: the ledger records which ones we made. */
+/**
+ * Copies the value at `path`, or as many of the maps on the way as exist: the ledger records which ones we made. A `*`
+ * stands for each item of a list.
+ */
 function withPathFrom(source: JsonMap, path: readonly string[], target: JsonMap): JsonMap {
+  const star = path.indexOf('*');
+  const list = star < 0 ? undefined : valueAt(source, path.slice(0, star));
+  if (Array.isArray(list)) {
+    const items = list.map((item) => (isMap(item) ? withPathFrom(item, path.slice(star + 1), {}) : {}));
+    return withValueAt(target, path.slice(0, star), items);
+  }
   const value = valueAt(source, path);
   if (value !== undefined) return withValueAt(target, path, value);
   const existing = path.map((_, length) => path.slice(0, length)).findLast((prefix) => isMap(valueAt(source, prefix)));

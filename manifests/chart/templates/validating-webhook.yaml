@@ -35,7 +35,8 @@ webhooks:
             request.kind.kind in ['Pod', 'ReplicaSet'] && request.kind.group in ['', 'apps'] &&
             object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
             ? object.metadata.?annotations.orValue({}).exists(key, key.startsWith('chaperone.dev/') &&
-                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing', 'chaperone.dev/added']) &&
+                !(key in ['chaperone.dev/ledger', 'chaperone.dev/disruption-policy', 'chaperone.dev/replacing', 'chaperone.dev/added',
+                  'chaperone.dev/shutdown-delayed']) &&
                 (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key]))
             : oldObject == null ||
               object.metadata.?labels != oldObject.metadata.?labels ||

@@ -4,12 +4,12 @@ import { Cluster } from '../../drain/cluster.js';
 import type { DrainFacts } from '../../drain/facts.js';
 import type { Node } from '../../drain/members.js';
 import { platformOf, type Platform } from '../../drain/platforms.js';
-import { evictedFrom, type SurgeOf } from '../../drain/rehearsal.js';
+import { evictedFrom } from '../../drain/rehearsal.js';
 import { addMissingPods } from '../../drain/replacements.js';
 import { Starter } from '../../drain/starter.js';
 import { memoized } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
-import type { Settings } from '../../model/settings.js';
+import { delayCausesIn } from './delay-causes.js';
 import {
   drainAndDescribe,
   findingsOf,
@@ -22,6 +22,7 @@ import {
 } from './findings.js';
 import { FixTrials } from './fix-trials.js';
 import { startCauses } from './placement-causes.js';
+import { askPolicies, type Installation, type PolicyAnswers } from './policies.js';
 import {
   byVerdict,
   resourceNamesOf,
@@ -32,7 +33,6 @@ import {
   type NodeReport,
 } from './report.js';
 import { workloadsToScale } from './second-pods.js';
-import { surgeIn, type Installation } from './surge.js';
 
 export interface DrainOptions {
   /** The nodes are drained at once. Otherwise each is judged as if it were the only one. */
@@ -46,13 +46,16 @@ export interface DrainOptions {
 export function contextOf(
   facts: DrainFacts,
   nodes: readonly KubeObject[],
-  { surgeOf, settings, platform, together }: { surgeOf: SurgeOf; settings: Settings } & DrainOptions,
+  { settings }: Installation,
+  { surgeOf, delayOf }: PolicyAnswers,
+  { platform, together }: DrainOptions,
 ): Context {
   const cluster = new Cluster({ ...facts, objects: [...nodes, ...facts.objects] });
   addMissingPods(cluster);
   const atOnce = new Set(together ? nodes.map(({ metadata }) => metadata.name ?? '') : []);
   const toScale = workloadsToScale(cluster, settings, atOnce);
-  return { cluster, surgeOf, settings, toScale, fixes: new FixTrials(cluster, surgeOf, platform) };
+  const delayCause = delayCausesIn(cluster, delayOf);
+  return { cluster, surgeOf, delayCause, settings, toScale, fixes: new FixTrials(cluster, surgeOf, platform) };
 }
 
 export function checkDrains(
@@ -61,12 +64,7 @@ export function checkDrains(
   installation: Installation,
   { together, platform, onProgress }: DrainOptions = {},
 ): DrainReport {
-  const context = contextOf(facts, nodes, {
-    ...installation,
-    surgeOf: surgeIn(facts, installation),
-    platform,
-    together,
-  });
+  const context = contextOf(facts, nodes, installation, askPolicies(facts, installation), { platform, together });
   const { cluster } = context;
   const { unread } = facts;
   const all = nodes.flatMap(({ metadata }) => cluster.nodes.get(metadata.name ?? '') ?? []);

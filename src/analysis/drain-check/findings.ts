@@ -18,6 +18,7 @@ import { downtimeCause, isMeantToServe, surgeCause, type Remedies } from './work
 export interface Context extends Remedies {
   readonly cluster: Cluster;
   readonly surgeOf: SurgeOf;
+  readonly delayCause: (pod: Pod) => Cause | undefined;
   readonly fixes: FixTrials;
 }
 
@@ -59,6 +60,8 @@ export function drainAndDescribe(starter: Starter, nodes: readonly Node[], conte
     for (const found of causesBeforeDrain(node, drainer, cluster, surgeOf)) entries.push({ ...found, node: node.name });
     for (const pod of evicted) {
       for (const cause of [...podCauses(pod), ...releasedCauses(pod, surgeOf(pod), cluster.facts.now)]) add(cause, pod);
+      const undelayed = context.delayCause(pod);
+      if (undelayed !== undefined) add(undelayed, pod);
       if (pod.workload && pod.state === 'Ready') addTo(readyOf, pod.workload, pod);
     }
   }

@@ -27,6 +27,7 @@ export const DRAIN_REASONS = {
   Surge: 'waits',
   LongGracePeriod: 'waits',
   Downtime: 'warns',
+  NoShutdownDelay: 'warns',
   ToleratesCordon: 'warns',
   BarePod: 'warns',
   ReleasedPod: 'warns',

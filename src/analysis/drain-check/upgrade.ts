@@ -23,6 +23,7 @@ import {
   type Round,
 } from './findings.js';
 import { startCauses } from './placement-causes.js';
+import { askPolicies, type Installation } from './policies.js';
 import {
   bySeverity,
   resourceNamesOf,
@@ -31,7 +32,6 @@ import {
   type UpgradeFinding,
   type UpgradeReport,
 } from './report.js';
-import { surgeIn, type Installation } from './surge.js';
 import { isMeantToServe } from './workload-causes.js';
 
 export interface UpgradeOptions extends Pace, Omit<DrainOptions, 'together'> {}
@@ -53,7 +53,7 @@ export function checkUpgrade(
 ): UpgradeReport {
   const { platform, onProgress } = options;
   const pools = poolsOf(nodes, installation, platform);
-  const setup = { ...installation, surgeOf: surgeIn(facts, installation), platform };
+  const answers = askPolicies(facts, installation);
   const chances = chancesFor(facts.pods.length);
   const findings = new Map<string, UpgradeFinding>();
   const rounds = new Map<Pool, number>();
@@ -61,7 +61,12 @@ export function checkUpgrade(
   let drained = 0;
   for (const chance of chances) {
     const onDrained = (count: number): void => onProgress?.((drained += count), chances.length * nodes.length);
-    const upgrade = new Upgrade(contextOf(facts, nodes, setup), chance, options, onDrained);
+    const upgrade = new Upgrade(
+      contextOf(facts, nodes, installation, answers, { platform }),
+      chance,
+      options,
+      onDrained,
+    );
     for (const pool of pools) rounds.set(pool, upgrade.run(pool));
     const found = upgrade.finish();
     for (const [key, finding] of found) if (finding.times > (findings.get(key)?.times ?? 0)) findings.set(key, finding);

@@ -7,8 +7,8 @@ import { isPolicy } from '../../engine/contract/policy.js';
 import { declaredIn } from '../../engine/ledger/declared.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
 import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
-import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
 import { describeSlot, hasSlot, slotKind } from '../../engine/ledger/slot.js';
+import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
 import { auditsOf, describeChange, describeCompanion } from '../../engine/planning/audit.js';
 import { planObject } from '../../engine/planning/plan.js';
 import { standingEdits } from '../../engine/planning/subject.js';
@@ -62,7 +62,8 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
   const edits = standingEdits(object, readLedger(object), declaredIn(object), view);
   const skips = [
     ...notManaged(subject, mark !== undefined, view),
-    ...plan.skips,
+    // What new pods get is no skip to a reader, and its behaviour's section tells of it.
+    ...plan.skips.filter(({ newPods }) => newPods === undefined),
     ...ownSkips,
     ...copiedAnnotations(object, view),
     ...invalidPolicySkips(object, edits, view),

@@ -1,13 +1,15 @@
 /** The fields in which two versions of an object differ, and the policy behind each. */
+import type { V1Pod } from '@kubernetes/client-node';
+import { containersIn, delayRecordOf, SHUTDOWN_DELAYED_ANNOTATION } from '../../drain/shutdown-delay.js';
 import type { Change } from '../../engine/contract/subject.js';
 import { companionMarkOf } from '../../engine/ledger/companions.js';
 import { LEDGER_SLOT, readLedger } from '../../engine/ledger/ledger.js';
 import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
-import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
 import { sameSlot, SLOT_KINDS, slotKind } from '../../engine/ledger/slot.js';
+import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
 import { isMap, valueAt } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
-import type { KubeObject } from '../../model/objects.js';
+import { typed, type KubeObject } from '../../model/objects.js';
 import type { Effect } from './report.js';
 
 export interface FieldChange {
@@ -21,7 +23,12 @@ interface Field {
   readonly section: string;
   readonly text: string;
   readonly slot?: Slot;
+  /** The policy behind a field that no ledger records. */
+  readonly by?: string | undefined;
 }
+
+/** The annotations in which Chaperone records its edits. The diff shows the edits themselves. */
+const RECORDS = [LEDGER_SLOT.key, SHUTDOWN_DELAYED_ANNOTATION];
 
 export function changedFields(effect: Effect): FieldChange[] {
   const [undone = [], made = []] = [effect.before, effect.after].map((object) =>
@@ -33,7 +40,7 @@ export function changedFields(effect: Effect): FieldChange[] {
     const [from, to] = [before.get(id), after.get(id)];
     const field = to ?? from;
     if (field === undefined || from?.text === to?.text) return [];
-    const cause = field.slot && causeOf(field.slot, effect, made, undone);
+    const cause = to?.by ?? (field.slot && causeOf(field.slot, effect, made, undone));
     return [{ section: field.section, from: from?.text, to: to?.text, cause }];
   });
 }
@@ -58,7 +65,7 @@ function fieldsOf(object: KubeObject | undefined, templates: ReadonlySet<string>
   const addMap = (path: readonly string[], place?: Omit<Slot, 'key'>): void => {
     const map = valueAt(object, path);
     for (const [key, value] of Object.entries(isMap(map) ? map : {})) {
-      if (value === undefined || (place && sameSlot({ ...place, key }, LEDGER_SLOT))) continue;
+      if (value === undefined || (place?.at === 'annotation' && RECORDS.includes(key))) continue;
       add(key, { section: path.join('.'), text: `${key}: ${shown(value)}`, slot: place && { ...place, key } });
     }
   };
@@ -70,6 +77,7 @@ function fieldsOf(object: KubeObject | undefined, templates: ReadonlySet<string>
   ];
   for (const place of places) addMap(SLOT_KINDS[place.at].parentPath({ ...place, key: '' }), place);
   if (companionMarkOf(object)) addMap(['spec']);
+  if (object.kind === 'Pod') for (const [key, field] of shutdownFieldsOf(object)) add(key, field);
   for (const reference of object.metadata.ownerReferences ?? []) {
     const traits = (['controller', 'blockOwnerDeletion'] as const).filter((trait) => reference[trait]);
     const text = [nameOf(reference), ...traits].join(', ');
@@ -77,6 +85,20 @@ function fieldsOf(object: KubeObject | undefined, templates: ReadonlySet<string>
     add(`${nameOf(reference)} ${key}`, { section: 'metadata.ownerReferences', text, slot: { at: 'owner', key } });
   }
   return fields;
+}
+
+/** The only fields of a pod's spec that Chaperone sets. */
+function shutdownFieldsOf(pod: KubeObject): [key: string, field: Field][] {
+  const { spec } = typed<V1Pod>(pod);
+  const by = delayRecordOf(pod)?.by;
+  const field = (section: string, key: string, value: unknown): [string, Field][] =>
+    value === undefined ? [] : [[key, { section, text: `${key}: ${shown(value)}`, by }]];
+  return [
+    ...field('spec', 'terminationGracePeriodSeconds', spec?.terminationGracePeriodSeconds),
+    ...containersIn(spec).flatMap((container) =>
+      field(`spec.containers[${container?.name}].lifecycle`, 'preStop', container?.lifecycle?.preStop),
+    ),
+  ];
 }
 
 function shown(value: unknown): string {

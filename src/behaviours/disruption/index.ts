@@ -1,9 +1,10 @@
 /**
  * Gets workloads through a drain: a companion PodDisruptionBudget for each, which never stops a healthy one from being
- * drained, and a surge that starts a replacement before a pod is evicted.
+ * drained, a surge that starts a replacement before a pod is evicted, and a delay in which a stopping pod still serves.
  */
 import { blocksAtEverySize, describeAmount, PDB_KIND } from '../../drain/budget.js';
 import { ADDED_ANNOTATION, REPLACING_ANNOTATION } from '../../drain/note.js';
+import { SHUTDOWN_DELAY_ANNOTATION, SHUTDOWN_DELAYED_ANNOTATION } from '../../drain/shutdown-delay.js';
 import { BUILT_IN_WORKLOADS } from '../../drain/workload.js';
 import type { Behaviour } from '../../engine/contract/behaviour.js';
 import { setByWrite } from '../../engine/contract/subject.js';
@@ -23,6 +24,7 @@ import { BUDGET_INDEXES, WORKLOAD_INDEXES } from './budgets/selection.js';
 import { budgetWarnings } from './budgets/users-budgets.js';
 import {
   CLUSTER_DISRUPTION_POLICY,
+  delayAnnotationFault,
   DISRUPTION_POLICY_ANNOTATION,
   MAX_UNAVAILABLE_ANNOTATION,
   MIN_AVAILABLE_ANNOTATION,
@@ -33,6 +35,9 @@ import {
   UNMET_SINCE_ANNOTATION,
   type DisruptionSpec,
 } from './policy.js';
+import { delaySection } from './shutdown-delay/explain.js';
+import { planDelayOfPod } from './shutdown-delay/new-pod.js';
+import { DELAY_FIELDS, planDelayOfWorkload } from './shutdown-delay/running-pods.js';
 import { KEEP_NOTE } from './surge/carry-over.js';
 import { SURGE_ACTIVITY } from './surge/events.js';
 import { holdEviction } from './surge/eviction.js';
@@ -56,12 +61,14 @@ export const disruption: Behaviour<DisruptionSpec> = {
     SURGE_ANNOTATION,
     REPLACING_ANNOTATION,
     ADDED_ANNOTATION,
+    SHUTDOWN_DELAY_ANNOTATION,
+    SHUTDOWN_DELAYED_ANNOTATION,
   ],
   watches: [
     { kind: PDB_KIND, fields: ['spec', 'status.conditions'], indexes: BUDGET_INDEXES, atAdmission: true },
     ...BUILT_IN_WORKLOADS.map((kind) => ({
       kind,
-      fields: ['spec.replicas', 'spec.selector', POD_TEMPLATE_LABELS],
+      fields: ['spec.replicas', 'spec.selector', POD_TEMPLATE_LABELS, ...DELAY_FIELDS],
       indexes: WORKLOAD_INDEXES,
       atAdmission: true,
     })),
@@ -91,13 +98,21 @@ export const disruption: Behaviour<DisruptionSpec> = {
   ],
   companions: [{ kind: PDB_KIND, noun: 'Budget', disable: withoutSelector }],
   explain: {
-    section: (object, plan, view) => [...budgetSections(object, plan, view), surgeSection(object, plan, view)],
+    section: (object, plan, view) => [
+      ...budgetSections(object, plan, view),
+      surgeSection(object, plan, view),
+      delaySection(object, view),
+    ],
   },
   reach: (spec) => reachOf(spec.match),
   plan: (subject, policies, view) =>
     subject.kind === 'Pod'
-      ? planSurgeOfPod(subject, view)
-      : [...planBudget(subject, policies, view), ...planSurgeOfWorkload(subject, view)],
+      ? [...planSurgeOfPod(subject, view), ...planDelayOfPod(subject, view)]
+      : [
+          ...planBudget(subject, policies, view),
+          ...planSurgeOfWorkload(subject, view),
+          ...planDelayOfWorkload(subject, policies, view),
+        ],
   planCompanions: (subject, view) => (subject.kind === 'Pod' ? planSurgeOfPod : planCompanionAlone)(subject, view),
   holdEviction,
   hasActedOn: hasMarks,
@@ -136,6 +151,9 @@ export const disruption: Behaviour<DisruptionSpec> = {
     const surge = own(subject.object.metadata.annotations, SURGE_ANNOTATION) ?? 'off';
     if (surge !== 'off' && surge !== 'always')
       faults.push({ key: SURGE_ANNOTATION, message: `${quote(surge)} must be "off" or "always", or be left out` });
+    const delay = own(subject.object.metadata.annotations, SHUTDOWN_DELAY_ANNOTATION);
+    const delayFault = delay === undefined ? undefined : delayAnnotationFault(delay);
+    if (delayFault !== undefined) faults.push({ key: SHUTDOWN_DELAY_ANNOTATION, message: delayFault });
     return faults
       .filter(({ key }) => setByWrite(subject, key) !== undefined)
       .map(({ key, message }) => annotationFault(key, message));

@@ -12,6 +12,7 @@ import {
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
 import { parseDuration } from '../../model/duration.js';
 import { GROUP } from '../../model/names.js';
+import { quote } from '../../model/syntax.js';
 
 const MAX_INT32 = 2 ** 31 - 1;
 const AMOUNT_RULE = 'must be a whole number of pods, or a percentage from 0% to 100%';
@@ -33,6 +34,20 @@ function timeoutFault(text: string): string | undefined {
   return (parseDuration(text) ?? Infinity) <= MAX_SURGE_MS
     ? undefined
     : 'must be a duration from 1s to 24h, such as 90s or 10m';
+}
+
+const MAX_DELAY_SECONDS = 300;
+
+/** The seconds in a shutdown delay, from 0 to the longest. Undefined for anything else. */
+export function delaySecondsIn(text: string | undefined): number | undefined {
+  const seconds = text === '0s' ? 0 : (parseDuration(text ?? '') ?? Infinity) / 1000;
+  return seconds <= MAX_DELAY_SECONDS ? seconds : undefined;
+}
+
+const DELAY_RULE = 'must be a duration from 1s to 5m, such as 5s or 1m30s';
+
+export function delayAnnotationFault(text: string): string | undefined {
+  return delaySecondsIn(text) === undefined ? `${quote(text)} ${DELAY_RULE}, or "0s" to opt out` : undefined;
 }
 
 const spec = z.strictObject({
@@ -70,6 +85,11 @@ const spec = z.strictObject({
     .optional()
     .describe(
       "Start a replacement before a drain evicts a Deployment's pod, if it is the only Ready one or its budget allows no eviction. Absent is off, and {} is on.",
+    ),
+  shutdownDelay: checkedText((text) => (delaySecondsIn(text) ? undefined : DELAY_RULE))
+    .optional()
+    .describe(
+      'How long each new pod goes on serving after it is told to stop, from 1s to 5m, so that Services and load balancers can drop it first. Absent is off.',
     ),
   allowBlocking: z
     .boolean()

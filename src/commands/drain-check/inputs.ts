@@ -1,5 +1,5 @@
 /** What a rehearsal is given, whether it comes from a cluster or from files. */
-import type { Installation } from '../../analysis/drain-check/surge.js';
+import type { Installation } from '../../analysis/drain-check/policies.js';
 import { CLUSTER_DISRUPTION_POLICY } from '../../behaviours/disruption/policy.js';
 import { asksForSurge } from '../../behaviours/disruption/surge/eligibility.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';

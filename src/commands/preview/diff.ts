@@ -70,17 +70,19 @@ function summaryOf({ effects, refusals, examined }: Report): string {
   const isAudited = ({ audits, children = [] }: Effect): boolean =>
     audits.some(({ wouldChange: steps }) => steps.length > 0) || children.some(isAudited);
   const audited = effects.filter(isAudited).length;
+  const delayed = effects.filter(({ skips }) => skips.some(({ newPods }) => newPods)).length;
   const counts = {
     'to change': effects.filter((effect) => effect.before && effect.after && wouldChange(effect)).length,
     'to create': effects.filter(({ before }) => !before).length,
     'to delete': effects.filter(({ after }) => !after).length,
     'to restart': effects.filter(restartsPods).length,
     'to change once enforced': audited,
-    'with skips': effects.filter((effect) => skipsUnder(effect).some((skip) => !isUnmet(skip))).length,
+    'with skips': effects.filter((effect) => skipsUnder(effect).some((skip) => !isUnmet(skip) && !skip.newPods)).length,
+    'to get a shutdown delay as pods are replaced': delayed,
     'short of a requirement': effects.filter((effect) => skipsUnder(effect).some(isUnmet)).length,
     refused: refusals.length,
   };
   const parts = Object.entries(counts).flatMap(([what, count]) => (count > 0 ? `${count} ${what}` : []));
-  if (audited === 0 && !effects.some(wouldChange)) parts.unshift('nothing to change');
+  if (audited + delayed === 0 && !effects.some(wouldChange)) parts.unshift('nothing to change');
   return `${examined} ${examined === 1 ? 'object' : 'objects'}: ${parts.join(', ')}.`;
 }

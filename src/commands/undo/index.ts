@@ -88,7 +88,8 @@ async function planAndUndo(run: Run, cluster: string, options: UndoOptions, out:
   }
   const left = await carryOut(run, reverter, policies);
   section(out, 'Not taken back', left, 'red');
-  if (left.length === 0) out.line('Every policy, edit and companion is gone.', 'green');
+  const except = survey.delayedPods > 0 ? ', but for the shutdown delay of running pods' : '';
+  if (left.length === 0) out.line(`Every policy, edit and companion is gone${except}.`, 'green');
   else out.line('The undo is incomplete. It is safe to run undo again.');
   return left.length === 0;
 }

@@ -18,7 +18,12 @@ export function section(out: Output, title: string, lines: readonly string[], st
   out.line();
 }
 
-export function showPlan(out: Output, policies: readonly KubeObject[], { items }: Survey, inFull: boolean): void {
+export function showPlan(
+  out: Output,
+  policies: readonly KubeObject[],
+  { items, delayedPods }: Survey,
+  inFull: boolean,
+): void {
   const keys = (test: (item: Item) => boolean): string[] => items.filter(test).map(({ key }) => key);
   const edited = items.filter(({ action }) => action === 'edit');
   const deleted = items.filter(({ action }) => action === 'delete');
@@ -30,6 +35,12 @@ export function showPlan(out: Output, policies: readonly KubeObject[], { items }
     section(out, `${edits} from ${key}, which go only if the server is stopped`, asked);
   }
   section(out, 'Workloads that will restart, as their pod template changes', keys(restarts), 'yellow');
+  const delayed = delayedPods > 0 ? [`Pod: ${delayedPods}`] : [];
+  section(
+    out,
+    "Running pods that keep their shutdown delay until they are replaced, as a pod's spec cannot change",
+    delayed,
+  );
 }
 
 function restarts({ object, changes }: Item): boolean {

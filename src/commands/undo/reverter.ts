@@ -28,7 +28,7 @@ export interface Item extends Found, Omit<Reversal, 'after'> {
   readonly action: 'edit' | 'delete' | 'none';
 }
 
-export interface Survey extends Pick<Scan, 'unread' | 'unlisted'> {
+export interface Survey extends Omit<Scan, 'found'> {
   readonly items: readonly Item[];
 }
 
@@ -55,7 +55,7 @@ export class Reverter {
    * those edits stay.
    */
   async survey(remaining: StoredPolicies): Promise<Survey> {
-    const { found, unread, unlisted } = await scan(this.run);
+    const { found, ...rest } = await scan(this.run);
     const managed = new Set([...this.run.managed, ...found.map(({ resource }) => resourceName(resource))]);
     this.catalog = await loadCatalog(this.run.client, managed, builtInCatalog(managed));
     this.view = this.newView();
@@ -74,7 +74,7 @@ export class Reverter {
         items.push({ ...entry, key, action: 'none', changes: [], left: [messageOf(error)] });
       }
     });
-    return { items: items.sort((a, b) => compareText(a.key, b.key)), unread, unlisted };
+    return { items: items.sort((a, b) => compareText(a.key, b.key)), ...rest };
   }
 
   async takeBack(items: readonly Item[]): Promise<void> {

@@ -3,6 +3,7 @@
  */
 import { withoutOurManagers } from '../../analysis/reverse/managers.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
+import { delayRecordOf } from '../../drain/shutdown-delay.js';
 import { readLedger } from '../../engine/ledger/ledger.js';
 import { exemptionOf } from '../../engine/planning/subject.js';
 import { discover, type DiscoveredResource } from '../../kube/discovery.js';
@@ -11,6 +12,7 @@ import { messageOf } from '../../model/errors.js';
 import { kindOf, resourceName } from '../../model/kinds.js';
 import { GROUP } from '../../model/names.js';
 import type { ApiResource, KubeObject } from '../../model/objects.js';
+import { isActive } from '../../model/pods.js';
 import type { Settings } from '../../model/settings.js';
 import { isManagedRevision } from '../../model/workloads.js';
 import { ClusterReader } from '../../views/cluster-reader.js';
@@ -24,6 +26,8 @@ export interface Found {
 
 export interface Scan {
   readonly found: readonly Found[];
+  /** How many pods have a shutdown delay, which no one can take back. */
+  readonly delayedPods: number;
   /** What the user may not list. */
   readonly unread: readonly ApiResource[];
   /** The reason for each other resource or API group that could not be listed. */
@@ -34,19 +38,22 @@ export async function scan(run: Run): Promise<Scan> {
   const reader = new ClusterReader(run.client);
   const lists: Found[][] = [];
   const unlisted = new Map<string, string>();
+  let delayedPods = 0;
   const resources = await discover(run.client, {
     onUnavailable: (group) => unlisted.set(`API group ${group}`, 'it does not answer'),
   });
   await forEach(run, 'Searching kinds', resources.filter(mayBeEdited), async (resource) => {
-    const keep = (object: KubeObject): Found | undefined =>
-      bearsTrace(object, run.settings) ? { resource, object } : undefined;
+    const keep = (object: KubeObject): Found | undefined => {
+      if (kindOf(object) === 'Pod' && isActive(object) && delayRecordOf(object)?.containers.length) delayedPods++;
+      return bearsTrace(object, run.settings) ? { resource, object } : undefined;
+    };
     try {
       lists.push((await reader.collect({ resource }, keep, { metadataOnly: true, signal: run.signal })) ?? []);
     } catch (error) {
       if (!isNotFound(error)) unlisted.set(resourceName(resource), `could not be listed: ${messageOf(error)}`);
     }
   });
-  return { found: lists.flat(), unread: [...reader.unread.values()], unlisted };
+  return { found: lists.flat(), delayedPods, unread: [...reader.unread.values()], unlisted };
 }
 
 function mayBeEdited({ group, kind, verbs }: DiscoveredResource): boolean {

@@ -10,7 +10,10 @@ export type Index = (object: KubeObject) => readonly string[];
 /** What a behaviour reads of a built-in kind. Metadata is always cached, and so is the spec of a custom kind. */
 export interface Watch {
   readonly kind: KindId;
-  /** Dotted paths outside `metadata`, such as `spec.replicas`. Pass a text or list that may be large to `inFull`. */
+  /**
+   * Dotted paths outside `metadata`, such as `spec.replicas`, with `*` for each item of a list. Pass a text or list that
+   * may be large to `inFull`.
+   */
   readonly fields?: readonly string[];
   /** By the name that a query gives. */
   readonly indexes?: Readonly<Record<string, Index>>;

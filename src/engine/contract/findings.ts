@@ -26,6 +26,8 @@ export interface Reason {
   readonly slot?: Slot;
   /** For `progress`: the subject's entry in the policy's `status.surges`. */
   readonly surge?: Omit<Surge, 'pod'>;
+  /** For a `note`: what a workload's pods can get only when they are created, and how many running ones lack it. */
+  readonly newPods?: { readonly step: string; readonly lacking: number };
   /** For `progress`, which has no Event by default: one to record whenever the message is new. */
   readonly event?: ObjectEvent | undefined;
 }
@@ -61,7 +63,7 @@ export interface ObjectEvent {
   readonly message: string;
 }
 
-/** A step that the ledger cannot record. Its behaviour keeps its own record, and asks for the step that reverses it. */
+/** A step that the ledger cannot record. Its behaviour keeps its own record, and asks for any step that reverses it. */
 export interface Action {
   readonly type: 'action';
   readonly by: string;

@@ -34,6 +34,11 @@ export interface Query {
    */
   readonly live?: boolean;
   readonly name?: string;
+  /**
+   * For a live query by name that asks about the cluster more than about the object. An answer that passes this test
+   * may be given to later queries with the same test, in place of the object that they name.
+   */
+  readonly speaksForAll?: (object: KubeObject) => boolean;
   /** Only the leader caches pods and nodes. With this, another replica lists their metadata, and does not say unknown. */
   readonly listIfUncached?: boolean;
   /** The asker is planned again only when an object becomes an answer or stops being one. */

@@ -15,9 +15,10 @@ export interface Audit {
   readonly by: PolicyId;
   readonly matched: boolean;
   readonly changes: readonly Change[];
-  /** The changes in words, in the same order, and then what would happen to companions. */
+  /** The changes in words, in the same order, and then what would happen to companions and to new pods. */
   readonly wouldChange: readonly string[];
   readonly skips: readonly Skip[];
+  readonly newPods?: Skip['newPods'];
 }
 
 export function auditsOf(plan: Plan, view: ClusterView): Audit[] {
@@ -29,6 +30,7 @@ export function auditsOf(plan: Plan, view: ClusterView): Audit[] {
       (companion) => companion.by === id && companion.desired !== companion.existing && isNew(companion),
     );
     const changes = enforced.changes.filter(({ by, undoes }) => by === id || undoes === id);
+    const skips = enforced.skips.filter(({ by }) => by === id);
     return {
       by: id,
       changes,
@@ -39,8 +41,10 @@ export function auditsOf(plan: Plan, view: ClusterView): Audit[] {
           .filter((edit) => edit.by === id && !hasSlot([...plan.edits, ...changes], edit))
           .map((edit) => `adopt ${describeSlot(edit)}`),
         ...companions.map(describeCompanion),
+        ...skips.flatMap(({ newPods }) => newPods?.step ?? []),
       ],
-      skips: enforced.skips.filter(({ by }) => by === id),
+      skips: skips.filter(({ newPods }) => newPods === undefined),
+      newPods: skips.find(({ newPods }) => newPods)?.newPods,
     };
   });
 }

@@ -32,6 +32,9 @@ export const policyStatus = z
     pending: z.int().describe('Objects still to be changed. Under Audit or Paused, those that Enforce would change.'),
     inProgress: z.int().describe('Pods that are being replaced by a surge. Absent when there are none.'),
     surges: z.array(surge).describe('Up to ten of those pods. Absent when there are none.'),
+    podsWithoutShutdownDelay: z
+      .int()
+      .describe('Running pods that do not have the shutdown delay yet. Absent if the policy has none.'),
     conflicts: z.int().describe('Objects on which the policy cannot have its way.'),
     problems: z.array(problem).describe('Up to ten of the problems found.'),
     conditions: z.array(condition).describe('The Ready condition.'),

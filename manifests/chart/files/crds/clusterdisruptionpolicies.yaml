@@ -306,6 +306,10 @@ spec:
                         after which EKS fails an upgrade.
                       type: string
                       default: 10m
+                shutdownDelay:
+                  description: How long each new pod goes on serving after it is told to stop, from 1s to 5m, so that Services and load
+                    balancers can drop it first. Absent is off.
+                  type: string
                 allowBlocking:
                   description: Keep a budget that allows no eviction. Otherwise it is loosened to allow one, and reported.
                   type: boolean
@@ -349,6 +353,9 @@ spec:
                       waitsFor:
                         description: Why the pod cannot go yet.
                         type: string
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
+                  type: integer
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer

@@ -329,6 +329,9 @@ spec:
                       waitsFor:
                         description: Why the pod cannot go yet.
                         type: string
+                podsWithoutShutdownDelay:
+                  description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
+                  type: integer
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer

@@ -1,0 +1,82 @@
+/** The one edit to a pod's spec. Kubernetes allows no change to these fields later, so it is made only at CREATE. */
+import type { V1Container, V1Pod } from '@kubernetes/client-node';
+import {
+  containersIn,
+  DEFAULT_GRACE_SECONDS,
+  delayRecordOf,
+  hasPreStop,
+  hasRecordedSleep,
+  SHUTDOWN_DELAYED_ANNOTATION,
+  type DelayRecord,
+} from '../../../drain/shutdown-delay.js';
+import type { ClusterView } from '../../../engine/contract/behaviour.js';
+import type { Finding } from '../../../engine/contract/findings.js';
+import type { Subject } from '../../../engine/contract/subject.js';
+import { exceedsAnnotationLimit } from '../../../engine/planning/annotation-limit.js';
+import { isEmpty, isMap, withKey, withValueAt } from '../../../model/json.js';
+import { typed, type KubeObject, type Raw } from '../../../model/objects.js';
+import { delayForPod, templateSpecOf, whyUnfit, type Delay } from './eligibility.js';
+
+const GRACE_PERIOD = ['spec', 'terminationGracePeriodSeconds'];
+const RECORD = ['metadata', 'annotations', SHUTDOWN_DELAYED_ANNOTATION];
+
+export function planDelayOfPod({ object: pod, creating }: Subject, view: ClusterView): Finding[] {
+  const delay = creating ? delayForPod(pod, view) : undefined;
+  if (delay === undefined || (delay.seconds === 0 && delayRecordOf(pod) === undefined)) return [];
+  const description = `delay its shutdown by ${delay.seconds}s`;
+  return [{ type: 'action', by: delay.by, description, rewrite: (object) => redelayed(object, delay) }];
+}
+
+/**
+ * The API server calls again if a later webhook has changed the pod, and a restored pod brings its delay with it. So the
+ * recorded delay is taken off first, and the pod is judged as the others have left it.
+ */
+function redelayed(pod: KubeObject, delay: Delay): KubeObject {
+  const record = delayRecordOf(pod);
+  if (record === undefined || !containersOf(pod).some((container) => hasRecordedSleep(container, record)))
+    return withDelay(pod, delay);
+  const plain = withValueAt(withoutSleep(pod, record), RECORD, undefined);
+  // The webhook that lowered the grace period may do so again, and a sleep that is longer makes the pod invalid.
+  if (gracePeriodOf(pod) < record.gracePeriodSeconds) return plain;
+  return withDelay(withValueAt(plain, GRACE_PERIOD, Math.max(gracePeriodOf(pod) - record.seconds, 0)), delay);
+}
+
+/** A native sidecar is stopped only after these containers, so it needs no sleep of its own. */
+function withDelay(pod: KubeObject, { by, seconds, workload }: Delay): KubeObject {
+  if (seconds === 0 || whyUnfit(typed<V1Pod>(pod).spec, workload) !== undefined) return pod;
+  const all = containersOf(pod);
+  const lacks = (container: Raw<V1Container>): boolean => isMap(container) && !hasPreStop(container);
+  const containers = all.filter(lacks).map(({ name = '' }) => name);
+  // If each `preStop` is in the template, status can tell without a record that the pod needs nothing.
+  if (containers.length === 0 && containersIn(templateSpecOf(workload)).every(hasPreStop)) return pod;
+
+  const gracePeriodSeconds = gracePeriodOf(pod) + (containers.length > 0 ? seconds : 0);
+  const record: DelayRecord = { by, seconds, gracePeriodSeconds, containers };
+  const recorded = withValueAt(pod, RECORD, JSON.stringify(record));
+  if (exceedsAnnotationLimit(recorded) || !Number.isSafeInteger(gracePeriodSeconds)) return pod;
+  const sleeping = all.map((container) =>
+    lacks(container) ? withValueAt(container, ['lifecycle', 'preStop'], { sleep: { seconds } }) : container,
+  );
+  return withValueAt(withValueAt(recorded, ['spec', 'containers'], sleeping), GRACE_PERIOD, gracePeriodSeconds);
+}
+
+/** A later webhook may have put its own handler beside our sleep. A `preStop` takes only one, so that handler stays. */
+function withoutSleep(pod: KubeObject, record: DelayRecord): KubeObject {
+  const containers = containersOf(pod).map((container) => {
+    if (!hasRecordedSleep(container, record)) return container;
+    const preStop = withKey<unknown>(container.lifecycle?.preStop, 'sleep', undefined);
+    const lifecycle = withKey<unknown>(container.lifecycle, 'preStop', isEmpty(preStop) ? undefined : preStop);
+    return withKey<unknown>(container, 'lifecycle', isEmpty(lifecycle) ? undefined : lifecycle);
+  });
+  return withValueAt(pod, ['spec', 'containers'], containers);
+}
+
+function containersOf(pod: KubeObject): readonly Raw<V1Container>[] {
+  return containersIn(typed<V1Pod>(pod).spec);
+}
+
+/** The API server fills in the default before any webhook sees the pod, but a file may lack it. It reads a negative one as 1. */
+function gracePeriodOf(pod: KubeObject): number {
+  const seconds = typed<V1Pod>(pod).spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
+  return seconds < 0 ? 1 : seconds;
+}
