@@ -5,15 +5,20 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll } from 'vitest';
 import { issuePair, LOOPBACK_HOSTS } from '../../src/tls/issue.js';
-import { eventually, statefulSet, type Cluster, type Json } from './cluster.js';
+import { eventually, pod, type Cluster, type Json } from './cluster.js';
 
-/** The webhook is called for the Deployments and StatefulSets that have this label. */
+/** The webhook is called for the Deployments, StatefulSets and new pods that have this label. */
 export const TWICE = { 'example.com/second-webhook': 'enabled' };
 export const STAMP = 'example.com/stamp';
 
-function patchFor({ metadata }: Json): Json[] {
+/** On a pod: more operations for the webhook's patch, as JSON. */
+export const SECOND_PATCH = 'example.com/second-patch';
+
+function patchFor({ kind, metadata }: Json): Json[] {
+  const stamp = { op: 'add', path: '/metadata/annotations', value: { ...metadata.annotations, [STAMP]: 'seen' } };
+  if (kind === 'Pod') return [stamp, ...JSON.parse(metadata.annotations?.[SECOND_PATCH] ?? '[]')];
   return [
-    { op: 'add', path: '/metadata/annotations', value: { ...metadata.annotations, [STAMP]: 'seen' } },
+    stamp,
     // A change on every call, which the API server then discards, so that a write can still be a no-op.
     { op: 'add', path: '/status', value: { replicas: 1000 } },
   ];
@@ -47,12 +52,15 @@ export function useSecondWebhook(cluster: Cluster): void {
           sideEffects: 'None',
           clientConfig: { url, caBundle: Buffer.from(ca).toString('base64') },
           objectSelector: { matchLabels: TWICE },
-          rules: [{ apiGroups: ['apps'], apiVersions: ['v1'], operations: ['CREATE', 'UPDATE'], resources }],
+          rules: [
+            { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['CREATE', 'UPDATE'], resources },
+            { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] },
+          ],
         },
       ],
     });
     await eventually(async () => {
-      const probe = await cluster.api.create(statefulSet('default', 'probe', { labels: TWICE }), { dryRun: true });
+      const probe = await cluster.api.create(pod('default', 'probe', { labels: TWICE }), { dryRun: true });
       return probe.metadata.annotations?.[STAMP] !== undefined;
     });
   });

@@ -199,6 +199,7 @@ const CASES: [name: string, expected: string, objects: Json[], options?: Json][]
   ['a silent kubelet', 'Blocked NodeUnreachable', [here(), away()], { n1: silent }],
   ['a node that is out of service', 'Drains', [here(), away()], { n1: { ...silent, spec: { taints: [{ key: 'node.kubernetes.io/out-of-service' }] } } }],
   ['a long grace period', 'Waits LongGracePeriod', [here({ spec: { terminationGracePeriodSeconds: 3600 } }), away()]],
+  ['a pod from before the shutdown delay', 'Drains NoShutdownDelay', [here(), away(), policy('ClusterDisruptionPolicy', 'delay', { match: { kinds: ['Deployment'] }, shutdownDelay: '5s' })]],
   ['an emptyDir', 'Drains LocalStorage', [here({ spec: { volumes: [{ name: 'cache', emptyDir: {} }] } }), away()]],
   ["Karpenter's annotation", 'Drains DoNotDisrupt', [here({ metadata: { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } } }), away()]],
   ["cluster-autoscaler's, on the node", 'Drains DoNotDisrupt', [], { n1: node('n1', { annotations: { 'cluster-autoscaler.kubernetes.io/scale-down-disabled': 'true' } }) }],
