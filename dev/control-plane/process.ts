@@ -28,6 +28,15 @@ export interface RunOptions {
   readonly cwd?: string;
 }
 
+export interface RunLimits {
+  /** When the command is killed. The default is five minutes. */
+  readonly timeoutMs?: number;
+  /** Sends the command SIGTERM. The result still comes only once the command has ended. */
+  readonly signal?: AbortSignal;
+  /** Gets each line of the standard output as it arrives. */
+  readonly onLine?: (line: string) => void;
+}
+
 export interface RunResult {
   readonly code: number | null;
   readonly stdout: string;
@@ -110,10 +119,17 @@ export function startProcess(
 }
 
 /** Runs a command to its end. A non-zero exit is a result, not an error. */
-export function run(command: string, args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
+export function run(
+  command: string,
+  args: readonly string[],
+  options: RunOptions & RunLimits = {},
+): Promise<RunResult> {
   return new Promise((resolve, reject) => {
     const child = spawn(command, args, { env: options.env, cwd: options.cwd });
-    const timer = setTimeout(() => child.kill('SIGKILL'), RUN_DEADLINE_MS);
+    const timer = setTimeout(() => child.kill('SIGKILL'), options.timeoutMs ?? RUN_DEADLINE_MS);
+    const terminate = (): void => void child.kill('SIGTERM');
+    options.signal?.addEventListener('abort', terminate);
+    if (options.onLine) createInterface({ input: child.stdout }).on('line', options.onLine);
     let stdout = '';
     let stderr = '';
     child.stdout.setEncoding('utf8').on('data', (text: string) => (stdout += text));
@@ -122,6 +138,7 @@ export function run(command: string, args: readonly string[], options: RunOption
     child.stdin.on('error', () => {}).end(options.stdin);
     child.on('error', reject).on('close', (code) => {
       clearTimeout(timer);
+      options.signal?.removeEventListener('abort', terminate);
       resolve({ code, stdout, stderr });
     });
   });
