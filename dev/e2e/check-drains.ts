@@ -1,4 +1,5 @@
 import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import { messageOf } from '../../src/model/errors.js';
 import { replicas } from './chart.js';
 import { drainPool } from './drain.js';
 import { EvictionLog, listPods, watchPods } from './evictions.js';
@@ -34,20 +35,33 @@ export async function measureDrains(suite: Suite): Promise<Measurement> {
   });
   await startLoad(suite);
 
+  // A drainer that gives up at a surge fails, and the counts up to then are what the user came for.
+  let drainFailure: string | undefined;
+  let after = before;
+  const drain = async (): Promise<void> => {
+    try {
+      await drainPool(suite, settle);
+      after = await replicas(cluster);
+    } catch (error) {
+      drainFailure = messageOf(error);
+    }
+  };
+
   const log = new EvictionLog();
   await listPods(cluster, log);
   const start = performance.now();
   const tally = await repeatDuring(
     (signal) => watchPods(cluster, log, signal),
     100,
-    () => countDuring(suite, () => drainPool(suite, settle)),
+    () => countDuring(suite, drain),
   );
   const seconds = (performance.now() - start) / 1000;
 
-  const after = new Set((await replicas(cluster)).map(({ metadata }) => metadata?.uid));
+  const running = new Set(after.map(({ metadata }) => metadata?.uid));
   return {
     rows: WORKLOADS.map((workload) => ({ workload, ...tally.of(workload.name), ...log.of(workload.name) })),
     requestsDue: Math.round(seconds * REQUESTS_A_SECOND),
-    replicasNotMoved: before.filter(({ metadata }) => after.has(metadata?.uid)).length,
+    replicasNotMoved: before.filter(({ metadata }) => running.has(metadata?.uid)).length,
+    drainFailure,
   };
 }

@@ -14,13 +14,16 @@ export interface Measurement {
   readonly requestsDue: number;
   /** How many of Chaperone's own pods outlasted the drains. */
   readonly replicasNotMoved: number;
+  /** Why the drains did not end. */
+  readonly drainFailure?: string;
 }
 
 /** Under a platform's drainer, the senders on a cordoned node do not count, and that may be one node of two. */
 const MIN_SHARE_SENT = 1 / 3;
 
 /** Why the drains do not prove that no request is lost. None means that they do. */
-export function problemsOf({ rows, requestsDue, replicasNotMoved }: Measurement): string[] {
+export function problemsOf({ rows, requestsDue, replicasNotMoved, drainFailure }: Measurement): string[] {
+  if (drainFailure !== undefined) return [drainFailure];
   const problems: string[] = [];
   for (const { workload, sent, failed, evicted, outages } of rows) {
     const { name, replicas, protection } = workload;
@@ -35,9 +38,11 @@ export function problemsOf({ rows, requestsDue, replicasNotMoved }: Measurement)
   return problems;
 }
 
-export function surgeSentence({ rows }: Measurement): string {
+export function surgeSentence({ rows, drainFailure }: Measurement): string {
   const { evicted = 0, outages = 0 } = rows.find(({ workload }) => workload === SURGING) ?? {};
   if (evicted === 0) return 'Whether the drainer respects a surge is unknown, since that pod was never evicted.';
+  // Chaperone finishes a surge by itself, so a Ready replacement does not show that the drainer waited for it.
+  if (outages === 0 && drainFailure !== undefined) return 'The surge kept a pod Ready, but the drain did not end.';
   const verdict = outages === 0 ? 'respected' : 'did not respect';
   return `The drainer ${verdict} the surge: the replacement was Ready first in ${evicted - outages} of ${evicted} evictions.`;
 }

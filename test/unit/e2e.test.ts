@@ -104,6 +104,12 @@ describe("the end-to-end suite's verdict", () => {
     expect(problemsOf({ ...measured(), replicasNotMoved: 1 })).toHaveLength(1);
   });
 
+  it('gives no credit to a drainer that gave up', () => {
+    const measurement = { ...measured(), drainFailure: 'it gave up' };
+    expect(problemsOf(measurement)).toEqual(['it gave up']);
+    expect(surgeSentence(measurement)).not.toContain('respected');
+  });
+
   it('says when the drainer did not wait for the replacement', () => {
     expect(surgeSentence(measured('one', { outages: 1 }))).toContain('did not respect');
   });
