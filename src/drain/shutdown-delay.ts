@@ -13,6 +13,7 @@ export const DEFAULT_GRACE_SECONDS = 30;
 
 export interface DelayRecord {
   readonly by: string;
+  /** Zero if the delay had to be taken off again. */
   readonly seconds: number;
   /** The grace period that the pod was left with. */
   readonly gracePeriodSeconds: number;
@@ -51,19 +52,19 @@ export function hasRecordedSleep(container: Raw<V1Container>, { containers, seco
   );
 }
 
+export function hasPreStopEverywhere(spec: Raw<V1PodSpec> | undefined): boolean {
+  return containersIn(spec).length > 0 && containersIn(spec).every(hasPreStop);
+}
+
 /**
  * The seconds of delay that the pod has. It is undefined if each container has a `preStop` of its own, since such a pod
- * gets none and lacks none. Where only the pod's metadata was read, its record is taken at its word, and `template`
- * stands in for its spec.
+ * gets none and lacks none. Where only the pod's metadata was read, its record is taken at its word.
  */
-export function delayOfPod(pod: KubeObject, template?: Raw<V1PodSpec>): number | undefined {
+export function delayOfPod(pod: KubeObject): number | undefined {
   const record = delayRecordOf(pod);
   const { spec } = typed<V1Pod>(pod);
-  const containers = containersIn(spec ?? template);
-  const isCovered = containers.length > 0 && containers.every(hasPreStop);
-  if (record === undefined) return isCovered ? undefined : 0;
-  if (spec !== undefined && !isCovered) return 0;
-  return record.containers.length > 0 ? record.seconds : undefined;
+  if (spec === undefined ? record === undefined : !hasPreStopEverywhere(spec)) return 0;
+  return record?.containers.length === 0 && record.seconds > 0 ? undefined : record?.seconds;
 }
 
 /** Status, `explain` and the drain checks all say it in these words. */

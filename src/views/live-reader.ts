@@ -127,17 +127,18 @@ export class LiveReader {
 }
 
 /** The parameters with which the API server answers a live query. */
-export function selectorsOf({ name, selector }: Query): Record<string, string> {
+export function selectorsOf({ name, selector, fieldSelector }: Query): Record<string, string> {
   return {
     ...(selector && { labelSelector: formatSelector(selector) }),
+    ...(fieldSelector !== undefined && { fieldSelector }),
     // A field selector gives a meaning to these three characters, which some kinds allow in a name.
     ...(name !== undefined && { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` }),
   };
 }
 
 /** Equal for two live queries that make the same request. */
-export function liveQuestion({ kind, namespace, name, selector }: Query): string {
-  return JSON.stringify([kind, namespace, name, selector]);
+export function liveQuestion({ kind, namespace, name, selector, fieldSelector }: Query): string {
+  return JSON.stringify([kind, namespace, name, selector, fieldSelector]);
 }
 
 export function narrowed(listing: Listing, query: Query): Listing {

@@ -83,6 +83,27 @@ describeCluster('the shutdown delay', {}, (cluster) => {
     expect(spec.terminationGracePeriodSeconds).toBe(gracePeriod);
   });
 
+  it('keeps the pod valid when a later webhook copies a container to make an init container', async () => {
+    const web = withPodSpec(deployment(namespace, 'copied', { podLabels: TWICE }));
+    const operations = [
+      { op: 'add', path: '/spec/initContainers', value: [] },
+      { op: 'copy', from: '/spec/containers/0', path: '/spec/initContainers/0' },
+      { op: 'replace', path: '/spec/initContainers/0/name', value: 'copy' },
+    ];
+    web.spec.template.metadata.annotations = { [SECOND_PATCH]: JSON.stringify(operations) };
+    const { spec } = await firstPodOf(web);
+    expect([spec.initContainers[0].lifecycle, spec.containers[0].lifecycle]).toEqual([undefined, SLEEP]);
+  });
+
+  it('reports the workload whose grace period the later webhook lowered', async () => {
+    await eventually(async () =>
+      expect((await cluster.api.get(delayIn(namespace))).status).toMatchObject({
+        podsWithoutShutdownDelay: 1,
+        problems: [{ reason: 'ShutdownDelayDropped', message: expect.stringContaining('lowers') }],
+      }),
+    );
+  });
+
   it('costs a pod no call to the validating webhook', async () => {
     const web = await cluster.api.create(withPodSpec(deployment(namespace, 'counted')));
     await cluster.podsOf(web);
@@ -109,6 +130,16 @@ describeCluster('the shutdown delay', {}, (cluster) => {
     await cluster.markPodsReady(await cluster.api.create(hooked), { node: 'only' });
     const [first, second] = await cluster.markPodsReady(web, { node: 'only' });
 
+    // Its template has a preStop that its running pod lacks.
+    const db = await cluster.api.create(withPodSpec(statefulSet(namespace, 'db')));
+    await cluster.markPodsReady(db, { node: 'only' });
+    await cluster.api.patch(db, {
+      spec: {
+        updateStrategy: { type: 'OnDelete', rollingUpdate: null },
+        template: { spec: hooked.spec.template.spec },
+      },
+    });
+
     const stdin = JSON.stringify(delayIn(namespace));
     const preview = await runChaperone(['preview', '--cluster', '-f', '-', '--kubeconfig', cluster.plane.kubeconfig], {
       stdin,
@@ -118,13 +149,13 @@ describeCluster('the shutdown delay', {}, (cluster) => {
     const rule = await cluster.api.create(delayIn(namespace, { mode: 'Audit' }));
     const expectLacking = (count: number) =>
       eventually(async () => expect((await cluster.api.get(rule)).status?.podsWithoutShutdownDelay).toBe(count));
-    await expectLacking(3);
+    await expectLacking(4);
     await cluster.waitReady(await cluster.api.patch(rule, { spec: { mode: 'Enforce' } }));
-    await expectLacking(3);
+    await expectLacking(4);
 
     // A pod that its kubelet has evicted stays beside its replacement, and is not running.
     await cluster.api.patch(first, { status: { phase: 'Failed' } }, { subresource: 'status' });
-    await expectLacking(2);
+    await expectLacking(3);
     const explained = await chaperone('explain', 'deployment/web', '-n', namespace, '-o', 'json');
     expect(JSON.parse(explained.stdout).shutdownDelay).toMatchObject({ state: 'on', seconds: 5, podsWithout: 2 });
     const old = await chaperone('explain', `pod/${second.metadata.name}`, '-n', namespace);
@@ -136,9 +167,10 @@ describeCluster('the shutdown delay', {}, (cluster) => {
         severity: 'warns',
         message: expect.stringContaining('2 running pods'),
       },
+      { workload: `StatefulSet/${namespace}/db`, message: expect.stringContaining('1 running pod') },
     ]);
 
-    await cluster.kubectl(['delete', 'pods', '-n', namespace, '-l', 'app=web', '--force']);
+    await cluster.kubectl(['delete', 'pods', '-n', namespace, '-l', 'app in (web,db)', '--force']);
     await expectLacking(0);
     expect((await cluster.api.get(rule)).status.problems).toEqual([]);
     const undo = await chaperone('undo', '--dry-run');

@@ -7,7 +7,8 @@ import { addCount } from '../../model/multimap.js';
 import type { PolicyAnswers } from './policies.js';
 import type { Cause } from './report.js';
 
-const FIX = 'let a release replace its pods before the upgrade, or restart it at a quiet time';
+const FIX =
+  'let a release replace its pods before the upgrade, or restart it at a quiet time; if new pods lack it too, chaperone explain says why';
 
 /** A rehearsal replaces pods as it goes, so they are counted before it starts. */
 export function delayCausesIn(cluster: Cluster, delayOf: PolicyAnswers['delayOf']): (pod: Pod) => Cause | undefined {

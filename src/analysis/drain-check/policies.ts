@@ -1,6 +1,5 @@
 /** Asks the policies among the facts about each pod's surge and shutdown delay, as the server would. */
-import { delayForWorkload } from '../../behaviours/disruption/shutdown-delay/eligibility.js';
-import { whyNoDelay } from '../../behaviours/disruption/shutdown-delay/running-pods.js';
+import { delayForWorkload, whyNoDelay } from '../../behaviours/disruption/shutdown-delay/eligibility.js';
 import { surgeFor } from '../../behaviours/disruption/surge/eligibility.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import type { DrainFacts } from '../../drain/facts.js';

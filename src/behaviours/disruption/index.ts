@@ -37,7 +37,7 @@ import {
 } from './policy.js';
 import { delaySection } from './shutdown-delay/explain.js';
 import { planDelayOfPod } from './shutdown-delay/new-pod.js';
-import { DELAY_FIELDS, planDelayOfWorkload } from './shutdown-delay/running-pods.js';
+import { DELAY_FIELDS, planDelayOfWorkload } from './shutdown-delay/workload.js';
 import { KEEP_NOTE } from './surge/carry-over.js';
 import { SURGE_ACTIVITY } from './surge/events.js';
 import { holdEviction } from './surge/eviction.js';

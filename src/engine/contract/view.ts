@@ -34,6 +34,8 @@ export interface Query {
    */
   readonly live?: boolean;
   readonly name?: string;
+  /** For a live query: spares the API server from sending what `where` would leave out. */
+  readonly fieldSelector?: string;
   /**
    * For a live query by name that asks about the cluster more than about the object. An answer that passes this test
    * may be given to later queries with the same test, in place of the object that they name.

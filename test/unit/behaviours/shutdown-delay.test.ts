@@ -58,6 +58,8 @@ describe("a new pod's shutdown delay", () => {
     const atOnce = { terminationGracePeriodSeconds: 0 };
     const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
     expect(admit(podOf(set, atOnce)).spec.terminationGracePeriodSeconds).toBe(5);
+    const recreated = { ...web, spec: { ...(web.spec as object), strategy: { type: 'Recreate' } } };
+    expect(sleepOf(admit(podOf(set, atOnce), recreated))).toBeUndefined();
     for (const pod of [podOf(db, atOnce), podOf(set, { ...atOnce, volumes })]) expect(admit(pod, db)).toEqual(pod);
   });
 
@@ -110,6 +112,19 @@ describe('the running pods that lack the delay', () => {
     const view = viewOf(ruleWith({ mode: 'Audit' }), web, set, stranger, ...pods);
     const [audit] = auditsOf(planObject(web, view), view);
     expect(audit?.wouldChange).toContain('give each new pod a shutdown delay of 5s; 2 running pods do not have it yet');
+  });
+
+  it("are found through the StatefulSet of an operator's resource that has no selector", () => {
+    const herd = stored('Widget', 'herd', {}, { replicas: 2 });
+    const only = ruleWith({ match: { kinds: ['Widget.example.com'] } });
+    const inner = workload('StatefulSet', 'web', controlledBy(herd));
+    const both = [podOf(inner, {}, 'old'), admit(podOf(inner, {}, 'new'), only, herd, inner)];
+    expect(lacking(planAmong(herd, only, herd, inner, ...both))).toBe(1);
+    const optedOut = {
+      ...inner,
+      metadata: { ...inner.metadata, annotations: { 'chaperone.dev/shutdown-delay': '0s' } },
+    };
+    expect(lacking(planAmong(herd, only, herd, optedOut, ...both))).toBe(0);
   });
 
   it('are all of them while pods cannot be read', () => {

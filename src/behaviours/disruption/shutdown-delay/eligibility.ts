@@ -44,32 +44,40 @@ export function delayForPod(pod: KubeObject, view: ClusterView, assume?: PolicyI
   return nearestDelay(controllerChain(pod, view).ancestors, view, assume);
 }
 
-/** An operator's resource may own a StatefulSet, and a policy may match either. The nearest to the pods decides. */
+/** An operator's resource may own a StatefulSet, and a policy may match either. The policy and the annotation nearest to the pods decide. */
 export function delayForWorkload(workload: KubeObject, view: ClusterView, assume?: PolicyId): Delay | undefined {
   return nearestDelay([workload, ...controllerChain(workload, view).ancestors], view, assume);
 }
 
 function nearestDelay(owners: readonly KubeObject[], view: ClusterView, assume?: PolicyId): Delay | undefined {
-  for (const workload of owners) {
+  for (const [index, workload] of owners.entries()) {
     // A Job's pod serves no requests, and its controller waits for it to end.
     if (kindOf(workload) === 'Job') return undefined;
-    const delay = ownDelay(workload, view, assume);
-    if (delay !== undefined) return delay;
+    const policy = policyFor(workload, view, assume);
+    if (policy === undefined) continue;
+    const annotated = owners.slice(0, index + 1).map((owner) => delaySecondsIn(annotationOf(owner, view)));
+    const seconds = annotated.find((each) => each !== undefined) ?? delaySecondsIn(policy.spec.shutdownDelay) ?? 0;
+    return { by: policy.id, seconds, workload };
   }
   return undefined;
 }
 
-/** The delay of the first policy that has one and matches this very workload. */
-export function ownDelay(workload: KubeObject, view: ClusterView, assume?: PolicyId): Delay | undefined {
+/** The first policy that has a delay and matches this very workload. */
+function policyFor(workload: KubeObject, view: ClusterView, assume?: PolicyId): Policy<DisruptionSpec> | undefined {
   if (view.settings.excludedNamespaces.has(workload.metadata.namespace ?? '')) return undefined;
   const written = asWritten(workload, view);
-  for (const policy of view.policies.candidates(kindOf(workload), written, () => namespaceLabelsOf(written, view))) {
-    if (!asksForDelay(policy, assume) || mismatchOf(policy.reach, written, view) !== undefined) continue;
-    const annotated = ownAnnotations(written, [SHUTDOWN_DELAY_ANNOTATION], view)[SHUTDOWN_DELAY_ANNOTATION];
-    const seconds = delaySecondsIn(annotated) ?? delaySecondsIn(policy.spec.shutdownDelay) ?? 0;
-    return { by: policy.id, seconds, workload };
-  }
-  return undefined;
+  return view.policies
+    .candidates(kindOf(workload), written, () => namespaceLabelsOf(written, view))
+    .filter((policy) => asksForDelay(policy, assume))
+    .find(({ reach }) => mismatchOf(reach, written, view) === undefined);
+}
+
+export function annotationOf(workload: KubeObject, view: ClusterView): string | undefined {
+  return ownAnnotations(workload, [SHUTDOWN_DELAY_ANNOTATION], view)[SHUTDOWN_DELAY_ANNOTATION];
+}
+
+export function whyNoDelay({ seconds, workload }: Delay): string | undefined {
+  return seconds === 0 ? `${SHUTDOWN_DELAY_ANNOTATION} is "0s"` : whyUnfit(templateSpecOf(workload), workload);
 }
 
 export function templateSpecOf(workload: KubeObject): Raw<V1PodSpec> | undefined {
@@ -79,14 +87,15 @@ export function templateSpecOf(workload: KubeObject): Raw<V1PodSpec> | undefined
 
 /**
  * Why a pod with this spec must not be delayed. With a grace period of 0, a deleted pod is gone at once, even from a node
- * that is down. With any other it stays until that node answers, and a StatefulSet's next pod or a claim waits for it.
+ * that is down. With any other it stays until that node answers, and a StatefulSet, a claim or `Recreate` waits for it.
  */
 export function whyUnfit(spec: Raw<V1PodSpec> | undefined, workload: KubeObject): string | undefined {
   if ((spec?.restartPolicy ?? 'Always') !== 'Always') return 'its pods run to completion';
   if (spec?.terminationGracePeriodSeconds !== 0) return undefined;
   const volumes = inFull(spec.volumes);
   const hasClaim = volumes instanceof Array && volumes.some((volume) => valueAt(volume, ['persistentVolumeClaim']));
-  return kindOf(workload) !== 'Deployment' || hasClaim
+  const isRecreated = valueAt(workload, ['spec', 'strategy', 'type']) === 'Recreate';
+  return kindOf(workload) !== 'Deployment' || hasClaim || isRecreated
     ? 'its terminationGracePeriodSeconds is 0, and with more a pod on a failed node would hold up its replacement'
     : undefined;
 }

@@ -3,8 +3,8 @@ import type { ClusterView } from '../../../engine/contract/behaviour.js';
 import type { Section } from '../../../engine/contract/declarations.js';
 import { kindOf } from '../../../model/kinds.js';
 import type { KubeObject } from '../../../model/objects.js';
-import { delayForPod, ownDelay, templateSpecOf } from './eligibility.js';
-import { countLacking, whyNoDelay } from './running-pods.js';
+import { delayForPod, delayForWorkload, whyNoDelay } from './eligibility.js';
+import { countLacking, wholePod } from './running-pods.js';
 
 /** `shutdownDelay` in `explain`. It is null for an object that has no delay, and that no policy gives one. */
 export function delaySection(object: KubeObject, view: ClusterView): Section {
@@ -16,7 +16,7 @@ function section(data: unknown, ...lines: string[]): Section {
 }
 
 function ofWorkload(workload: KubeObject, view: ClusterView): Section {
-  const delay = ownDelay(workload, view);
+  const delay = delayForWorkload(workload, view);
   if (delay === undefined) return section(null);
   const { by, seconds } = delay;
   const why = whyNoDelay(delay);
@@ -32,9 +32,9 @@ function ofWorkload(workload: KubeObject, view: ClusterView): Section {
 function ofPod(pod: KubeObject, view: ClusterView): Section {
   const delay = delayForPod(pod, view);
   const record = delayRecordOf(pod);
-  const has = delayOfPod(pod, delay && templateSpecOf(delay.workload));
   const by = delay?.by ?? record?.by;
   if (by === undefined) return section(null);
+  const has = delayOfPod(wholePod(pod, view) ?? pod);
   const why = has === undefined ? 'each container has a preStop of its own' : delay && whyNoDelay(delay);
   if (!has && why !== undefined) return section({ state: 'skipped', by, why }, `${by}: skipped: ${why}`);
 

@@ -5,6 +5,7 @@ import {
   DEFAULT_GRACE_SECONDS,
   delayRecordOf,
   hasPreStop,
+  hasPreStopEverywhere,
   hasRecordedSleep,
   SHUTDOWN_DELAYED_ANNOTATION,
   type DelayRecord,
@@ -13,7 +14,7 @@ import type { ClusterView } from '../../../engine/contract/behaviour.js';
 import type { Finding } from '../../../engine/contract/findings.js';
 import type { Subject } from '../../../engine/contract/subject.js';
 import { exceedsAnnotationLimit } from '../../../engine/planning/annotation-limit.js';
-import { isEmpty, isMap, withKey, withValueAt } from '../../../model/json.js';
+import { isEmpty, isMap, valueAt, withKey, withValueAt } from '../../../model/json.js';
 import { typed, type KubeObject, type Raw } from '../../../model/objects.js';
 import { delayForPod, templateSpecOf, whyUnfit, type Delay } from './eligibility.js';
 
@@ -36,9 +37,12 @@ function redelayed(pod: KubeObject, delay: Delay): KubeObject {
   if (record === undefined || !containersOf(pod).some((container) => hasRecordedSleep(container, record)))
     return withDelay(pod, delay);
   const plain = withValueAt(withoutSleep(pod, record), RECORD, undefined);
-  // The webhook that lowered the grace period may do so again, and a sleep that is longer makes the pod invalid.
-  if (gracePeriodOf(pod) < record.gracePeriodSeconds) return plain;
-  return withDelay(withValueAt(plain, GRACE_PERIOD, Math.max(gracePeriodOf(pod) - record.seconds, 0)), delay);
+  // A webhook has lowered the grace period, and may do so again. A sleep would then take the application's own time to
+  // stop, or be longer than the period, which makes the pod invalid.
+  const gracePeriodSeconds = gracePeriodOf(pod);
+  if (gracePeriodSeconds < record.gracePeriodSeconds)
+    return withValueAt(plain, RECORD, JSON.stringify({ by: delay.by, seconds: 0, gracePeriodSeconds, containers: [] }));
+  return withDelay(withValueAt(plain, GRACE_PERIOD, Math.max(gracePeriodSeconds - record.seconds, 0)), delay);
 }
 
 /** A native sidecar is stopped only after these containers, so it needs no sleep of its own. */
@@ -47,8 +51,8 @@ function withDelay(pod: KubeObject, { by, seconds, workload }: Delay): KubeObjec
   const all = containersOf(pod);
   const lacks = (container: Raw<V1Container>): boolean => isMap(container) && !hasPreStop(container);
   const containers = all.filter(lacks).map(({ name = '' }) => name);
-  // If each `preStop` is in the template, status can tell without a record that the pod needs nothing.
-  if (containers.length === 0 && containersIn(templateSpecOf(workload)).every(hasPreStop)) return pod;
+  // If each `preStop` is in the template, status finds out without a record that the pod needs nothing.
+  if (containers.length === 0 && hasPreStopEverywhere(templateSpecOf(workload))) return pod;
 
   const gracePeriodSeconds = gracePeriodOf(pod) + (containers.length > 0 ? seconds : 0);
   const record: DelayRecord = { by, seconds, gracePeriodSeconds, containers };
@@ -60,15 +64,28 @@ function withDelay(pod: KubeObject, { by, seconds, workload }: Delay): KubeObjec
   return withValueAt(withValueAt(recorded, ['spec', 'containers'], sleeping), GRACE_PERIOD, gracePeriodSeconds);
 }
 
-/** A later webhook may have put its own handler beside our sleep. A `preStop` takes only one, so that handler stays. */
+/**
+ * A later webhook may have put its own handler beside our sleep, and a `preStop` takes only one. It may also have copied a
+ * container, sleep and all, to make an init container, which may have no `preStop`. Either would make the pod invalid.
+ */
 function withoutSleep(pod: KubeObject, record: DelayRecord): KubeObject {
-  const containers = containersOf(pod).map((container) => {
-    if (!hasRecordedSleep(container, record)) return container;
-    const preStop = withKey<unknown>(container.lifecycle?.preStop, 'sleep', undefined);
-    const lifecycle = withKey<unknown>(container.lifecycle, 'preStop', isEmpty(preStop) ? undefined : preStop);
-    return withKey<unknown>(container, 'lifecycle', isEmpty(lifecycle) ? undefined : lifecycle);
-  });
-  return withValueAt(pod, ['spec', 'containers'], containers);
+  const containers = containersOf(pod).map((each) => (hasRecordedSleep(each, record) ? awake(each) : each));
+  const result = withValueAt(pod, ['spec', 'containers'], containers);
+  const { initContainers } = typed<V1Pod>(pod).spec ?? {};
+  if (!(initContainers instanceof Array)) return result;
+  const isCopy = (each: Raw<V1Container>): boolean =>
+    valueAt(each, ['lifecycle', 'preStop', 'sleep', 'seconds']) === record.seconds && each.restartPolicy !== 'Always';
+  return withValueAt(
+    result,
+    ['spec', 'initContainers'],
+    initContainers.map((each) => (isCopy(each) ? awake(each) : each)),
+  );
+}
+
+function awake(container: Raw<V1Container>): Raw<V1Container> {
+  const preStop = withKey<unknown>(container.lifecycle?.preStop, 'sleep', undefined);
+  const lifecycle = withKey<unknown>(container.lifecycle, 'preStop', isEmpty(preStop) ? undefined : preStop);
+  return withKey<unknown>(container, 'lifecycle', isEmpty(lifecycle) ? undefined : lifecycle);
 }
 
 function containersOf(pod: KubeObject): readonly Raw<V1Container>[] {

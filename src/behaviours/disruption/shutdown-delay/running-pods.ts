@@ -1,100 +1,107 @@
-/** What a workload's plan and `explain` say of its shutdown delay: its length, and how many running pods lack it. */
+/** How many of a workload's running pods lack its shutdown delay. The caches hold only their metadata. */
 import type { V1Pod } from '@kubernetes/client-node';
 import {
   containersIn,
   delayOfPod,
   delayRecordOf,
-  describeLackingPods,
+  hasPreStopEverywhere,
   hasRecordedSleep,
-  SHUTDOWN_DELAY_ANNOTATION,
 } from '../../../drain/shutdown-delay.js';
-import { replicasOf } from '../../../drain/workload.js';
+import { BUILT_IN_WORKLOADS, replicasOf } from '../../../drain/workload.js';
 import type { ClusterView } from '../../../engine/contract/behaviour.js';
-import { ownAnnotations } from '../../../engine/contract/copies.js';
-import { conflict, note, skip, unknownReason, type Finding, type Reason } from '../../../engine/contract/findings.js';
-import { selectorOf } from '../../../engine/contract/lookups.js';
-import type { Policy, PolicyId } from '../../../engine/contract/policy.js';
-import type { Subject } from '../../../engine/contract/subject.js';
+import { conflict, unknownReason, type Reason } from '../../../engine/contract/findings.js';
+import { findAll, selectorOf } from '../../../engine/contract/lookups.js';
+import type { PolicyId } from '../../../engine/contract/policy.js';
 import type { Query } from '../../../engine/contract/view.js';
-import { nameOf } from '../../../model/keys.js';
+import { own } from '../../../model/json.js';
 import { memoized } from '../../../model/multimap.js';
 import { controllerOf, createdAt, typed, type KubeObject } from '../../../model/objects.js';
 import { isActive } from '../../../model/pods.js';
-import { delayAnnotationFault } from '../policy.js';
-import { asksForDelay, delayForPod, ownDelay, templateSpecOf, whyUnfit, type Delay } from './eligibility.js';
+import { delayForPod, templateSpecOf, type Delay } from './eligibility.js';
 
-/** What the caches must hold of a workload. No handler has the last field, so a `preStop` is kept without its command. */
-export const DELAY_FIELDS = ['terminationGracePeriodSeconds', 'containers.*.lifecycle.preStop.nothing'].map(
-  (path) => `spec.template.spec.${path}`,
-);
+const FINISHED = 'status.phase!=Pending,status.phase!=Running,status.phase!=Unknown';
 
-export function planDelayOfWorkload(subject: Subject, policies: readonly Policy[], view: ClusterView): Finding[] {
-  const { object, written, request, assume } = subject;
-  if (request !== undefined || !policies.some((policy) => asksForDelay(policy, assume))) return [];
-  const delay = ownDelay(object, view, assume);
-  if (delay === undefined) return [];
-  const { by, seconds } = delay;
-  const annotated = ownAnnotations(written, [SHUTDOWN_DELAY_ANNOTATION], view)[SHUTDOWN_DELAY_ANNOTATION];
-  const fault = annotated === undefined ? undefined : delayAnnotationFault(annotated);
-  const reasons = fault ? [conflict('InvalidAnnotation', `${SHUTDOWN_DELAY_ANNOTATION} is ignored: ${fault}`)] : [];
-
-  const why = whyNoDelay(delay);
-  if (why !== undefined) {
-    reasons.push(note('ShutdownDelaySkipped', `no shutdown delay: ${why}`));
-    return reasons.map((reason) => skip(by, reason));
-  }
-  const { lacking, trouble } = countLacking(delay, view, assume);
-  const lack = lacking > 0 ? `; ${describeLackingPods(lacking)}` : '';
-  if (lacking > 0 || by === assume) {
-    reasons.push({
-      ...note('ShutdownDelayPending', `each new pod gets a shutdown delay of ${seconds}s${lack}`),
-      newPods: { step: `give each new pod a shutdown delay of ${seconds}s${lack}`, lacking },
-    });
-  }
-  return [...reasons, ...(trouble ? [trouble] : [])].map((reason) => skip(by, reason));
-}
-
-export function whyNoDelay({ seconds, workload }: Delay): string | undefined {
-  return seconds === 0 ? `${SHUTDOWN_DELAY_ANNOTATION} is "0s"` : whyUnfit(templateSpecOf(workload), workload);
-}
-
-/** Pods that cannot be read are not taken to have the delay. */
 export function countLacking(
-  { seconds, workload }: Delay,
+  { workload }: Delay,
   view: ClusterView,
   assume?: PolicyId,
 ): { lacking: number; trouble?: Reason } {
-  const replicas = replicasOf(workload, view);
-  const selector = selectorOf(workload, view);
-  if (selector === undefined) return { lacking: replicas };
-  const template = templateSpecOf(workload);
-  const lacks = (pod: KubeObject): boolean => (delayOfPod(pod, template) ?? seconds) < seconds;
   // Another workload's pods may have the same labels. The pods of one controller all have the same answer.
-  const owned = new Map<string | undefined, boolean>();
-  const isOwn = (pod: KubeObject): boolean =>
-    memoized(
-      owned,
-      controllerOf(pod)?.uid,
-      () => delayForPod(pod, view, assume)?.workload.metadata.uid === workload.metadata.uid,
-    );
-
-  const query: Query = { kind: 'Pod', namespace: workload.metadata.namespace ?? '', selector, where: isRunning };
-  let listing = view.find({ ...query, onlyMembership: true });
-  // The caches hold no pod's status. A finished pod stays beside its replacement, so only a surplus can hide one.
-  if (listing.state === 'found' && listing.objects.length > replicas) {
-    const own = listing.objects.filter(isOwn);
-    if (own.length > replicas && own.some(lacks)) listing = view.find({ ...query, live: true });
-  }
-  if (listing.state === 'unknown')
+  const delays = new Map<string | undefined, Delay | undefined>();
+  const askedOf = (pod: KubeObject): number => {
+    const delay = memoized(delays, controllerOf(pod)?.uid, () => delayForPod(pod, view, assume));
+    return delay !== undefined && delay.workload.metadata.uid === workload.metadata.uid ? delay.seconds : 0;
+  };
+  const queries = podQueriesOf(workload, view);
+  const listings = queries.map((query) => view.find({ ...query, onlyMembership: true }));
+  const replicas = replicasOf(workload, view);
+  // Pods that cannot be read are not taken to have the delay.
+  if (listings.some(({ state }) => state === 'unknown'))
     return { lacking: replicas, trouble: unknownReason('its pods could not be checked for their shutdown delay') };
-  const pods = listing.objects.filter(isOwn);
-  const trouble = droppedSleep(pods, view);
-  return trouble ? { lacking: pods.length, trouble } : { lacking: pods.filter(lacks).length };
+  const all = listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
+  const pods = [...new Set(all)].filter((pod) => askedOf(pod) > 0);
+
+  const dropped = droppedSleep(pods, view);
+  let lacking = dropped ? pods : pods.filter((pod) => (delayOfPod(pod) ?? Infinity) < askedOf(pod));
+  if (hasPreStopEverywhere(templateSpecOf(workload))) lacking = withoutOwnPreStops(lacking, view);
+  // A pod that has failed is replaced but not deleted. So if there are more pods than replicas, some may have finished.
+  if (lacking.length > 0 && pods.length > replicas) lacking = withoutFinished(lacking, queries, view);
+  return { lacking: lacking.length, trouble: dropped ?? withdrawnSleep(lacking) };
+}
+
+/** An operator's resource may have no selector. Its pods are then its own, or those of the workloads that it controls. */
+function podQueriesOf(workload: KubeObject, view: ClusterView): Query[] {
+  const { namespace = '', uid } = workload.metadata;
+  const selecting = (owner: KubeObject): Query => ({
+    kind: 'Pod',
+    namespace,
+    selector: selectorOf(owner, view),
+    where: isRunning,
+  });
+  if (selectorOf(workload, view) !== undefined) return [selecting(workload)];
+  const isChild = (object: KubeObject): boolean => controllerOf(object)?.uid === uid;
+  const children = findAll(view, BUILT_IN_WORKLOADS, { namespace, where: isChild });
+  return children.state === 'found' && children.objects.length > 0
+    ? children.objects.map(selecting)
+    : [{ kind: 'Pod', namespace, where: (pod) => isChild(pod) && isRunning(pod) }];
 }
 
 /** A pod that a preview has made up was never created. */
 function isRunning(pod: KubeObject): boolean {
   return isActive(pod) && !Number.isNaN(createdAt(pod));
+}
+
+function withoutFinished(pods: readonly KubeObject[], queries: readonly Query[], view: ClusterView): KubeObject[] {
+  // A cached pod has no status, so none passes this test, and no update to a status has the workload planned again.
+  const where = (pod: KubeObject): boolean => !isActive(pod) && !pod.metadata.deletionTimestamp;
+  const finished = new Set(
+    queries.flatMap((query) => {
+      const listing = view.find({ ...query, where, live: true, fieldSelector: FINISHED });
+      return listing.state === 'found' ? listing.objects.map(({ metadata }) => metadata.uid) : [];
+    }),
+  );
+  return pods.filter(({ metadata }) => !finished.has(metadata.uid));
+}
+
+/** A pod may be older than its template's `preStop`, or have a container that a webhook added. One of each revision is read. */
+function withoutOwnPreStops(pods: readonly KubeObject[], view: ClusterView): KubeObject[] {
+  const revisions = new Map<string, boolean>();
+  return pods.filter((pod) => {
+    if (delayRecordOf(pod) !== undefined) return true;
+    const revision = [controllerOf(pod)?.uid, own(pod.metadata.labels, 'controller-revision-hash')].join();
+    return memoized(revisions, revision, () => delayOfPod(wholePod(pod, view) ?? pod) !== undefined);
+  });
+}
+
+/** With its spec. Undefined if it is gone, or cannot be read. */
+export function wholePod(
+  { metadata }: KubeObject,
+  view: ClusterView,
+  speaksForAll?: Query['speaksForAll'],
+): KubeObject | undefined {
+  const { namespace = '', name } = metadata;
+  const listing = view.find({ kind: 'Pod', namespace, name, live: true, speaksForAll });
+  return listing.state === 'found' ? listing.objects[0] : undefined;
 }
 
 /**
@@ -105,15 +112,19 @@ function droppedSleep(pods: readonly KubeObject[], view: ClusterView): Reason | 
   const [newest] = pods
     .filter((pod) => delayRecordOf(pod)?.containers.length)
     .sort((a, b) => createdAt(b) - createdAt(a));
-  if (newest === undefined) return undefined;
-  const { namespace = '', name } = newest.metadata;
-  const stored = view.find({ kind: 'Pod', namespace, name, live: true, speaksForAll: hasKeptSleep });
-  if (stored.state === 'unknown' || stored.objects.every(hasKeptSleep)) return undefined;
+  const stored = newest && wholePod(newest, view, hasKeptSleep);
+  if (stored === undefined || hasKeptSleep(stored)) return undefined;
   const cause = 'the API server drops it where the feature gate PodLifecycleSleepAction is off';
-  return conflict('ShutdownDelayDropped', `${nameOf(newest)} was stored without its preStop sleep; ${cause}`);
+  return conflict('ShutdownDelayDropped', `its pods are stored without their preStop sleep; ${cause}`);
 }
 
 function hasKeptSleep(pod: KubeObject): boolean {
   const record = delayRecordOf(pod);
   return record !== undefined && containersIn(typed<V1Pod>(pod).spec).some((each) => hasRecordedSleep(each, record));
+}
+
+function withdrawnSleep(pods: readonly KubeObject[]): Reason | undefined {
+  const record = pods.map(delayRecordOf).find((each) => each?.seconds === 0);
+  const cause = `a later webhook lowers their terminationGracePeriodSeconds to ${record?.gracePeriodSeconds}, which leaves no room for it`;
+  return record && conflict('ShutdownDelayDropped', `its pods get no shutdown delay, because ${cause}`);
 }
