@@ -38,11 +38,14 @@ export function problemsOf({ rows, requestsDue, replicasNotMoved, drainFailure }
   return problems;
 }
 
-export function surgeSentence({ rows, drainFailure }: Measurement): string {
+export function surgeSentence({ rows, replicasNotMoved, drainFailure }: Measurement): string {
   const { evicted = 0, outages = 0 } = rows.find(({ workload }) => workload === SURGING) ?? {};
   if (evicted === 0) return 'Whether the drainer respects a surge is unknown, since that pod was never evicted.';
   // Chaperone finishes a surge by itself, so a Ready replacement does not show that the drainer waited for it.
-  if (outages === 0 && drainFailure !== undefined) return 'The surge kept a pod Ready, but the drain did not end.';
+  // With --manual, nothing reports that the drainer gave up, and only the pods that it left behind show it.
+  const leftPods = replicasNotMoved > 0 || rows.some((row) => row.evicted < row.workload.replicas);
+  const isUnfinished = drainFailure !== undefined || leftPods;
+  if (outages === 0 && isUnfinished) return 'The surge kept a pod Ready, but the drain did not end.';
   const verdict = outages === 0 ? 'respected' : 'did not respect';
   return `The drainer ${verdict} the surge: the replacement was Ready first in ${evicted - outages} of ${evicted} evictions.`;
 }

@@ -110,6 +110,11 @@ describe("the end-to-end suite's verdict", () => {
     expect(surgeSentence(measurement)).not.toContain('respected');
   });
 
+  it('gives no credit to a drainer that left pods behind and reported no failure', () => {
+    expect(surgeSentence(measured('three', { evicted: 1 }))).toContain('did not end');
+    expect(surgeSentence({ ...measured(), replicasNotMoved: 1 })).toContain('did not end');
+  });
+
   it('says when the drainer did not wait for the replacement', () => {
     expect(surgeSentence(measured('one', { outages: 1 }))).toContain('did not respect');
   });
