@@ -71,11 +71,9 @@ function ignoringNamespaceLabels(policy: Policy): Policy {
  * policy that edits them, or did so, can change that verdict. Returns those policies, reaching for workloads.
  */
 function judgingWorkloads({ state }: LeaderContext, policies: readonly Policy[]): Policy[] {
-  const reaches = state.policies.current.all.flatMap((policy) => (policy.valid ? policy.reach : []));
-  const judged = [
-    ...(reaches.some(({ judgesWorkloads }) => judgesWorkloads) ? ['Pod'] : []),
-    ...(reaches.some(({ judgesClaimTemplates }) => judgesClaimTemplates) ? ['PersistentVolumeClaim'] : []),
-  ];
+  const judged = state.policies.current.all
+    .flatMap((policy) => (policy.valid && policy.reach.reportsOn?.length ? policy.reach.kinds : []))
+    .filter((kind) => kind === 'Pod' || kind === 'PersistentVolumeClaim');
   const kinds = state
     .caches()
     .map(([kind]) => kind)

@@ -4,7 +4,7 @@ import { isPolicy, type Policy } from '../../engine/contract/policy.js';
 import { mismatchOf } from '../../engine/policies/match.js';
 import { behaviourOf } from '../../engine/policies/registry.js';
 import { withDescendants } from '../../model/children.js';
-import { valueAt } from '../../model/json.js';
+import { claimsOf } from '../../model/claims.js';
 import { keyOfObject } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -45,7 +45,7 @@ export function unplaced({ view, inputs, subjects }: World): Finding[] {
   if (![...inputs.values()].some(({ isUnplaced }) => isUnplaced)) return [];
   const families = subjects
     .filter(({ created }) => created.metadata.namespace !== undefined)
-    .map((input) => ({ input, family: withDescendants(input.created) }));
+    .map((input) => ({ input, family: familyOf(input.created) }));
   const findings = new Map<Input, Finding>();
   const report = (input: Input, policy: Policy, why: string): void => {
     const message = `it names no namespace, and ${why}; pass -n, or set metadata.namespace`;
@@ -67,10 +67,13 @@ export function unplaced({ view, inputs, subjects }: World): Finding[] {
   return [...findings.values()];
 }
 
+function familyOf(object: KubeObject): KubeObject[] {
+  return [...withDescendants(object), ...claimsOf(object).map(({ claim }) => claim)];
+}
+
 /** Whether the policy would have a say on the object, its pods or its claims, in some namespace. */
 function concerns(policy: Policy, family: readonly KubeObject[], view: ClusterView): boolean {
-  const { kinds, names, selector, exclude, judgesClaimTemplates } = policy.reach;
-  if (judgesClaimTemplates && Array.isArray(valueAt(family[0], ['spec', 'volumeClaimTemplates']))) return true;
+  const { kinds, names, selector, exclude } = policy.reach;
   const anywhere = { kinds, names, selector, exclude: { names: exclude?.names, selector: exclude?.selector } };
   return family.some((each) => isCompanionKind(policy, each, view) || mismatchOf(anywhere, each, view) === undefined);
 }

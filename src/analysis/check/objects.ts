@@ -9,12 +9,19 @@ import { keyOfObject, type ObjectKey } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { Effect } from '../simulate/report.js';
 import { withoutSecretData } from '../simulate/secrets.js';
-import { CREATE, type MutableView } from '../simulate/simulation.js';
+import type { MutableView } from '../simulate/simulation.js';
 import type { Manifest } from '../simulate/world.js';
 import { UNREADABLE, type Finding } from './finding.js';
 
 const PROBLEMS: readonly Severity[] = ['conflict', 'blocked', 'unknown', 'warning'];
-const ERRORS = ['MissingRequired', 'BlockingBudget', 'MultipleBudgets', 'BudgetSyncFailed', 'OperatorBudget'];
+const ERRORS = [
+  'MissingRequired',
+  'Forbidden',
+  'BlockingBudget',
+  'MultipleBudgets',
+  'BudgetSyncFailed',
+  'OperatorBudget',
+];
 
 type Problem = Omit<Finding, 'object'>;
 
@@ -82,7 +89,7 @@ export function asProblem({ by, severity, reason, message }: Skip): Problem {
 
 /** A stored object is reviewed as a new one too, since it would be refused on a restore or in another cluster. */
 function reviewed(object: KubeObject, view: ClusterView, manifest: Manifest | undefined): Problem[] {
-  const { faults, warnings } = reviewWrite(object, CREATE, view, { isPlanned: true });
+  const { faults, warnings } = reviewWrite(object, undefined, view);
   return [
     ...faults.map((fault): Problem => ({
       by: fault.by ?? String(fault.path.at(-1)),

@@ -5,9 +5,7 @@ import type { Policy, StoredPolicy } from '../../engine/contract/policy.js';
 import type { Edit } from '../../engine/ledger/slot-kind.js';
 import type { Audit } from '../../engine/planning/audit.js';
 import { planObject, type Plan } from '../../engine/planning/plan.js';
-import { mismatchOf } from '../../engine/policies/match.js';
 import { behaviourOf } from '../../engine/policies/registry.js';
-import { childOf, isMadeByWorkload } from '../../model/children.js';
 import { formatFault } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
 import { kindOf, parseKind } from '../../model/kinds.js';
@@ -35,12 +33,6 @@ export function policyReportsOf(
 ): PolicyReport[] {
   const kind = kindOf(object);
   const whyNot = (policy: Policy, audit: Audit | undefined): string => {
-    if (!policy.reach.kinds.includes(kind)) {
-      if (throughPods(policy, plan.object, view)?.judges) return 'the policy is for its pods, by which it is judged';
-      if (judgesClaims(policy, kind)) return 'the policy is for its claims, by which it is judged';
-      const why = namesKind(policy, kind, view) ? explainerOf(policy, view)?.whyNotEdited : undefined;
-      return why ?? 'the policy is for other kinds';
-    }
     const asked = audit ? planObject(plan.object, view, { exhaustive: true, assume: policy.id }) : plan;
     return (
       asked.mismatches.find(({ by }) => by === policy.id)?.why ??
@@ -53,44 +45,20 @@ export function policyReportsOf(
     .map((policy) => {
       const audit = audits.find(({ by }) => by === policy.id);
       const matches = audit?.matched ?? plan.matched.includes(policy.id);
-      const pods = matches ? undefined : throughPods(policy, plan.object, view);
+      const isForKind = policy.reach.kinds.includes(kind);
+      const bearing = matches ? undefined : explainerOf(policy, view)?.bearing?.(policy, plan.object, view);
+      const whyUnedited = bearing?.why ?? 'the policy is for other kinds';
       return {
         policy: policy.id,
         mode: policy.spec.mode,
         matches,
-        matchesPods: (pods && pods.whyNot === undefined) || undefined,
-        forOtherKinds:
-          !(pods || judgesClaims(policy, kind) || policy.reach.kinds.includes(kind) || namesKind(policy, kind, view)) ||
-          undefined,
-        why: matches ? undefined : (pods?.whyNot ?? whyNot(policy, audit)),
+        matchesPods: bearing?.matchesPods,
+        forOtherKinds: !(bearing || isForKind || namesKind(policy, kind, view)) || undefined,
+        why: matches ? undefined : isForKind ? whyNot(policy, audit) : whyUnedited,
         wouldChange: audit?.wouldChange,
         wouldSkip: audit?.skips.map(({ message }) => message),
       };
     });
-}
-
-function judgesClaims({ reach }: Policy, kind: string): boolean {
-  return kind === 'StatefulSet' && reach.judgesClaimTemplates === true;
-}
-
-/** Undefined unless the policy concerns this object for the sake of its pods: as their parent, or by their template. */
-function throughPods(
-  policy: Policy,
-  object: KubeObject,
-  view: ClusterView,
-): { whyNot: string | undefined; judges?: true } | undefined {
-  const kind = kindOf(object);
-  const explainer = explainerOf(policy, view);
-  if (kind === 'Pod') return undefined;
-  if (explainer?.whyNotItsPods && namesKind(policy, kind, view))
-    return { whyNot: explainer.whyNotItsPods(policy, object, view) };
-  const child = policy.reach.judgesWorkloads && !isMadeByWorkload(object) ? childOf(object) : undefined;
-  const pod = child?.kind === 'Pod' ? child : child && childOf(child);
-  if (pod === undefined) return undefined;
-  const mismatch = mismatchOf(policy.reach, pod, view);
-  // A policy that names the workload's kind too has a reason of its own to give.
-  if (mismatch && policy.reach.kinds.includes(kind)) return undefined;
-  return { whyNot: mismatch && `its pods are not matched: ${mismatch.why}`, judges: true };
 }
 
 /** A plan never hears of an invalid policy, though its author expects it to act. */

@@ -1,7 +1,6 @@
 /** Simulates the children that a workload's controller would create: one pod, and any ReplicaSet or Job above it. */
 import { auditsOf } from '../../engine/planning/audit.js';
 import { planObject } from '../../engine/planning/plan.js';
-import { editorsAmong } from '../../engine/policies/registry.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
 import { childOf } from '../../model/children.js';
 import { valueAt } from '../../model/json.js';
@@ -38,9 +37,7 @@ export class SimulatedChildren {
     const isIdle = valueAt(workload, ['spec', 'replicas']) === 0;
     for (let child = createdBy(workload); child !== undefined;) {
       const admitted = planWrite(child, CREATE, this.view);
-      // What a pod lacks is reported on its workload.
-      const only = child.kind === 'Pod' ? editorsAmong(this.view.policies.behaviours) : undefined;
-      const plan = planObject(admitted.object, this.view, { only });
+      const plan = planObject(admitted.object, this.view);
       const isTaken = this.view.get(refOf(child)).state === 'found';
       if (!isTaken && !(isIdle && child.kind === 'Pod')) {
         this.view.put(plan.object);

@@ -1,10 +1,9 @@
 /** Runs admission and the reconciler against a view in memory. Nothing is written to a cluster. */
-import type { Behaviour, ClusterView } from '../../engine/contract/behaviour.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Companion } from '../../engine/contract/findings.js';
 import type { WriteRequest } from '../../engine/contract/subject.js';
 import { auditsOf } from '../../engine/planning/audit.js';
 import { hasWork, planObject } from '../../engine/planning/plan.js';
-import { editorsAmong } from '../../engine/policies/registry.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
 import { keyOfObject, type ObjectKey } from '../../model/keys.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -56,12 +55,10 @@ export class Simulation {
     for (let round = 0; round < MAX_ROUNDS; round++) {
       if (edited) runControllers?.();
       edited = false;
-      // Only the last round's skips are kept. New objects mostly need a second round, so their first is for edits alone.
-      const only = round === 0 && runControllers ? editorsAmong(this.view.policies.behaviours) : undefined;
-      let busy = only !== undefined;
+      let busy = false;
       for (const key of this.subjects) {
         const before = this.effects.get(key)?.after;
-        busy = (await this.reconcile(key, only)) || busy;
+        busy = (await this.reconcile(key)) || busy;
         edited ||= this.effects.get(key)?.after !== before;
       }
       if (!busy) return;
@@ -77,13 +74,13 @@ export class Simulation {
     }
   }
 
-  private async reconcile(key: ObjectKey, only: readonly Behaviour[] | undefined): Promise<boolean> {
+  private async reconcile(key: ObjectKey): Promise<boolean> {
     const { view } = this;
     const effect = this.effects.get(key);
     const object = effect?.after;
     if (effect === undefined || object === undefined) return false;
     const ask = async <T>(question: (view: ClusterView) => T): Promise<T> => view.run?.(question) ?? question(view);
-    const plan = await ask((each) => planObject(object, each, { only }));
+    const plan = await ask((each) => planObject(object, each));
     const audits = await ask((each) => auditsOf(plan, each));
     const changes = [...effect.changes, ...plan.changes];
     this.effects.set(key, { ...effect, after: plan.object, changes, skips: plan.skips, audits });

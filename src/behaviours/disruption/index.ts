@@ -105,14 +105,16 @@ export const disruption: Behaviour<DisruptionSpec> = {
     ],
   },
   reach: (spec) => reachOf(spec.match),
-  plan: (subject, policies, view) =>
-    subject.kind === 'Pod'
+  plan(subject, policies, view) {
+    if (subject.keysOnly) return [];
+    return subject.kind === 'Pod'
       ? [...planSurgeOfPod(subject, view), ...planDelayOfPod(subject, view)]
       : [
           ...planBudget(subject, policies, view),
           ...planSurgeOfWorkload(subject, view),
           ...planDelayOfWorkload(subject, policies, view),
-        ],
+        ];
+  },
   planCompanions: (subject, view) => (subject.kind === 'Pod' ? planSurgeOfPod : planCompanionAlone)(subject, view),
   holdEviction,
   hasActedOn: hasMarks,

@@ -1,5 +1,5 @@
 /** What a parent passes on to its pods, for `explain` and `runmode`. */
-import type { ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
+import type { Bearing, ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
 import type { Section } from '../../engine/contract/declarations.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import { describeSlot, readSlot, sameSlot } from '../../engine/ledger/slot.js';
@@ -12,8 +12,8 @@ import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { hasCopiedAnnotations } from '../../model/workloads.js';
-import { expiriesOf } from './expiry-annotations.js';
 import { isSetByPolicy } from './expiry.js';
+import { expiriesOf } from './expiry-annotations.js';
 import { parentReachOf } from './parents.js';
 import { choices, inheritancePolicies, inheritedKeys, isAllowed, type InheritanceSpec } from './policy.js';
 
@@ -43,6 +43,13 @@ export function whyNotParent(spec: InheritanceSpec, object: KubeObject, view: Cl
   const why =
     exemptionOf(object, kind, view.settings) ?? (info?.managed === false ? notManagedMessage(kind, info) : undefined);
   return why === undefined ? mismatch : { why };
+}
+
+export function bearingOnParent(policy: Policy, object: KubeObject, view: ClusterView): Bearing | undefined {
+  const spec = policy.spec as InheritanceSpec;
+  if (kindOf(object) === 'Pod' || !parentReachOf(spec).kinds.includes(kindOf(object))) return undefined;
+  const why = 'the policy edits pods, not their parent; explain one of the pods';
+  return whyNotParent(spec, object, view) ?? { matchesPods: true, why };
 }
 
 /** In order of precedence. */

@@ -7,6 +7,7 @@ import { kindObstacles } from '../../engine/policies/kind-checks.js';
 import { mismatchFindings, mismatchOf } from '../../engine/policies/match.js';
 import { annotationFault, templateWarning, type Fault } from '../../model/faults.js';
 import { quote } from '../../model/syntax.js';
+import { planExpiry } from './expiry.js';
 import {
   EXPIRES_ANNOTATION,
   EXPIRES_RULE,
@@ -14,8 +15,7 @@ import {
   parseExpiries,
   RETURNS_ANNOTATION,
 } from './expiry-annotations.js';
-import { planExpiry } from './expiry.js';
-import { inheritanceSection, whyNotParent } from './explain.js';
+import { bearingOnParent, inheritanceSection } from './explain.js';
 import { findParents, parentReachOf } from './parents.js';
 import { choices, CLUSTER_INHERITANCE_POLICY, inheritedKeys, isAllowed, type InheritanceSpec } from './policy.js';
 import { planTemporaryValues } from './temporary.js';
@@ -33,8 +33,7 @@ export const inheritance: Behaviour<InheritanceSpec> = {
   }),
   obstacles: ({ spec }, view) => kindObstacles(spec.match.kinds, ['spec', 'match', 'kinds'], view),
   explain: {
-    whyNotEdited: 'the policy edits pods, not their parent; explain one of the pods',
-    whyNotItsPods: ({ spec }, object, view) => whyNotParent(spec as InheritanceSpec, object, view)?.why,
+    bearing: bearingOnParent,
     section: inheritanceSection,
   },
 

@@ -8,7 +8,7 @@ import type { Settings } from '../../model/settings.js';
 import { quote } from '../../model/syntax.js';
 import { rollsOutTemplate, templateLabelsPath } from '../../model/workloads.js';
 import { reservedLabelFaults } from '../node-pools/reserved-labels.js';
-import { patternFaults, patternWarnings } from './patterns.js';
+import { wildcardFaults, wildcardWarnings } from '../requirements/wildcards.js';
 import type { MetadataSpec } from './policy.js';
 import { setsLabels } from './template.js';
 
@@ -32,14 +32,14 @@ export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: Poli
     }),
     ...labelsPathFaults(spec),
     ...contradictions(spec),
-    ...patternFaults(spec),
+    ...wildcardFaults(spec.require),
     ...(spec.match.kinds.includes('Node') ? reservedLabelFaults(spec.labels ?? {}, settings) : []),
   ];
   const warnings = [
     ...Object.entries(spec.annotations ?? {}).flatMap(([key, value]) =>
       templateWarning(['spec', 'annotations', key], value),
     ),
-    ...patternWarnings(spec),
+    ...wildcardWarnings(spec.require),
   ];
   const notices = podNameNotices(spec);
   if (spec.target === 'PodTemplate') {

@@ -4,14 +4,15 @@ import { holdWhileUnknown, note, skip, want, type Finding } from '../../engine/c
 import { getOwner } from '../../engine/contract/lookups.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import type { Subject } from '../../engine/contract/subject.js';
-import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { readSlot } from '../../engine/ledger/slot.js';
+import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { matching, NAMESPACE_UNKNOWN, namespaceLabelsOf, reachOf } from '../../engine/policies/match.js';
 import { childOf } from '../../model/children.js';
 import { own } from '../../model/json.js';
 import { controllerOf } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
+import { bearingOfRequirements, workloadKindsFor } from '../requirements/workloads.js';
 import { checkPolicy, obstacles } from './check.js';
 import { CONTROLLER_INDEXES, guard } from './guard.js';
 import { CLUSTER_METADATA_POLICY, METADATA_POLICY, type MetadataSpec } from './policy.js';
@@ -41,9 +42,9 @@ export const metadata: Behaviour<MetadataSpec> = {
   authorVerbs: ['patch'],
   reach(spec) {
     const reach = reachOf(spec.match);
-    const requiresOf = (kind: string): boolean => spec.require !== undefined && reach.kinds.includes(kind);
-    return { ...reach, judgesWorkloads: requiresOf('Pod'), judgesClaimTemplates: requiresOf('PersistentVolumeClaim') };
+    return spec.require === undefined ? reach : { ...reach, reportsOn: workloadKindsFor(reach.kinds) };
   },
+  explain: { bearing: bearingOfRequirements },
   checkPolicy,
   obstacles,
   guard,

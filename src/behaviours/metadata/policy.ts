@@ -7,7 +7,6 @@ import {
   labelKey,
   labelValue,
   namespacedMatch,
-  nonEmptyList,
   onConflict,
   writableAnnotationKey,
   writableAnnotations,
@@ -15,7 +14,8 @@ import {
   writableLabels,
 } from '../../engine/schema/fields.js';
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
-import { annotationKeyFault, labelsPathFault, labelValueFault } from '../../model/syntax.js';
+import { labelsPathFault } from '../../model/syntax.js';
+import { requireField } from '../requirements/schema.js';
 
 const MATCH_DESCRIPTION = 'The objects to edit. All parts must hold.';
 
@@ -25,36 +25,6 @@ const labelFrom = z.strictObject({
     "The namespace's label that has the value. kubernetes.io/metadata.name gives the namespace's name.",
   ),
   default: labelValue.optional().describe('The value where the namespace lacks that label.'),
-});
-
-function requiredKey(key: z.ZodString, value: z.ZodString): z.ZodType<RequiredKey, RequiredKey> {
-  return z.strictObject({
-    key: key.describe('The key, which must have a value that is not empty.'),
-    values: nonEmptyList(value).optional().describe('The values that it may have. * is a wildcard.'),
-  });
-}
-
-export interface RequiredKey {
-  readonly key: string;
-  readonly values?: string[] | undefined;
-}
-
-const labelPattern = checkedText(
-  (pattern) =>
-    labelValueFault(pattern.replaceAll('*', 'a')) &&
-    'must be a label value, in which * is a wildcard; regular expressions are not supported',
-);
-
-const requirements = z.strictObject({
-  labels: z.array(requiredKey(labelKey, labelPattern)).optional().describe('Labels that the object must have.'),
-  annotations: z
-    .array(requiredKey(checkedText(annotationKeyFault), z.string()))
-    .optional()
-    .describe('Annotations that the object must have.'),
-  action: z
-    .enum(['Warn', 'Deny'])
-    .default('Warn')
-    .describe('Deny refuses a new object that falls short, and a change that makes an object fall short.'),
 });
 
 const clusterSpec = z.strictObject({
@@ -70,7 +40,7 @@ const clusterSpec = z.strictObject({
     .array(labelFrom)
     .optional()
     .describe("Labels whose values come from the object's namespace, under any key. They follow the namespace."),
-  require: requirements
+  require: requireField
     .optional()
     .describe(
       "Keys that the object must have after Chaperone's edits. For Pods, a workload is judged by the pods that it would get.",

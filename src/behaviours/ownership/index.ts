@@ -50,7 +50,7 @@ export const ownership: Behaviour<ClaimSpec> = {
   ],
   authorVerbs: ['patch', 'delete'],
   reach: ({ children }) => ({ kinds: [...new Set(children.kinds.map(parseKind))], selector: children.selector }),
-  plan,
+  plan: (subject, policies, view) => (subject.keysOnly ? [] : plan(subject, policies, view)),
   carryOver,
   explain: { namedKinds: (spec) => valueAt(spec, ['children', 'kinds']) },
 

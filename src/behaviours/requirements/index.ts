@@ -7,16 +7,15 @@ import { skip, unknownReason } from '../../engine/contract/findings.js';
 import { controllerChain } from '../../engine/contract/lookups.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import { isMadeByWorkload } from '../../model/children.js';
+import { CLAIM_TEMPLATES } from '../../model/claims.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
-import { CLAIM_TEMPLATES } from './claims.js';
 import { answersForPods, deniedBy } from './deny.js';
 import { unmetBy, type Unmet } from './judge.js';
 import { namespaceWarnings } from './namespace-change.js';
 
 export const requirements: Behaviour = {
   policyKinds: [],
-  reportsOnly: true,
   // A workload is judged by the labels and annotations of its templates.
   watches: TEMPLATED_KINDS.map((kind) => ({
     kind,
@@ -29,9 +28,9 @@ export const requirements: Behaviour = {
   })),
   reach: () => ({ kinds: [] }),
 
-  plan({ object, kind, request, creating, assume }, _policies, view) {
+  plan({ object, kind, request, creating, assume, keysOnly }, _policies, view) {
     // A write is judged by the validating webhook, which sees it after every other webhook's edits.
-    if (request !== undefined || assume !== undefined) return [];
+    if (request !== undefined || assume !== undefined || keysOnly) return [];
     const unmet = unmetBy(object, view, creating);
     const reported = kind === 'Pod' && unmet.length > 0 ? notOnWorkload(object, unmet, view) : unmet;
     return reported.map(({ policy, reason }) => skip(policy.id, reason));
@@ -79,7 +78,7 @@ function judgeWrite(subject: Subject, view: ClusterView): Judgement {
   const known = judgements.get(subject);
   if (known !== undefined) return known;
   const isJudged =
-    !subject.isPlanned && view.kind(kind)?.managed !== false && !(kind === 'Pod' && controllerOf(object));
+    subject.request !== undefined && view.kind(kind)?.managed !== false && !(kind === 'Pod' && controllerOf(object));
   // What cannot be read refuses nothing.
   const unmet = (isJudged ? unmetBy(object, view, creating, answersForPods(subject, view)) : []).filter(
     ({ policy, reason }) => policy.spec.mode === 'Enforce' && reason.severity !== 'unknown',

@@ -2,20 +2,20 @@
 import type { ClusterView, Policies } from '../../engine/contract/behaviour.js';
 import { conflict, unknownReason, type Reason } from '../../engine/contract/findings.js';
 import type { PolicyId } from '../../engine/contract/policy.js';
-import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { describeSlot, readSlot } from '../../engine/ledger/slot.js';
+import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { asWritten } from '../../engine/planning/subject.js';
 import { mismatchOf, namespaceLabelsOf } from '../../engine/policies/match.js';
 import { childOf, isMadeByWorkload } from '../../model/children.js';
+import { claimsOf, type TemplatedClaim } from '../../model/claims.js';
 import type { FieldPath } from '../../model/faults.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { isHelmRelease, POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
-import type { RequiredKey } from '../metadata/policy.js';
-import { claimsOf, type TemplatedClaim } from './claims.js';
 import { podsWouldInherit, project, projectPod, type Projection } from './projection.js';
 import { meets, requires, type RequiringPolicy } from './required.js';
+import type { RequiredKey } from './schema.js';
 
 const CLAIM = 'PersistentVolumeClaim';
 const MAX_LISTED_VALUES = 10;

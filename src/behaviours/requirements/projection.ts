@@ -2,19 +2,15 @@
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { PolicyId } from '../../engine/contract/policy.js';
 import { found, type Lookup } from '../../engine/contract/view.js';
-import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { readSlot, sameSlot, writeSlot } from '../../engine/ledger/slot.js';
+import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { planObject } from '../../engine/planning/plan.js';
 import { childOf } from '../../model/children.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { inheritance } from '../inheritance/index.js';
-import { inheritedKeys, type InheritanceSpec } from '../inheritance/policy.js';
-import { metadata } from '../metadata/index.js';
-import { nodePools } from '../node-pools/index.js';
+import { inheritancePolicies, inheritedKeys } from '../inheritance/policy.js';
 
-const EDITORS = [metadata, inheritance, nodePools];
 /** A value that a pod will not have from anywhere else. */
 const TRIAL_VALUE = 'chaperone-trial';
 
@@ -25,7 +21,7 @@ export interface Projection {
 }
 
 export function project(object: KubeObject, view: ClusterView, creating: boolean, assume?: PolicyId): Projection {
-  const plan = planObject(object, view, { creating, assume, only: EDITORS });
+  const plan = planObject(object, view, { creating, assume, keysOnly: true });
   return { edited: plan.object, whyUnknown: plan.skips.find(({ severity }) => severity === 'unknown')?.message };
 }
 
@@ -65,9 +61,8 @@ export function podsWouldInherit(
   view: ClusterView,
   creating: boolean,
 ): boolean {
-  const trials = view.policies
-    .of(inheritance)
-    .flatMap(({ spec }) => inheritedKeys(spec as InheritanceSpec))
+  const trials = inheritancePolicies(view)
+    .flatMap(({ spec }) => inheritedKeys(spec))
     .filter((inherited) => sameSlot(inherited, slot))
     .flatMap(({ allowed }) => (allowed === undefined ? TRIAL_VALUE : (allowed.find(isWanted) ?? [])));
   return [...new Set(trials)].some((value) => {

@@ -1,17 +1,14 @@
 /** What a policy requires of a value. Nothing here plans an object, so a behaviour may ask while it plans. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Policy, StoredPolicy } from '../../engine/contract/policy.js';
-import type { PolicyKind } from '../../engine/schema/policy-kind.js';
+import type { CommonSpec } from '../../engine/schema/fields.js';
 import { matchesAny } from '../../model/wildcard.js';
-import { metadata } from '../metadata/index.js';
-import type { MetadataSpec, RequiredKey } from '../metadata/policy.js';
+import type { RequiredKey, Requirements } from './schema.js';
 
-export type RequiringPolicy = Policy<MetadataSpec>;
+export type RequiringPolicy = Policy<CommonSpec & { readonly require: Requirements }>;
 
 export function requires(policy: StoredPolicy): policy is RequiringPolicy {
-  return (
-    policy.valid && metadata.policyKinds.includes(policy.kind as PolicyKind<MetadataSpec>) && 'require' in policy.spec
-  );
+  return policy.valid && 'require' in policy.spec;
 }
 
 export function meets({ values }: RequiredKey, value: string | undefined): boolean {

@@ -1,7 +1,6 @@
 /** Makes one cluster of the objects in files, or from a program: a saved cluster or kubectl's output, and changes to it. */
 import { resourceNamesOf } from '../../analysis/drain-check/report.js';
 import { asCreated } from '../../analysis/simulate/placeholders.js';
-import { disruption } from '../../behaviours/disruption/index.js';
 import { CLUSTER_DISRUPTION_POLICY } from '../../behaviours/disruption/policy.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { PDB_KIND } from '../../drain/budget.js';
@@ -150,7 +149,7 @@ export class SnapshotBuilder {
     view.now = Date.parse(reading.time);
     this.warnings.push(...checkPolicies(this.triedPolicies, view));
     for (const workload of objects.filter((object) => BUILT_IN_WORKLOADS.includes(kindOf(object)))) {
-      for (const { existing, desired } of planObject(workload, view, { only: [disruption] }).companions) {
+      for (const { existing, desired } of planObject(workload, view).companions) {
         if (desired !== undefined && desired !== existing) {
           const stored = trimForDrain(asStored({ ...desired, status: undefined }, existing));
           view.put(stored);

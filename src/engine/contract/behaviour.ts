@@ -68,8 +68,6 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   readonly companions?: readonly CompanionKind[];
   /** What the author of a namespaced policy must be allowed to do to the kinds in its reach. */
   readonly authorVerbs?: readonly string[];
-  /** Its plan has only skips, so a plan that is wanted for its edits can leave it out. */
-  readonly reportsOnly?: boolean;
 
   reach(spec: Spec): Reach;
   /** Checks that need no cluster, beyond the schema's. Defaults may be missing from the spec. */
@@ -118,11 +116,15 @@ export interface CarryOverRules {
 export interface Explainer {
   /** The kinds that a policy names, in a spec that may be invalid. The default is `spec.match.kinds`. */
   namedKinds?(spec: unknown): unknown;
-  /** What to say of an object whose kind a policy names and does not edit. */
-  readonly whyNotEdited?: string;
-  /** For such an object: undefined if the policy applies to its pods, and otherwise why not. */
-  whyNotItsPods?(policy: Policy, object: KubeObject, view: ClusterView): string | undefined;
+  /** How the policy bears on an object that it does not edit, if it does. */
+  bearing?(policy: Policy, object: KubeObject, view: ClusterView): Bearing | undefined;
   section?(object: KubeObject, plan: PlanSummary, view: ClusterView): Section | readonly Section[];
+}
+
+export interface Bearing {
+  /** The policy applies to the object's pods. */
+  readonly matchesPods?: true;
+  readonly why: string;
 }
 
 export interface PlanSummary {

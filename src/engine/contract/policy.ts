@@ -23,10 +23,8 @@ export interface Filter {
 export interface Reach extends Filter {
   readonly kinds: readonly KindId[];
   readonly exclude?: Filter | undefined;
-  /** The policy also concerns each workload in these namespaces, because of the pods that it would get. */
-  readonly judgesWorkloads?: boolean;
-  /** The same for each StatefulSet, because of the claims that it would get. */
-  readonly judgesClaimTemplates?: boolean;
+  /** Kinds that it does not edit, but that have its findings, as a workload has those about the pods that it would get. */
+  readonly reportsOn?: readonly KindId[];
 }
 
 /** Whatever can want an edit, with its place in the order of precedence. */

@@ -28,8 +28,8 @@ export interface Subject {
   readonly withhold?: ((change: Change) => Reason | undefined) | undefined;
   /** The audited or paused policy that this plan treats as enforced, to see what it would do. */
   readonly assume?: string | undefined;
-  /** The caller of a review plans the object too, so the review can leave out what a plan reports. */
-  readonly isPlanned?: boolean;
+  /** The caller asks only which of users' keys the object ends up with, so owners, companions and reports may be left out. */
+  readonly keysOnly?: boolean | undefined;
   /** The object is not stored yet. */
   readonly creating: boolean;
   /** Present at admission, where our patch is judged as the requester's own. */

@@ -4,7 +4,7 @@ import { kindOf } from '../../model/kinds.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { isHelmRelease } from '../../model/workloads.js';
-import type { Behaviour, ClusterView } from '../contract/behaviour.js';
+import type { ClusterView } from '../contract/behaviour.js';
 import { ledgerCopier } from '../contract/copies.js';
 import {
   conflict,
@@ -24,8 +24,8 @@ import type { Change, Subject, WriteRequest } from '../contract/subject.js';
 import type { Lookup } from '../contract/view.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
 import { formatLedger, LEDGER_SLOT, ledgerText, readLedger, undoEdits, type Ledger } from '../ledger/ledger.js';
-import type { Edit } from '../ledger/slot-kind.js';
 import { describeSlot, hasSlot, sameSlot, SLOT_KINDS, writeSlot } from '../ledger/slot.js';
+import type { Edit } from '../ledger/slot-kind.js';
 import { namespaceLabelsOf } from '../policies/match.js';
 import { companionOf } from '../policies/registry.js';
 import { editToShed, exceedsAnnotationLimit, shedSkip } from './annotation-limit.js';
@@ -58,8 +58,7 @@ export interface PlanOptions {
   /** Asks every policy, not only those that the index offers, so that each can say why it does not apply. */
   readonly exhaustive?: boolean;
   readonly declared?: Declared;
-  /** Asks only these behaviours what they want. */
-  readonly only?: readonly Behaviour[];
+  readonly keysOnly?: Subject['keysOnly'];
   /** A new object's copy of its controller's ledger is otherwise replaced. */
   readonly keepsCopiedLedger?: boolean;
   /** The object's ledger, if the caller has parsed it already. */
@@ -86,7 +85,7 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const declared = options.declared ?? declaredIn(object);
   const edits = standingEdits(object, ledger, declared, view);
   const written = undoEdits(object, edits);
-  const { creating = false, request } = options;
+  const { creating = false, request, assume, keysOnly } = options;
   const isKept: Subject['isKept'] = (edit) => {
     // An owner reference that comes with a new object may be stale, and then keeping it would delete the object.
     if (creating && edit.at !== undefined && SLOT_KINDS[edit.at].isReference) return false;
@@ -95,14 +94,14 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const copier =
     ledger.state === 'foreign' && (!creating || options.keepsCopiedLedger) ? ledgerCopier(object, view) : undefined;
   const withhold = copier ? (change: Change) => copiedLedger(change, copier) : options.withhold;
-  const subject = { kind, object, written, edits, isKept, creating, request, withhold, assume: options.assume };
+  const subject = { kind, object, written, edits, isKept, creating, request, withhold, assume, keysOnly };
 
   // No policy applies to Helm's storage. It is still planned, so that any edits that it has are taken back.
   const isStorage = isHelmRelease(object, kind);
   const reaching = isStorage ? [] : policiesReaching(subject, view, options.exhaustive === true);
   const inForce = (policy: Policy): boolean => policy.spec.mode === 'Enforce' || policy.id === options.assume;
   const findings: Finding[] = isStorage ? [skip('chaperone', note('Exempt', 'it is where Helm stores a release'))] : [];
-  for (const behaviour of options.only ?? view.policies.behaviours) {
+  for (const behaviour of view.policies.behaviours) {
     const policies = reaching.filter((policy) => behaviour.policyKinds.includes(policy.kind) && inForce(policy));
     findings.push(...behaviour.plan(subject, policies, view));
   }

@@ -56,19 +56,15 @@ function emptySelectorWarnings({ spec }: Policy): string[] {
   });
 }
 
-export function reviewWrite(
-  object: KubeObject,
-  request: WriteRequest,
-  view: ClusterView,
-  { isPlanned }: Pick<Subject, 'isPlanned'> = {},
-): WriteReview {
+/** With no `request`, the object is checked as a new one, and nothing is said that concerns only a writer. */
+export function reviewWrite(object: KubeObject, request: WriteRequest | undefined, view: ClusterView): WriteReview {
   const kind = kindOf(object);
   if (exemptionOf(object, kind, view.settings) !== undefined || hasCopiedAnnotations(object, kind)) return CLEAN;
   if (isKubelet(request)) return CLEAN;
 
-  const [written, creating] = [asWritten(object, view), request.oldObject === undefined];
-  const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request, isPlanned };
-  const advisers = isPlanned ? [] : view.policies.behaviours;
+  const [written, creating] = [asWritten(object, view), request?.oldObject === undefined];
+  const subject: Subject = { kind, object, written, edits: [], isKept: () => false, creating, request };
+  const advisers = request ? view.policies.behaviours : [];
   const advice = advisers.flatMap((behaviour) => behaviour.warnOfWrite?.(subject, view) ?? []);
   // A kind that Chaperone is not given is sent here only for those warnings, and is never refused.
   if (view.kind(kind)?.managed === false) return { faults: [], warnings: advice };

@@ -4,7 +4,6 @@ import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
 import { requirementsOf, selects } from '../../model/selector.js';
 import { matchesAny, matchesName } from '../../model/wildcard.js';
-import { TEMPLATED_KINDS } from '../../model/workloads.js';
 import { workloadNamesOf } from '../../model/workload-names.js';
 import type { ClusterView } from '../contract/behaviour.js';
 import { holdWhileUnknown, type Finding } from '../contract/findings.js';
@@ -77,8 +76,7 @@ function exclusionOf(exclude: Filter, written: KubeObject, view: ClusterView): M
 
 /** The kinds and namespaces to list, to find every object that a policy concerns. No namespaces means all. */
 export function scopeOf(reach: Reach): { kinds: readonly KindId[]; namespaces?: readonly string[] | undefined } {
-  const judged = reach.judgesWorkloads ? TEMPLATED_KINDS : reach.judgesClaimTemplates ? ['StatefulSet'] : [];
-  const kinds = [...new Set([...reach.kinds, ...judged])];
+  const kinds = [...new Set([...reach.kinds, ...(reach.reportsOn ?? [])])];
   return { kinds, namespaces: reach.namespaces?.some((name) => name.includes('*')) ? undefined : reach.namespaces };
 }
 

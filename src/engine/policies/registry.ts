@@ -22,10 +22,6 @@ export function behaviourOf(behaviours: Behaviours, policyKind: string): Behavio
   return behaviours.find(({ policyKinds }) => policyKinds.some(({ kind }) => kind === policyKind));
 }
 
-export function editorsAmong(behaviours: Behaviours): Behaviour[] {
-  return behaviours.filter(({ reportsOnly }) => !reportsOnly);
-}
-
 export function isKnownAnnotation(behaviours: Behaviours, key: string): boolean {
   return key === LEDGER_ANNOTATION || behaviours.some(({ annotations }) => annotations?.includes(key));
 }

@@ -1,6 +1,6 @@
 /** Checks on the wildcard patterns that a required annotation's value must match. */
 import { formatFault, type Fault } from '../../model/faults.js';
-import type { MetadataSpec } from './policy.js';
+import type { Requirements } from './schema.js';
 
 const MAX_PATTERNS = 32;
 const MAX_PATTERN_LENGTH = 250;
@@ -9,7 +9,7 @@ const MAX_PATTERN_LENGTH = 250;
  * An annotation can hold 256 KiB, and each pattern searches all of it. V8's search is linear only for about 250
  * characters of pattern, so both the length and the number are bounded.
  */
-export function patternFaults({ require }: MetadataSpec): Fault[] {
+export function wildcardFaults(require: Requirements | undefined): Fault[] {
   const seen = new Set<string>();
   return (require?.annotations ?? []).flatMap(({ key, values = [] }, index): Fault[] => {
     const path = ['spec', 'require', 'annotations', index];
@@ -31,7 +31,7 @@ const QUESTION_MARK = /^\?|\?(?<!\/[^/?]*\?)[*?]/;
  * An annotation may hold any text, so these patterns are valid. But they are most likely written for another tool, and
  * then no value that their author has in mind would match.
  */
-export function patternWarnings({ require }: MetadataSpec): string[] {
+export function wildcardWarnings(require: Requirements | undefined): string[] {
   return (require?.annotations ?? []).flatMap(({ values = [] }, index) =>
     values.flatMap((value, position) => {
       const message = foreignSyntaxIn(value);

@@ -1,10 +1,10 @@
 /** The claims that a workload's controller would create from its `volumeClaimTemplates`. */
-import { childOf } from '../../model/children.js';
-import type { FieldPath } from '../../model/faults.js';
-import { valueAt } from '../../model/json.js';
-import type { KubeObject, StringMap } from '../../model/objects.js';
-import { inFull } from '../../model/omitted.js';
-import { isStringMap } from '../../model/selector.js';
+import { childOf } from './children.js';
+import type { FieldPath } from './faults.js';
+import { valueAt } from './json.js';
+import type { KubeObject, StringMap } from './objects.js';
+import { inFull } from './omitted.js';
+import { isStringMap } from './selector.js';
 
 export const CLAIM_TEMPLATES = ['spec', 'volumeClaimTemplates'];
 
