@@ -106,5 +106,7 @@ export default defineConfig(
   Object.keys(ENGINE_LAYERS).map((engineLayer) => layerRules('engine', engineLayer)),
   // The policies say which pods get a surge, so this one file asks their behaviour.
   { ...layerRules('analysis', undefined, ['behaviours']), files: ['src/analysis/drain-check/policies.ts'] },
+  // It loads the RE2 library, and only once a policy has a pattern.
+  { files: ['src/behaviours/requirements/pattern.ts'], rules: { 'no-restricted-imports': 'off' } },
   { files: ['test/**/*.ts'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
 );

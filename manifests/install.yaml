@@ -360,8 +360,14 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
+                  type: integer
                 inProgress:
                   description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -779,8 +785,14 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
+                  type: integer
                 inProgress:
                   description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -1171,8 +1183,17 @@ spec:
                       description: Annotations that the object must have.
                       items:
                         properties:
+                          immutable:
+                            description: Once the key has a good value, a user may not change or remove it.
+                            type: boolean
                           key:
-                            description: The key, which must have a value that is not empty.
+                            description: The key, which must have a value that is not empty. With optional, * is a wildcard.
+                            type: string
+                          optional:
+                            description: Judge the key only where it is present.
+                            type: boolean
+                          pattern:
+                            description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
                             type: string
                           values:
                             description: The values that it may have. * is a wildcard.
@@ -1184,12 +1205,91 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    exempt:
+                      description: Objects that may fall short. They are counted as exempt.
+                      items:
+                        properties:
+                          kind:
+                            description: Exempt only objects of this kind.
+                            type: string
+                          name:
+                            description: The object's name, which for pods is their workload's. * is a wildcard.
+                            type: string
+                          namespace:
+                            description: The object's namespace. * is a wildcard. Leave it out for a cluster-scoped object, and in a MetadataPolicy.
+                            type: string
+                          reason:
+                            description: Why it is exempt. Reports show this.
+                            type: string
+                          until:
+                            description: When the exemption ends, such as 2027-04-01T00:00:00Z.
+                            type: string
+                        required:
+                          - name
+                          - reason
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    forbid:
+                      description: Keys, or values of keys, that the object must not have.
+                      properties:
+                        annotations:
+                          description: Annotations that the object must not have.
+                          items:
+                            properties:
+                              key:
+                                description: The key. * is a wildcard.
+                                type: string
+                              pattern:
+                                description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                                type: string
+                              values:
+                                description: Forbid only these values. * is a wildcard.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        labels:
+                          description: Labels that the object must not have.
+                          items:
+                            properties:
+                              key:
+                                description: The key. * is a wildcard.
+                                type: string
+                              pattern:
+                                description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                                type: string
+                              values:
+                                description: Forbid only these values. * is a wildcard.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     labels:
                       description: Labels that the object must have.
                       items:
                         properties:
+                          immutable:
+                            description: Once the key has a good value, a user may not change or remove it.
+                            type: boolean
                           key:
-                            description: The key, which must have a value that is not empty.
+                            description: The key, which must have a value that is not empty. With optional, * is a wildcard.
+                            type: string
+                          optional:
+                            description: Judge the key only where it is present.
+                            type: boolean
+                          pattern:
+                            description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
                             type: string
                           values:
                             description: The values that it may have. * is a wildcard.
@@ -1201,6 +1301,9 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    message:
+                      description: Added to each warning, refusal and finding, such as a link to your own guide.
+                      type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 target:
@@ -1256,8 +1359,14 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
+                  type: integer
                 inProgress:
                   description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -1566,8 +1675,17 @@ spec:
                       description: Annotations that the object must have.
                       items:
                         properties:
+                          immutable:
+                            description: Once the key has a good value, a user may not change or remove it.
+                            type: boolean
                           key:
-                            description: The key, which must have a value that is not empty.
+                            description: The key, which must have a value that is not empty. With optional, * is a wildcard.
+                            type: string
+                          optional:
+                            description: Judge the key only where it is present.
+                            type: boolean
+                          pattern:
+                            description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
                             type: string
                           values:
                             description: The values that it may have. * is a wildcard.
@@ -1579,12 +1697,91 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    exempt:
+                      description: Objects that may fall short. They are counted as exempt.
+                      items:
+                        properties:
+                          kind:
+                            description: Exempt only objects of this kind.
+                            type: string
+                          name:
+                            description: The object's name, which for pods is their workload's. * is a wildcard.
+                            type: string
+                          namespace:
+                            description: The object's namespace. * is a wildcard. Leave it out for a cluster-scoped object, and in a MetadataPolicy.
+                            type: string
+                          reason:
+                            description: Why it is exempt. Reports show this.
+                            type: string
+                          until:
+                            description: When the exemption ends, such as 2027-04-01T00:00:00Z.
+                            type: string
+                        required:
+                          - name
+                          - reason
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    forbid:
+                      description: Keys, or values of keys, that the object must not have.
+                      properties:
+                        annotations:
+                          description: Annotations that the object must not have.
+                          items:
+                            properties:
+                              key:
+                                description: The key. * is a wildcard.
+                                type: string
+                              pattern:
+                                description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                                type: string
+                              values:
+                                description: Forbid only these values. * is a wildcard.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        labels:
+                          description: Labels that the object must not have.
+                          items:
+                            properties:
+                              key:
+                                description: The key. * is a wildcard.
+                                type: string
+                              pattern:
+                                description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                                type: string
+                              values:
+                                description: Forbid only these values. * is a wildcard.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                              - key
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     labels:
                       description: Labels that the object must have.
                       items:
                         properties:
+                          immutable:
+                            description: Once the key has a good value, a user may not change or remove it.
+                            type: boolean
                           key:
-                            description: The key, which must have a value that is not empty.
+                            description: The key, which must have a value that is not empty. With optional, * is a wildcard.
+                            type: string
+                          optional:
+                            description: Judge the key only where it is present.
+                            type: boolean
+                          pattern:
+                            description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
                             type: string
                           values:
                             description: The values that it may have. * is a wildcard.
@@ -1596,6 +1793,9 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
+                    message:
+                      description: Added to each warning, refusal and finding, such as a link to your own guide.
+                      type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 target:
@@ -1651,8 +1851,14 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
+                  type: integer
                 inProgress:
                   description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -1858,8 +2064,14 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
+                  type: integer
                 inProgress:
                   description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.
@@ -2113,8 +2325,14 @@ spec:
                 conflicts:
                   description: Objects on which the policy cannot have its way.
                   type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
+                  type: integer
                 inProgress:
                   description: Pods that are being replaced by a surge. Absent when there are none.
+                  type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
                   type: integer
                 matched:
                   description: Objects that the policy matches.

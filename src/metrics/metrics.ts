@@ -18,6 +18,7 @@ export interface Gauges {
   plainRoutes(): number;
   conflicts(): number;
   problems(): Iterable<readonly [namespace: string, reason: string, objects: number]>;
+  judged(): Iterable<readonly [namespace: string, objects: number]>;
   queueDepth(lane: 'urgent' | 'live' | 'backfill'): number;
   /** Seconds since each watch last heard from the API server. */
   staleness(): Iterable<readonly [resource: string, seconds: number]>;
@@ -152,6 +153,14 @@ function registerGauges(gauges: Gauges, registry: Registry): void {
     ['namespace', 'reason'],
     (metric) => {
       for (const [namespace, reason, objects] of gauges.problems()) metric.set({ namespace, reason }, objects);
+    },
+  );
+  gauge(
+    'chaperone_judged_objects',
+    'Objects that a requirement judges, by their namespace. Counted by the leader.',
+    ['namespace'],
+    (metric) => {
+      for (const [namespace, objects] of gauges.judged()) metric.set({ namespace }, objects);
     },
   );
   gauge('chaperone_queue_depth', 'Objects waiting to be reconciled.', ['lane'], (metric) => {

@@ -1,3 +1,4 @@
+import { GROUP } from './names.js';
 import { groupOf, type ApiResource } from './objects.js';
 import { isDnsSubdomain, quote } from './syntax.js';
 
@@ -120,4 +121,11 @@ export interface KindDefinition {
   readonly scale?: { readonly replicasPath: readonly string[]; readonly selectorPath?: readonly string[] };
   /** The OpenAPI schema of each version. */
   readonly schemas: ReadonlyMap<string, unknown>;
+}
+
+/** Those of these kinds that Chaperone is given, and that are neither Kubernetes' own nor policies. */
+export function customKindsAmong(kinds: Iterable<KindInfo | undefined>): KindId[] {
+  return [...kinds]
+    .flatMap((info) => (info?.managed && info.group !== GROUP ? kindId(info.group, info.kind) : []))
+    .filter((kind) => builtInResource(kind) === undefined);
 }

@@ -13,3 +13,12 @@ export const DEFAULT_NAMESPACE = 'chaperone-system';
 export const LAST_APPLIED_ANNOTATION = 'kubectl.kubernetes.io/last-applied-configuration';
 export const MIRROR_POD_ANNOTATION = 'kubernetes.io/config.mirror';
 export const REVISION_ANNOTATION = 'deployment.kubernetes.io/revision';
+
+/** The annotations in which Chaperone keeps its own records. No user writes them. */
+export const RECORD_ANNOTATIONS: readonly string[] = [
+  'ledger',
+  'disruption-policy',
+  'replacing',
+  'added',
+  'shutdown-delayed',
+].map((name) => KEY_PREFIX + name);

@@ -9,6 +9,9 @@ export interface Outcome {
   readonly editors: readonly PolicyId[];
   /** Audited and paused policies that would change it. */
   readonly audited: readonly PolicyId[];
+  /** Policies whose requirements judge it, and those of them that exempt it. */
+  readonly judged?: readonly PolicyId[] | undefined;
+  readonly exempt?: readonly PolicyId[] | undefined;
   readonly problems: readonly Skip[];
   /** The subset of `problems` that arose while the plan was being carried out. */
   readonly failures?: readonly Skip[];
@@ -24,6 +27,6 @@ export function isWaiting({ severity }: Skip): boolean {
 }
 
 /** The IDs of the policies, and the keys of the objects, that an outcome depends on. */
-export function mentionsOf({ matched, editors, audited, problems, reads }: Outcome): string[] {
-  return [...matched, ...editors, ...audited, ...problems.map(({ by }) => by), ...reads];
+export function mentionsOf({ matched, editors, audited, judged = [], problems, reads }: Outcome): string[] {
+  return [...matched, ...editors, ...audited, ...judged, ...problems.map(({ by }) => by), ...reads];
 }

@@ -10,7 +10,7 @@ import { Interner } from '../kube/interner.js';
 import { sameJson } from '../model/json.js';
 import { parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
-import { Multimap } from '../model/multimap.js';
+import { addCount, Multimap } from '../model/multimap.js';
 import type { KubeObject } from '../model/objects.js';
 import { mentionsOf, type Outcome } from './outcome.js';
 import { QueryIndex } from './query-index.js';
@@ -52,6 +52,7 @@ export class Outcomes {
       names: this.names.asSet(group),
     })),
   );
+  private readonly judgedIn = new Map<string, number>();
   private readonly interner = new Interner(INTERNER_BUDGET);
   private readonly queries: QueryIndex;
 
@@ -130,6 +131,11 @@ export class Outcomes {
     return [...counts.values()];
   }
 
+  /** The objects that a requirement judges, by namespace. A Namespace is in itself. */
+  countJudged(): Iterable<[namespace: string, objects: number]> {
+    return this.judgedIn;
+  }
+
   tally(id: PolicyId): Tally {
     return this.tallies.of(id);
   }
@@ -160,12 +166,12 @@ export class Outcomes {
     collection.groupOf.set(name, group);
     collection.lastJoined = group;
     this.names.add(group, name);
-    this.tallies.count(outcome, 1);
+    this.count(name, group, 1);
   }
 
   private leave(name: string, group: Group): void {
     const { collection, outcome } = group;
-    this.tallies.count(outcome, -1);
+    this.count(name, group, -1);
     this.names.delete(group, name);
     collection.groupOf.delete(name);
     if (collection.groupOf.size === 0) this.collections.delete(collection.prefix);
@@ -177,13 +183,32 @@ export class Outcomes {
     if (collection.lastJoined === group) collection.lastJoined = undefined;
   }
 
+  private count(name: string, { collection, outcome }: Group, change: 1 | -1): void {
+    this.tallies.count(outcome, change);
+    if (outcome.judged === undefined) return;
+    const { kind, namespace = '' } = parseKey(collection.prefix);
+    addCount(this.judgedIn, kind === 'Namespace' ? name : namespace, change);
+  }
+
   /** Returns a copy that takes less memory. V8 reserves 17 entries for an array that was built by appending. */
-  private compacted({ matched, editors, audited, problems, failures, undelayed, reads }: Outcome): Outcome {
+  private compacted({
+    matched,
+    editors,
+    audited,
+    judged,
+    exempt,
+    problems,
+    failures,
+    undelayed,
+    reads,
+  }: Outcome): Outcome {
     const share = (ids: readonly PolicyId[]): readonly PolicyId[] => this.interner.json(ids.slice());
     return {
       matched: share(matched),
       editors: share(editors),
       audited: share(audited),
+      judged: judged && share(judged),
+      exempt: exempt && share(exempt),
       problems: problems.length === 0 ? NONE : problems.slice(),
       failures,
       undelayed,

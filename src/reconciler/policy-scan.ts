@@ -1,4 +1,5 @@
 /** Finds the cached objects that changed policies may concern. One pass over a kind serves all of them. */
+import type { ClusterView } from '../engine/contract/behaviour.js';
 import type { Policy, PolicyId, Reach } from '../engine/contract/policy.js';
 import { declaredIn } from '../engine/ledger/declared.js';
 import { readLedger, undoEdits } from '../engine/ledger/ledger.js';
@@ -8,7 +9,6 @@ import { PolicyIndex } from '../engine/policies/policy-index.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { forEachInSlices } from '../kube/time-slice.js';
 import { namespaceOf } from '../model/keys.js';
-import { builtInResource } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { TEMPLATED_KINDS } from '../model/workloads.js';
 import { CachedView } from '../views/cached-view.js';
@@ -25,7 +25,7 @@ export async function reachedBy(
   const current = [...changed.keys()].map((id) => state.policies.get(id)).filter((policy) => policy?.valid === true);
   const searches = [
     ...current.map(ignoringNamespaceLabels),
-    ...judgingWorkloads(context, [...current, ...[...changed.values()].flat()]),
+    ...judgingWorkloads(view, [...current, ...[...changed.values()].flat()]),
   ];
   const reached = new Map([...changed.keys()].map((id): [PolicyId, KubeObject[]] => [id, []]));
 
@@ -70,14 +70,11 @@ function ignoringNamespaceLabels(policy: Policy): Policy {
  * A requirement on pods or claims is judged on their workload, by those that it would get. While there is one, any
  * policy that edits them, or did so, can change that verdict. Returns those policies, reaching for workloads.
  */
-function judgingWorkloads({ state }: LeaderContext, policies: readonly Policy[]): Policy[] {
-  const judged = state.policies.current.all
+function judgingWorkloads({ policies: { all }, customKinds }: ClusterView, policies: readonly Policy[]): Policy[] {
+  const judged = all
     .flatMap((policy) => (policy.valid && policy.reach.reportsOn?.length ? policy.reach.kinds : []))
     .filter((kind) => kind === 'Pod' || kind === 'PersistentVolumeClaim');
-  const kinds = state
-    .caches()
-    .map(([kind]) => kind)
-    .filter((kind) => TEMPLATED_KINDS.includes(kind) || builtInResource(kind) === undefined);
+  const kinds = [...TEMPLATED_KINDS, ...customKinds];
   const forWorkloads = ({ namespaces }: Reach): Reach => ({ kinds, namespaces });
   return policies
     .filter(({ reach }) => judged.some((kind) => reach.kinds.includes(kind)))

@@ -1,4 +1,5 @@
 /** The status that a policy should have. */
+import type { Obstacle } from '../engine/contract/behaviour.js';
 import type { StoredPolicy } from '../engine/contract/policy.js';
 import {
   MAX_PROBLEMS,
@@ -15,7 +16,7 @@ export interface Progress {
   readonly tally: Tally;
   /** Objects that this generation has not reached yet. */
   readonly unreached: number;
-  readonly obstacles: readonly Pick<Problem, 'reason' | 'message'>[];
+  readonly obstacles: readonly Omit<Obstacle, 'path'>[];
 }
 
 type Readiness = Pick<Condition, 'status' | 'reason' | 'message'>;
@@ -28,25 +29,31 @@ export function statusOf(
 ): PolicyStatus {
   const { tally, unreached } = progress;
   const observedGeneration = policy.object.metadata.generation ?? 0;
-  const obstacles = policy.valid
+  const obstacles: Progress['obstacles'] = policy.valid
     ? progress.obstacles
     : policy.faults.map((fault) => ({ reason: 'Invalid', message: formatFault(fault) }));
-  const readiness = readinessOf(policy, { ...progress, obstacles });
+  const readiness = readinessOf(policy, { ...progress, obstacles: obstacles.filter(({ harmless }) => !harmless) });
   const before = readyCondition(previous);
   const lastTransitionTime =
     before?.status === readiness.status ? before.lastTransitionTime : now.toISOString().replace(/\.\d+/, '');
-  const own = obstacles.map(({ reason, message }) => ({ object: policy.id, reason, message }));
+  // Harmless obstacles may be many, and must leave room for the objects' problems.
+  const listed = (isHarmless: boolean): Problem[] =>
+    obstacles
+      .filter(({ harmless = false }) => harmless === isHarmless)
+      .map(({ reason, message }) => ({ object: policy.id, reason, message }));
   const hasDelay = policy.valid && valueAt(policy.spec, ['shutdownDelay']) !== undefined;
   return {
     observedGeneration,
     matched: tally.matched,
+    judged: tally.judged || undefined,
+    exempt: tally.exempt || undefined,
     pending: Math.max(unreached, tally.waiting + tally.wouldChange),
     inProgress: tally.inProgress || undefined,
     surges: tally.surges.length > 0 ? tally.surges : undefined,
     // Someone may be waiting for this count to be 0, so it is left out until every workload has been counted.
     podsWithoutShutdownDelay: hasDelay && unreached === 0 ? tally.undelayed : undefined,
     conflicts: tally.conflicts,
-    problems: [...own, ...tally.problems].slice(0, MAX_PROBLEMS),
+    problems: [...listed(false), ...listed(true).slice(0, MAX_PROBLEMS / 2), ...tally.problems].slice(0, MAX_PROBLEMS),
     conditions: [{ type: 'Ready', ...readiness, observedGeneration, lastTransitionTime }],
   };
 }

@@ -89,6 +89,10 @@ export class Reconciler {
     return this.context.outcomes.countProblems();
   }
 
+  judged(): Iterable<[namespace: string, objects: number]> {
+    return this.context.outcomes.countJudged();
+  }
+
   get conflicts(): number {
     return this.context.outcomes.countConflicts();
   }

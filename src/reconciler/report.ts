@@ -40,10 +40,14 @@ export function outcomeOf(plan: Plan, audits: readonly Audit[], reads: Iterable<
   const undelayed = [...plan.skips, ...audits].flatMap(({ by, newPods }) =>
     newPods?.lacking ? [[by, newPods.lacking] as const] : [],
   );
+  const idsOf = (judges: Plan['judged']): string[] | undefined =>
+    judges.length > 0 ? judges.map(({ by }) => by) : undefined;
   return {
     matched: [...plan.matched, ...audits.filter(({ matched }) => matched).map(({ by }) => by)],
     editors: [...new Set([...plan.edits, ...plan.changes, ...plan.companions, ...plan.actions].map(({ by }) => by))],
     audited: changing.map(({ by }) => by),
+    judged: idsOf(plan.judged),
+    exempt: idsOf(plan.judged.filter(({ isExempt }) => isExempt)),
     problems: problems
       .filter(isProblem)
       .map(({ by, severity, reason, message, surge }) =>

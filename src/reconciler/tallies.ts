@@ -7,6 +7,8 @@ import { isWaiting, type Outcome } from './outcome.js';
 
 interface Counts {
   matched: number;
+  judged: number;
+  exempt: number;
   conflicts: number;
   wouldChange: number;
   inProgress: number;
@@ -38,7 +40,16 @@ export interface Troubled {
   readonly names: Iterable<string>;
 }
 
-const NO_COUNTS: Counts = { matched: 0, conflicts: 0, wouldChange: 0, inProgress: 0, undelayed: 0, waiting: 0 };
+const NO_COUNTS: Counts = {
+  matched: 0,
+  judged: 0,
+  exempt: 0,
+  conflicts: 0,
+  wouldChange: 0,
+  inProgress: 0,
+  undelayed: 0,
+  waiting: 0,
+};
 
 export class Tallies {
   private readonly counts = new Map<PolicyId, Counts>();
@@ -48,8 +59,10 @@ export class Tallies {
   constructor(private readonly troubledBy: (id: PolicyId) => Troubled[]) {}
 
   /** Counts one object more with this outcome, or one fewer. */
-  count({ matched, audited, problems, undelayed = [] }: Outcome, change: 1 | -1): void {
+  count({ matched, audited, judged = [], exempt = [], problems, undelayed = [] }: Outcome, change: 1 | -1): void {
     this.add('matched', matched, change);
+    this.add('judged', judged, change);
+    this.add('exempt', exempt, change);
     this.add('wouldChange', audited, change);
     for (const [by, pods] of undelayed) this.add('undelayed', [by], change * pods);
     if (problems.length === 0) return;

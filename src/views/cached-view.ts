@@ -14,7 +14,7 @@ import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
-import type { KindId, KindInfo } from '../model/kinds.js';
+import { customKindsAmong, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { candidatesFor } from './candidates.js';
@@ -70,6 +70,10 @@ export class CachedView extends FetchingView implements ClusterView {
 
   get policies(): PolicySet {
     return this.state.policies.current;
+  }
+
+  get customKinds(): KindId[] {
+    return customKindsAmong(this.state.caches().map(([kind]) => this.state.kind(kind)));
   }
 
   kind(kind: KindId): KindInfo | undefined {

@@ -5,7 +5,7 @@ import type { PolicySet } from '../engine/policies/policy-set.js';
 import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
 import { InputError } from '../model/errors.js';
 import { keyOf, keyOfObject, type ObjectKey, type ObjectRef } from '../model/keys.js';
-import { kindId, kindOf, type KindId, type KindInfo } from '../model/kinds.js';
+import { customKindsAmong, kindId, kindOf, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { ObjectStore } from '../model/store.js';
@@ -67,6 +67,10 @@ export class RemoteView extends FetchingView implements ClusterView {
     for (const object of listed ?? []) if (!this.objects.has(keyOfObject(object))) this.put(object);
     this.collections.set(collectionOf(kind, namespace), listed !== undefined);
     return listed;
+  }
+
+  get customKinds(): KindId[] {
+    return customKindsAmong(this.kinds);
   }
 
   kind(kind: KindId): KindInfo | undefined {

@@ -6,7 +6,15 @@ import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
 import { kindDefinedBy } from '../model/custom-kinds.js';
 import type { ObjectRef } from '../model/keys.js';
-import { BUILT_IN_RESOURCES, kindId, kindOf, pluralOf, type KindId, type KindInfo } from '../model/kinds.js';
+import {
+  BUILT_IN_RESOURCES,
+  customKindsAmong,
+  kindId,
+  kindOf,
+  pluralOf,
+  type KindId,
+  type KindInfo,
+} from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { ObjectStore } from '../model/store.js';
@@ -42,6 +50,10 @@ export class StaticView implements ClusterView {
 
   remove(object: KubeObject): void {
     this.storeOf(kindOf(object)).delete(object.metadata.namespace, object.metadata.name ?? '');
+  }
+
+  get customKinds(): KindId[] {
+    return customKindsAmong(this.kinds.values());
   }
 
   kind(kind: KindId): KindInfo | undefined {

@@ -175,6 +175,7 @@ describe.skipIf(helm === '' || promtool === '')('the alert rules', () => {
       plainRoutes: () => 0,
       conflicts: () => 2,
       problems: () => [['team-a', 'MissingRequired', 2]],
+      judged: () => [['team-a', 5]],
       queueDepth: () => 0,
       staleness: () => [['pods', 1]],
       certificateExpiry: () => undefined,

@@ -5,7 +5,7 @@ import type { Subject } from '../../engine/contract/subject.js';
 import { unknown, type Unknown } from '../../engine/contract/view.js';
 import { mismatchOf } from '../../engine/policies/match.js';
 import { withDescendants } from '../../model/children.js';
-import { policiesDenying } from '../requirements/required.js';
+import { policiesDenying } from '../requirements/rules.js';
 import { RETURNS_ANNOTATION, returnValuesOf } from './expiry-annotations.js';
 import { parentReachOf } from './parents.js';
 import { inheritancePolicies, isAllowed } from './policy.js';

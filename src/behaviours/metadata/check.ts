@@ -8,7 +8,9 @@ import type { Settings } from '../../model/settings.js';
 import { quote } from '../../model/syntax.js';
 import { rollsOutTemplate, templateLabelsPath } from '../../model/workloads.js';
 import { reservedLabelFaults } from '../node-pools/reserved-labels.js';
-import { wildcardFaults, wildcardWarnings } from '../requirements/wildcards.js';
+import { checkRequirements, hasRules, type OwnEdit } from '../requirements/check.js';
+import { staleExemptions } from '../requirements/exemptions.js';
+import { requires } from '../requirements/rules.js';
 import type { MetadataSpec } from './policy.js';
 import { setsLabels } from './template.js';
 
@@ -24,6 +26,7 @@ function clusterScoped(kind: string): string {
 }
 
 export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: PolicyKind; settings: Settings }): Review {
+  const required = spec.require && checkRequirements(spec.require, ownEditsOf(spec), kind.namespaced);
   const faults = [
     ...kindFaults(spec.match.kinds, KINDS, (target) => {
       if (kind.namespaced && isClusterScopedBuiltIn(target)) return clusterScoped(target);
@@ -32,37 +35,54 @@ export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: Poli
     }),
     ...labelsPathFaults(spec),
     ...contradictions(spec),
-    ...wildcardFaults(spec.require),
+    ...(required?.faults ?? []),
     ...(spec.match.kinds.includes('Node') ? reservedLabelFaults(spec.labels ?? {}, settings) : []),
   ];
   const warnings = [
     ...Object.entries(spec.annotations ?? {}).flatMap(([key, value]) =>
       templateWarning(['spec', 'annotations', key], value),
     ),
-    ...wildcardWarnings(spec.require),
+    ...(required?.warnings ?? []),
   ];
   const notices = podNameNotices(spec);
   if (spec.target === 'PodTemplate') {
     if (!setsLabels(spec)) warnings.push(TARGET_UNUSED);
     else if (spec.match.kinds.map(parseKind).some(rollsOutTemplate)) notices.push(TARGET_RESTARTS);
   }
-  const edits = [
-    spec.labelsFrom,
-    spec.require?.labels,
-    spec.require?.annotations,
-    spec.labels,
-    spec.annotations,
-    spec.labelsFromNamespace,
-    spec.removeAnnotations,
-  ];
-  if (edits.every((field) => Object.keys(field ?? {}).length === 0)) warnings.push('the policy asks for no edit');
+  const edits = [spec.labelsFrom, spec.labels, spec.annotations, spec.labelsFromNamespace, spec.removeAnnotations];
+  if (!hasRules(spec.require) && edits.every((field) => Object.keys(field ?? {}).length === 0))
+    warnings.push('the policy asks for no edit');
   return { faults, warnings, notices };
 }
 
-export function obstacles({ spec, kind }: Policy<MetadataSpec>, view: ClusterView): Obstacle[] {
-  return kindObstacles(spec.match.kinds, KINDS, view, (info, target) =>
+export function obstacles(policy: Policy<MetadataSpec>, view: ClusterView): Obstacle[] {
+  const { spec, kind } = policy;
+  const ofKinds = kindObstacles(spec.match.kinds, KINDS, view, (info, target) =>
     kind.namespaced && !info.namespaced ? clusterScoped(target) : undefined,
   );
+  return [...ofKinds, ...(requires(policy) ? staleExemptions(policy, view) : [])];
+}
+
+/** What the policy does to the keys of the objects that it also judges. A template's labels are not among those. */
+function ownEditsOf(spec: MetadataSpec): OwnEdit[] {
+  const { labels = {}, annotations = {}, labelsFromNamespace = [], labelsFrom = [], removeAnnotations = [] } = spec;
+  const ofLabels = [
+    ...Object.entries(labels).map(([key, value]) => ({ key, value, path: ['spec', 'labels', key] })),
+    ...labelsFromNamespace.map((key, index) => ({ key, path: ['spec', 'labelsFromNamespace', index] })),
+    ...labelsFrom.map(({ key, default: value }, index) => ({ key, value, path: ['spec', 'labelsFrom', index] })),
+  ];
+  const ofAnnotations = [
+    ...Object.entries(annotations).map(([key, value]) => ({ key, value, path: ['spec', 'annotations', key] })),
+    ...removeAnnotations.map((key, index) => ({
+      key,
+      removes: true as const,
+      path: ['spec', 'removeAnnotations', index],
+    })),
+  ];
+  return [
+    ...(spec.target === 'PodTemplate' ? [] : ofLabels).map((edit) => ({ ...edit, at: 'label' as const })),
+    ...ofAnnotations.map((edit) => ({ ...edit, at: 'annotation' as const })),
+  ];
 }
 
 /** Only a bare pod and a StatefulSet's numbered pod have a name that is known beforehand. */
@@ -93,16 +113,5 @@ function contradictions(spec: MetadataSpec): Fault[] {
     seen.add(key);
     return [];
   });
-  const toRemove = new Set(spec.removeAnnotations);
-  const removed = (spec.require?.annotations ?? []).flatMap(({ key }, index): Fault[] =>
-    toRemove.has(key)
-      ? [{ path: ['spec', 'require', 'annotations', index, 'key'], message: 'is also in spec.removeAnnotations' }]
-      : [],
-  );
-  return [
-    ...repeated,
-    ...removed,
-    ...alsoIn('labelsFromNamespace', 'labels'),
-    ...alsoIn('removeAnnotations', 'annotations'),
-  ];
+  return [...repeated, ...alsoIn('labelsFromNamespace', 'labels'), ...alsoIn('removeAnnotations', 'annotations')];
 }

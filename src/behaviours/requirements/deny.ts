@@ -8,9 +8,9 @@ import { own } from '../../model/json.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { TEMPLATED_KINDS } from '../../model/workloads.js';
-import { idOf, kindsWithRequirements, unmetBy, type Unmet } from './judge.js';
-import type { RequiringPolicy } from './required.js';
 import { isRollback } from './revisions.js';
+import type { RequiringPolicy } from './rules.js';
+import { kindsWithRequirements } from './verdicts.js';
 
 /** What a hook runs, and what that needs. Anyone can call an object a hook, so a Service or a claim is never spared. */
 // prettier-ignore
@@ -18,16 +18,12 @@ const HOOK_KINDS: readonly KindId[] = [
   'Job', 'Pod', 'ServiceAccount', 'ConfigMap', 'Secret', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding', 'NetworkPolicy',
 ];
 
-export function deniedBy({ object, kind, request }: Subject, unmet: readonly Unmet[], view: ClusterView): Unmet[] {
-  const denying = unmet.filter(({ policy }) => mayRefuse(policy, kind));
-  if (denying.length === 0 || request === undefined || isKubernetes(request)) return [];
-  const { oldObject } = request;
-  if (isHook(oldObject ?? object)) return [];
-  const unmetBefore = new Set(oldObject ? unmetBy(oldObject, view, false, true).map(idOf) : []);
-  const broken = denying.filter((each) => !unmetBefore.has(idOf(each)));
+/** Whether the write passes with a warning, whatever it breaks. */
+export function isSpared({ object, request }: Subject, view: ClusterView): boolean {
+  if (request === undefined || isKubernetes(request) || isHook(request.oldObject ?? object)) return true;
   // An operator scales up by creating claims, Jobs and Services, and nobody would see one of those refused.
-  if (broken.length === 0 || mayHaveController(object, view)) return [];
-  return oldObject && isRollback(object, oldObject, view) ? [] : broken;
+  if (mayHaveController(object, view)) return true;
+  return request.oldObject !== undefined && isRollback(object, request.oldObject, view);
 }
 
 /** Whether a write is judged by its pods. Those of a Job are left to its CronJob, if that exists. */
@@ -47,8 +43,8 @@ function mayHaveController(object: KubeObject, view: ClusterView): boolean {
  * A namespaced policy acts for its author, whose rights were checked on the kinds in its scope and on no other. So its
  * requirement on Pods refuses a custom workload only if it names that kind too.
  */
-function mayRefuse({ spec, namespace, reach }: RequiringPolicy, kind: KindId): boolean {
-  return spec.require?.action === 'Deny' && (namespace === undefined || scopeOf(reach).kinds.includes(kind));
+export function mayRefuse({ spec, namespace, reach }: RequiringPolicy, kind: KindId): boolean {
+  return spec.require.action === 'Deny' && (namespace === undefined || scopeOf(reach).kinds.includes(kind));
 }
 
 /**

@@ -2,17 +2,16 @@
  * The field `require` of the metadata policies. It edits nothing. It reports in every mode, and under `Enforce` it also
  * warns of a write or refuses it.
  */
-import type { Behaviour, ClusterView } from '../../engine/contract/behaviour.js';
-import { skip, unknownReason } from '../../engine/contract/findings.js';
-import { controllerChain } from '../../engine/contract/lookups.js';
-import type { Subject } from '../../engine/contract/subject.js';
-import { isMadeByWorkload } from '../../model/children.js';
+import type { Behaviour } from '../../engine/contract/behaviour.js';
+import { skip, type Finding } from '../../engine/contract/findings.js';
 import { CLAIM_TEMPLATES } from '../../model/claims.js';
-import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
-import { answersForPods, deniedBy } from './deny.js';
-import { unmetBy, type Unmet } from './judge.js';
+import { endOf } from './exemptions.js';
+import { requirementsSection } from './explain.js';
 import { namespaceWarnings } from './namespace-change.js';
+import { verdictsOn, withoutThoseOfWorkload, type Verdict } from './verdicts.js';
+import { wordVerdict } from './wording.js';
+import { MAX_WORDED, objectionsTo } from './writes.js';
 
 export const requirements: Behaviour = {
   policyKinds: [],
@@ -27,65 +26,51 @@ export const requirements: Behaviour = {
     atAdmission: true,
   })),
   reach: () => ({ kinds: [] }),
+  explain: { section: (object, _plan, view) => requirementsSection(object, view) },
 
   plan({ object, kind, request, creating, assume, keysOnly }, _policies, view) {
     // A write is judged by the validating webhook, which sees it after every other webhook's edits.
     if (request !== undefined || assume !== undefined || keysOnly) return [];
-    const unmet = unmetBy(object, view, creating);
-    const reported = kind === 'Pod' && unmet.length > 0 ? notOnWorkload(object, unmet, view) : unmet;
-    return reported.map(({ policy, reason }) => skip(policy.id, reason));
+    const verdicts = verdictsOn(object, view, { creating });
+    return verdicts.length === 0
+      ? []
+      : findingsOf(kind === 'Pod' ? withoutThoseOfWorkload(object, verdicts, view) : verdicts);
   },
 
   checkObject: (subject, _policies, view) =>
-    judgeWrite(subject, view).denied.map(({ policy, reason, path }) => ({
+    objectionsTo(subject, view).denied.map(({ policy: { id }, reason, message, path }) => ({
+      by: id,
+      reason,
       path,
-      message: `${policy.id}: ${reason.message}`,
+      message: `${id}: ${message}`,
     })),
 
   warnOfWrite(subject, view) {
     const oldNamespace = subject.kind === 'Namespace' ? subject.request?.oldObject : undefined;
     return [
-      ...judgeWrite(subject, view).warned.map(({ policy, reason }) => `${policy.id}: ${reason.message}`),
+      ...objectionsTo(subject, view).warned.map(({ policy, message }) => `${policy.id}: ${message}`),
       ...(oldNamespace ? namespaceWarnings(subject.object, oldNamespace, view) : []),
     ];
   },
 };
 
-/** One fault in a template is one problem, on the workload, however many pods have it. A pod reports only the rest. */
-function notOnWorkload(pod: KubeObject, unmet: readonly Unmet[], view: ClusterView): readonly Unmet[] {
-  const { ancestors, broken } = controllerChain(pod, view);
-  const lookup = broken?.lookup;
-  // A pod whose controller has gone is about to follow it.
-  if (lookup?.state === 'absent') return [];
-  if (lookup?.lasting === false) return unmet.map((each) => ({ ...each, reason: unknownReason(lookup.why) }));
-  const workload = ancestors.find((ancestor) => !isMadeByWorkload(ancestor));
-  const theirs = workload ? unmetBy(workload, view, false).filter(({ on }) => on === 'pods') : [];
-  const idOf = ({ policy, reason }: Unmet): string => JSON.stringify([policy.id, reason.slot]);
-  const reported = new Set(theirs.map(idOf));
-  return unmet.filter((each) => !reported.has(idOf(each)));
-}
-
-interface Judgement {
-  readonly denied: readonly Unmet[];
-  readonly warned: readonly Unmet[];
-}
-
-/** One review asks for the refusals and for the warnings, with the same subject. */
-const judgements = new WeakMap<Subject, Judgement>();
-
-function judgeWrite(subject: Subject, view: ClusterView): Judgement {
-  const { object, kind, creating } = subject;
-  const known = judgements.get(subject);
-  if (known !== undefined) return known;
-  const isJudged =
-    subject.request !== undefined && view.kind(kind)?.managed !== false && !(kind === 'Pod' && controllerOf(object));
-  // What cannot be read refuses nothing.
-  const unmet = (isJudged ? unmetBy(object, view, creating, answersForPods(subject, view)) : []).filter(
-    ({ policy, reason }) => policy.spec.mode === 'Enforce' && reason.severity !== 'unknown',
-  );
-  const denied = deniedBy(subject, unmet, view);
-  const refused = new Set(denied);
-  const judgement = { denied, warned: unmet.filter((each) => !refused.has(each)) };
-  judgements.set(subject, judgement);
-  return judgement;
+function findingsOf(verdicts: readonly Verdict[]): Finding[] {
+  const unmet = verdicts.filter(({ isMet }) => !isMet);
+  const exempt = unmet.filter(({ state }) => state === 'exempt');
+  const judges = [...new Set(verdicts.map(({ policy }) => policy))];
+  // A note must not take the place of a problem.
+  const worded = [...unmet.filter(({ state }) => state !== 'exempt'), ...exempt].slice(0, MAX_WORDED);
+  return [
+    ...judges.map((judge): Finding => ({
+      type: 'judged',
+      by: judge.id,
+      isExempt: exempt.some(({ policy }) => policy === judge),
+    })),
+    ...worded.map((verdict) => {
+      const { severity, reason, message, slot } = wordVerdict(verdict);
+      return skip(verdict.policy.id, { severity, reason, message, slot });
+    }),
+    // Nothing is written when an exemption ends, so no watch would have the object planned again.
+    ...exempt.flatMap(({ exemption }): Finding[] => (exemption ? [{ type: 'requeue', at: endOf(exemption) }] : [])),
+  ];
 }

@@ -8,9 +8,10 @@ import { nameOf } from '../../model/keys.js';
 import type { KindId } from '../../model/kinds.js';
 import { apiVersionOf, type KubeObject } from '../../model/objects.js';
 import { TEMPLATED_KINDS } from '../../model/workloads.js';
-import { idOf, kindsWithRequirements, unmetBy } from './judge.js';
 import { overlay } from './projection.js';
-import type { RequiringPolicy } from './required.js';
+import type { RequiringPolicy } from './rules.js';
+import { idOf, kindsWithRequirements, verdictsOn } from './verdicts.js';
+import { withAuthorsMessage } from './wording.js';
 
 /** Each workload is planned several times within one review, so a large namespace is judged by a sample. */
 const MAX_WORKLOADS_OF_A_KIND = 25;
@@ -24,17 +25,24 @@ export function namespaceWarnings(namespace: KubeObject, oldNamespace: KubeObjec
   const warnings = new Map<string, string>();
 
   const judge = (object: KubeObject, isStored: boolean): void => {
-    const unmet = unmetBy(object, after, !isStored).filter(
-      ({ policy, reason }) =>
-        policy.spec.mode === 'Enforce' && reason.severity !== 'unknown' && reaches(policy, oldNamespace, before),
+    const unmet = verdictsOn(object, after, { creating: !isStored }).filter(
+      ({ policy, rule, state }) =>
+        policy.spec.mode === 'Enforce' &&
+        rule === 'required' &&
+        state === 'failing' &&
+        reaches(policy, oldNamespace, before),
     );
-    const unmetBefore = new Set(unmet.length > 0 ? unmetBy(object, before, !isStored).map(idOf) : []);
+    const earlier = unmet.length > 0 ? verdictsOn(object, before, { creating: !isStored }) : [];
+    const unmetBefore = new Set(earlier.filter(({ isMet }) => !isMet).map(idOf));
     for (const { policy, slot, on } of unmet.filter((each) => !unmetBefore.has(idOf(each)))) {
       const loss = `${policy.id}: this change takes the required ${describeSlot(slot)} from`;
       const kind = { itself: object.kind, pods: 'Pod', claims: 'PersistentVolumeClaim' }[on];
       const example = isStored ? `, as with ${nameOf(object)}` : '';
       if (!warnings.has(loss))
-        warnings.set(loss, `${loss} each existing ${kind} that gets it from this namespace${example}`);
+        warnings.set(
+          loss,
+          withAuthorsMessage(`${loss} each existing ${kind} that gets it from this namespace${example}`, policy),
+        );
     }
   };
   for (const workload of workloadsIn(name, view)) judge(workload, true);

@@ -82,6 +82,9 @@ export function overlay(view: ClusterView, objects: readonly KubeObject[]): Clus
     settings,
     policies,
     now,
+    get customKinds() {
+      return view.customKinds;
+    },
     kind: (kind) => view.kind(kind),
     get: (ref) => among(ref) ?? view.get(ref),
     getLive: (ref) => among(ref) ?? view.getLive(ref),

@@ -6,7 +6,7 @@ import { isMadeByWorkload, withDescendants } from '../../model/children.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { TEMPLATED_KINDS } from '../../model/workloads.js';
-import { requires } from './required.js';
+import { requires } from './rules.js';
 
 /** The built-in workloads that a requirement on these kinds is judged on. */
 export function workloadKindsFor(kinds: readonly KindId[]): readonly KindId[] {

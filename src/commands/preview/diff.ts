@@ -66,7 +66,7 @@ function changesTo(effect: Effect): Line[] {
 
 function summaryOf({ effects, refusals, examined }: Report): string {
   const skipsUnder = (effect: Effect): Skip[] => [effect, ...(effect.children ?? [])].flatMap(({ skips }) => skips);
-  const isUnmet = ({ reason }: Skip): boolean => reason === 'MissingRequired';
+  const isUnmet = ({ reason }: Skip): boolean => reason === 'MissingRequired' || reason === 'Forbidden';
   const isAudited = ({ audits, children = [] }: Effect): boolean =>
     audits.some(({ wouldChange: steps }) => steps.length > 0) || children.some(isAudited);
   const audited = effects.filter(isAudited).length;

@@ -71,6 +71,7 @@ export async function clusterBackend(options: ServeOptions, log: Logger): Promis
     gauges: {
       leader: () => reconciler !== undefined,
       conflicts: () => reconciler?.conflicts ?? 0,
+      judged: () => reconciler?.judged() ?? [],
       problems: () => reconciler?.problems() ?? [],
       queueDepth: (lane) => reconciler?.queueDepth(lane) ?? 0,
       staleness: () => stalenessOf(state),

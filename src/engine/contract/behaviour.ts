@@ -55,6 +55,8 @@ export interface Obstacle {
   readonly message: string;
   /** It will not pass by itself, so the policy is refused. */
   readonly fatal?: boolean;
+  /** The policy works all the same, so it is reported and stays Ready. */
+  readonly harmless?: boolean;
 }
 
 export interface Behaviour<Spec extends CommonSpec = CommonSpec> {

@@ -81,6 +81,8 @@ export type Finding =
   | Want
   | Companion
   | { readonly type: 'match'; readonly by: string }
+  /** The policy's requirements apply to the object. It is exempt if it falls short with the policy's leave. */
+  | { readonly type: 'judged'; readonly by: string; readonly isExempt: boolean }
   | { readonly type: 'mismatch'; readonly by: string; readonly why: string }
   /** Keeps the policy's edits, or its one edit in `slot`, although nothing wants them now. */
   | { readonly type: 'hold'; readonly by: string; readonly slot?: Slot }

@@ -38,6 +38,7 @@ export interface Plan extends Settlement {
   /** Their rewrites are in `object` already. */
   readonly actions: readonly Action[];
   readonly matched: readonly PolicyId[];
+  readonly judged: readonly Extract<Finding, { type: 'judged' }>[];
   /** Other policies that the plan depends on. */
   readonly consulted: readonly PolicyId[];
   /** Policies that do not apply. Complete only with `exhaustive`. */
@@ -140,6 +141,7 @@ export function planOf(object: KubeObject, findings: readonly Finding[], idle: r
   const actions: Action[] = [];
   const skips: Skip[] = [];
   const matched: PolicyId[] = [];
+  const judged: Plan['judged'][number][] = [];
   const consulted: PolicyId[] = [];
   const mismatches: Plan['mismatches'][number][] = [];
   let requeueAt = Infinity;
@@ -148,6 +150,7 @@ export function planOf(object: KubeObject, findings: readonly Finding[], idle: r
     else if (finding.type === 'action') actions.push(finding);
     else if (finding.type === 'skip') skips.push(finding);
     else if (finding.type === 'match') matched.push(finding.by);
+    else if (finding.type === 'judged') judged.push(finding);
     else if (finding.type === 'consult') consulted.push(finding.policy);
     else if (finding.type === 'mismatch') mismatches.push(finding);
     else if (finding.type === 'requeue') requeueAt = Math.min(requeueAt, finding.at);
@@ -161,6 +164,7 @@ export function planOf(object: KubeObject, findings: readonly Finding[], idle: r
     companions,
     skips,
     matched,
+    judged,
     consulted,
     mismatches,
     idle,

@@ -65,7 +65,7 @@ export const labelSelector = z.strictObject({
   matchExpressions: z.array(requirement).optional().describe('Requirements that must all hold.'),
 });
 
-const namespacePattern = checkedText((name) =>
+export const namespacePattern = checkedText((name) =>
   isDnsLabel(name.replaceAll('*', 'a')) ? undefined : 'is not a valid namespace name',
 );
 

@@ -29,6 +29,10 @@ export const policyStatus = z
   .object({
     observedGeneration: z.int().describe('The generation that this status describes.'),
     matched: z.int().describe('Objects that the policy matches.'),
+    judged: z
+      .int()
+      .describe('Objects that its requirements judge. A workload counts for its pods. Absent when there are none.'),
+    exempt: z.int().describe('Those of them that fall short and are exempt. Absent when there are none.'),
     pending: z.int().describe('Objects still to be changed. Under Audit or Paused, those that Enforce would change.'),
     inProgress: z.int().describe('Pods that are being replaced by a surge. Absent when there are none.'),
     surges: z.array(surge).describe('Up to ten of those pods. Absent when there are none.'),

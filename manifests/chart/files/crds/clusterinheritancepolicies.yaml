@@ -324,6 +324,12 @@ spec:
                 matched:
                   description: Objects that the policy matches.
                   type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
+                  type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
+                  type: integer
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.
                   type: integer

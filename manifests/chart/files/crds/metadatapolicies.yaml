@@ -231,13 +231,22 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         properties:
                           key:
-                            description: The key, which must have a value that is not empty.
+                            description: The key, which must have a value that is not empty. With optional, * is a wildcard.
                             type: string
                           values:
                             description: The values that it may have. * is a wildcard.
                             type: array
                             items:
                               type: string
+                          pattern:
+                            description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                            type: string
+                          optional:
+                            description: Judge the key only where it is present.
+                            type: boolean
+                          immutable:
+                            description: Once the key has a good value, a user may not change or remove it.
+                            type: boolean
                     annotations:
                       description: Annotations that the object must have.
                       type: array
@@ -248,13 +257,95 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         properties:
                           key:
-                            description: The key, which must have a value that is not empty.
+                            description: The key, which must have a value that is not empty. With optional, * is a wildcard.
                             type: string
                           values:
                             description: The values that it may have. * is a wildcard.
                             type: array
                             items:
                               type: string
+                          pattern:
+                            description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                            type: string
+                          optional:
+                            description: Judge the key only where it is present.
+                            type: boolean
+                          immutable:
+                            description: Once the key has a good value, a user may not change or remove it.
+                            type: boolean
+                    forbid:
+                      description: Keys, or values of keys, that the object must not have.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        labels:
+                          description: Labels that the object must not have.
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - key
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                description: The key. * is a wildcard.
+                                type: string
+                              values:
+                                description: Forbid only these values. * is a wildcard.
+                                type: array
+                                items:
+                                  type: string
+                              pattern:
+                                description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                                type: string
+                        annotations:
+                          description: Annotations that the object must not have.
+                          type: array
+                          items:
+                            type: object
+                            required:
+                              - key
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                description: The key. * is a wildcard.
+                                type: string
+                              values:
+                                description: Forbid only these values. * is a wildcard.
+                                type: array
+                                items:
+                                  type: string
+                              pattern:
+                                description: An RE2 regular expression, in place of values. It matches anywhere in the value, unless it has ^ and $.
+                                type: string
+                    exempt:
+                      description: Objects that may fall short. They are counted as exempt.
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - reason
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          kind:
+                            description: Exempt only objects of this kind.
+                            type: string
+                          namespace:
+                            description: The object's namespace. * is a wildcard. Leave it out for a cluster-scoped object, and in a MetadataPolicy.
+                            type: string
+                          name:
+                            description: The object's name, which for pods is their workload's. * is a wildcard.
+                            type: string
+                          reason:
+                            description: Why it is exempt. Reports show this.
+                            type: string
+                          until:
+                            description: When the exemption ends, such as 2027-04-01T00:00:00Z.
+                            type: string
+                    message:
+                      description: Added to each warning, refusal and finding, such as a link to your own guide.
+                      type: string
                     action:
                       description: Deny refuses a new object that falls short, and a change that makes an object fall short.
                       type: string
@@ -299,6 +390,12 @@ spec:
                   type: integer
                 matched:
                   description: Objects that the policy matches.
+                  type: integer
+                judged:
+                  description: Objects that its requirements judge. A workload counts for its pods. Absent when there are none.
+                  type: integer
+                exempt:
+                  description: Those of them that fall short and are exempt. Absent when there are none.
                   type: integer
                 pending:
                   description: Objects still to be changed. Under Audit or Paused, those that Enforce would change.

@@ -1,0 +1,111 @@
+/** The objects that a policy lets fall short. Only the policy can say so: nothing on an object exempts it. */
+import type { ClusterView, Obstacle } from '../../engine/contract/behaviour.js';
+import { controllerChain } from '../../engine/contract/lookups.js';
+import { scopeOf } from '../../engine/policies/match.js';
+import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import { quote } from '../../model/syntax.js';
+import { matchesName, matchesPattern } from '../../model/wildcard.js';
+import type { RequiringPolicy } from './rules.js';
+import type { Exemption } from './schema.js';
+
+/** A status is worked out twice a second, so a policy's wildcards are tried on no more objects than this. */
+const MAX_SEARCHED = 5000;
+
+/** In milliseconds since the epoch. */
+export function endOf({ until }: Exemption): number {
+  return until === undefined ? Infinity : Date.parse(until);
+}
+
+/** Of the exemptions in force for the object, the one that lasts longest. A pod also has those of its workload. */
+export function exemptionFor(policy: RequiringPolicy, object: KubeObject, view: ClusterView): Exemption | undefined {
+  const inForce = (policy.spec.require.exempt ?? []).filter((exemption) => view.now < endOf(exemption));
+  if (inForce.length === 0) return undefined;
+  const named = [object, ...(kindOf(object) === 'Pod' ? controllerChain(object, view).ancestors : [])];
+  return inForce
+    .filter((exemption) => named.some((each) => names(exemption, each, policy)))
+    .reduce<Exemption | undefined>((best, each) => (best && endOf(best) >= endOf(each) ? best : each), undefined);
+}
+
+function names({ kind, namespace, name }: Exemption, object: KubeObject, policy: RequiringPolicy): boolean {
+  const { metadata } = object;
+  if (!matchesName([name], metadata) || (kind !== undefined && parseKind(kind) !== kindOf(object))) return false;
+  const wanted = namespace ?? policy.namespace;
+  if (wanted === undefined) return metadata.namespace === undefined;
+  // A Namespace is in itself.
+  const actual = kindOf(object) === 'Namespace' ? metadata.name : metadata.namespace;
+  return actual !== undefined && matchesPattern(wanted, actual);
+}
+
+/** The exemptions that have ended or name nothing. The policy works all the same. */
+export function staleExemptions(policy: RequiringPolicy, view: ClusterView): Obstacle[] {
+  const search = new Search(policy, view);
+  return (policy.spec.require.exempt ?? []).flatMap((exemption, index): Obstacle[] => {
+    const stale = (reason: string, what: string): Obstacle[] => {
+      const name = [exemption.kind, exemption.namespace, exemption.name].filter(Boolean).join('/');
+      const message = `the exemption of ${quote(name)} ${what}`;
+      return [{ path: ['spec', 'require', 'exempt', index], reason, message, harmless: true }];
+    };
+    if (endOf(exemption) <= view.now)
+      return stale('ExemptionEnded', `ended at ${exemption.until}; remove or extend it`);
+    if (search.mayName(exemption)) return [];
+    const hint =
+      (exemption.namespace ?? policy.namespace) ? '' : '; with no namespace, it names only a cluster-scoped one';
+    return stale('ExemptionUnused', `names no object of a kind that the policy judges${hint}`);
+  });
+}
+
+/** What cannot be read, or is too much to search, may hold the object that an exemption names. */
+class Search {
+  private room = MAX_SEARCHED;
+
+  constructor(
+    private readonly policy: RequiringPolicy,
+    private readonly view: ClusterView,
+  ) {}
+
+  mayName(exemption: Exemption): boolean {
+    const wanted = exemption.namespace ?? this.policy.namespace;
+    const namespaces = wanted === undefined ? [] : this.namespacesLike(wanted);
+    if (namespaces === undefined) return true;
+    return this.kindsFor(exemption).some((kind) => {
+      const isNamespaced = this.view.kind(kind)?.namespaced;
+      return (isNamespaced ? namespaces : [undefined]).some((namespace) => this.mayHold(kind, namespace, exemption));
+    });
+  }
+
+  /** Pods are the most, so they come last. */
+  private kindsFor({ kind }: Exemption): KindId[] {
+    const { reach } = this.policy;
+    const kinds = new Set([...(reach.reportsOn?.length ? this.view.customKinds : []), ...scopeOf(reach).kinds]);
+    return [...kinds]
+      .filter((each) => this.view.kind(each) !== undefined && (kind === undefined || parseKind(kind) === each))
+      .sort((a, b) => Number(a === 'Pod') - Number(b === 'Pod'));
+  }
+
+  private namespacesLike(pattern: string): string[] | undefined {
+    const { view } = this;
+    const isHere = (name: string): boolean => view.get({ kind: 'Namespace', name }).state !== 'absent';
+    const all = pattern.includes('*')
+      ? this.list('Namespace', undefined)?.map(({ metadata }) => metadata.name ?? '')
+      : [pattern].filter(isHere);
+    const matching = all?.filter((name) => matchesPattern(pattern, name));
+    // Every cluster has kube-system. A view without it is of one team's files, which say nothing of other namespaces.
+    return matching?.length === 0 && !isHere('kube-system') ? undefined : matching;
+  }
+
+  private mayHold(kind: KindId, namespace: string | undefined, exemption: Exemption): boolean {
+    const { name } = exemption;
+    const isNamed = (object: KubeObject): boolean => names(exemption, object, this.policy);
+    if (name.includes('*')) return this.list(kind, namespace)?.some(isNamed) ?? true;
+    const lookup = --this.room > 0 ? this.view.get({ kind, namespace, name }) : undefined;
+    return lookup?.state === 'found' ? isNamed(lookup.object) : lookup?.state !== 'absent';
+  }
+
+  private list(kind: KindId, namespace = ''): readonly KubeObject[] | undefined {
+    const listing = --this.room > 0 ? this.view.find({ kind, namespace, limit: this.room }) : undefined;
+    if (listing?.state !== 'found') return undefined;
+    this.room -= listing.objects.length;
+    return this.room > 0 ? listing.objects : undefined;
+  }
+}

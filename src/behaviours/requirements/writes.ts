@@ -1,0 +1,86 @@
+/** What a write is warned of, and what it is refused for. */
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import type { Subject } from '../../engine/contract/subject.js';
+import { readSlot } from '../../engine/ledger/slot.js';
+import { memoized } from '../../model/multimap.js';
+import { controllerOf } from '../../model/objects.js';
+import { answersForPods, isSpared, mayRefuse } from './deny.js';
+import { exemptionFor } from './exemptions.js';
+import type { RequiringPolicy } from './rules.js';
+import { idOf, judgementsOn, type Judgement, type Verdict } from './verdicts.js';
+import { wordChange, wordVerdict, type Worded } from './wording.js';
+
+/** A wildcard may forbid thousands of one object's keys. The first few tell the user enough. */
+export const MAX_WORDED = 100;
+
+export interface Objection extends Worded {
+  readonly policy: RequiringPolicy;
+}
+
+interface Objections {
+  readonly denied: readonly Objection[];
+  readonly warned: readonly Objection[];
+}
+
+const NONE: Objections = { denied: [], warned: [] };
+
+/** One review asks for the refusals and for the warnings, with the same subject. */
+const known = new WeakMap<Subject, Objections>();
+
+export function objectionsTo(subject: Subject, view: ClusterView): Objections {
+  const { object, kind, request } = subject;
+  if (request === undefined || view.kind(kind)?.managed === false || (kind === 'Pod' && controllerOf(object)))
+    return NONE;
+  return memoized(known, subject, () => judgeWrite(subject, view));
+}
+
+function judgeWrite(subject: Subject, view: ClusterView): Objections {
+  const { object, kind, creating, request } = subject;
+  const after = judgementsOn(object, view, { creating, withPods: answersForPods(subject, view) }).filter(isEnforced);
+  // What cannot be read refuses nothing.
+  const failing = after.flatMap(({ verdicts }) => verdicts.filter(({ state }) => state === 'failing'));
+  const needsBefore =
+    failing.some(({ policy }) => mayRefuse(policy, kind)) || after.some(({ policy }) => hasImmutableKeys(policy));
+  const before = request?.oldObject && needsBefore ? judgementsOn(request.oldObject, view, { withPods: true }) : [];
+  const unmetBefore = new Set(before.flatMap(({ verdicts }) => verdicts.filter(({ isMet }) => !isMet).map(idOf)));
+
+  const all = [
+    ...changedKeys(before, after)
+      .filter(([{ policy }]) => exemptionFor(policy, object, view) === undefined)
+      .map(([verdict, to]) => ({ verdict, isNew: true, word: () => wordChange(verdict, to) })),
+    ...failing.map((verdict) => ({
+      verdict,
+      isNew: !unmetBefore.has(idOf(verdict)),
+      word: () => wordVerdict(verdict),
+    })),
+  ];
+  const refusing = all.filter(({ verdict, isNew }) => isNew && mayRefuse(verdict.policy, kind));
+  const denied = new Set(refusing.length > 0 && !isSpared(subject, view) ? refusing : []);
+  const worded = (each: typeof all): Objection[] =>
+    each.slice(0, MAX_WORDED).map(({ verdict, word }) => ({ ...word(), policy: verdict.policy }));
+  return { denied: worded([...denied]), warned: worded(all.filter((each) => !denied.has(each))) };
+}
+
+function isEnforced({ policy }: Judgement): boolean {
+  return policy.spec.mode === 'Enforce';
+}
+
+function hasImmutableKeys({ spec: { require } }: RequiringPolicy): boolean {
+  return [require.labels, require.annotations].some((rules) => rules?.some(({ immutable }) => immutable));
+}
+
+/**
+ * The immutable keys that the write changes, each with its new value. Both sides have had today's edits, so a change that
+ * Chaperone makes in passing is on both, and only the user's own is left. A bad value may be put right.
+ */
+function changedKeys(before: readonly Judgement[], after: readonly Judgement[]): [Verdict, to: string | undefined][] {
+  return before.flatMap(({ policy, judged: { on }, verdicts, whyUnknown }) => {
+    // The API server itself refuses a change to a StatefulSet's claim templates.
+    const next = on === 'claims' ? undefined : after.find((each) => each.policy === policy && each.judged.on === on);
+    if (next === undefined || (whyUnknown ?? next.whyUnknown) !== undefined) return [];
+    return verdicts
+      .filter(({ entry, isMet }) => entry.immutable && isMet)
+      .map((verdict): [Verdict, string | undefined] => [verdict, readSlot(next.edited, verdict.slot)])
+      .filter(([{ value }, to]) => value !== to);
+  });
+}
