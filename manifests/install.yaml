@@ -481,7 +481,8 @@ spec:
       name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: Keeps a parent's labels and annotations, such as team and runmode, on its live pods without restarting them.
+          description: Keeps a parent's labels and annotations, such as team and runmode, on its live pods and claims without
+            restarting them.
           properties:
             apiVersion:
               description: The version of the schema that this object follows.
@@ -495,7 +496,7 @@ spec:
               description: What the policy asks for.
               properties:
                 annotations:
-                  description: The annotations that pods inherit. Give these, labels, or both.
+                  description: The annotations that are inherited. Give these, labels, or both.
                   items:
                     properties:
                       allowed:
@@ -515,7 +516,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   type: array
                 labels:
-                  description: The labels that pods inherit. One that a controller selects on is never changed.
+                  description: The labels that are inherited. One that a controller selects on is never changed.
                   items:
                     properties:
                       allowed:
@@ -739,6 +740,14 @@ spec:
                   default: 0
                   description: Where policies of the same standing compete, the higher priority wins, then the first name.
                   type: integer
+                to:
+                  description: "What inherits: Pod, PersistentVolumeClaim (a StatefulSet's claims), or both. Only pods, unless set."
+                  items:
+                    enum:
+                      - Pod
+                      - PersistentVolumeClaim
+                    type: string
+                  type: array
               required:
                 - match
               type: object

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import {
@@ -8,11 +9,13 @@ import {
   pod,
   podSpec,
   policy,
+  runChaperone,
   statefulSet,
   type Json,
 } from '../support/cluster.js';
 import { exampleIn } from '../support/doc-examples.js';
 import { startFaultProxy, type FaultProxy } from '../support/fault-proxy.js';
+import { folderWith } from '../support/temporary-folder.js';
 
 const RUNMODE = { key: 'runmode', default: 'none', allowed: ['none', 'debug', 'trace'] };
 const PARENT_LABEL = 'example.com/cluster';
@@ -28,6 +31,13 @@ const controlledBy = ({ apiVersion, kind, metadata: { name, uid } }: Json) => ({
   ownerReferences: [{ apiVersion, kind, name, uid, controller: true }],
 });
 const jobSpec = { template: { spec: { ...podSpec(), restartPolicy: 'Never' } } };
+
+const CLAIM = 'PersistentVolumeClaim';
+const claimSpec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+const withClaims = (workload: Json, name = 'data'): Json => ({
+  ...workload,
+  spec: { ...workload.spec, volumeClaimTemplates: [{ metadata: { name }, spec: claimSpec }] },
+});
 
 const options = {
   replicas: 0,
@@ -78,7 +88,78 @@ describeCluster('run mode', options, (cluster) => {
   const podWrites = (namespace: string) =>
     cluster.writes({ user: cluster.chaperone.user, resource: 'pods', namespace });
 
+  const claimsIn = (namespace: string, key: string, expected: Json) =>
+    eventually(async () => {
+      const claims = await cluster.api.list(CLAIM, { namespace });
+      const values = claims.map(({ metadata }) => [
+        metadata.name,
+        { ...metadata.labels, ...metadata.annotations }[key],
+      ]);
+      expect(Object.fromEntries(values)).toStrictEqual(expected);
+    });
+  const claimWrites = (namespace: string) =>
+    cluster.writes({ user: cluster.chaperone.user, resource: 'persistentvolumeclaims', namespace });
+  const chaperone = async (...args: string[]) =>
+    (await runChaperone([...args, '--kubeconfig', cluster.plane.kubeconfig])).stdout;
+
+  it('previews what existing claims would inherit, which then meets a requirement on them', async () => {
+    const namespace = await cluster.namespace();
+    const db = await cluster.api.create(withClaims(statefulSet(namespace, 'db', set('debug'))));
+    await claimsIn(namespace, 'runmode', { 'data-db-0': undefined });
+    const require = { annotations: [{ key: 'runmode' }], action: 'Deny' };
+    const required = await enforce(
+      policy('MetadataPolicy', 'required', { match: { kinds: [CLAIM] }, require }, namespace),
+    );
+    await reports(required, 'MissingRequired');
+
+    const rule = inheritance(namespace, ['StatefulSet'], { to: [CLAIM], annotations: [{ key: 'runmode' }] });
+    const file = join(folderWith({ 'rule.json': JSON.stringify(rule) }), 'rule.json');
+    expect(await chaperone('preview', '--cluster', '-f', file)).toMatch(
+      /Claim\/data-db-0 in .*\n.*\n\+ +runmode: debug/,
+    );
+    await enforce(rule);
+    await claimsIn(namespace, 'runmode', { 'data-db-0': 'debug' });
+    await eventually(async () =>
+      expect(JSON.stringify((await cluster.api.get(required)).status)).not.toContain('MissingRequired'),
+    );
+    await cluster.api.create(withClaims(statefulSet(namespace, 'second', set('trace'))));
+    await expect(switchTo(db, null)).rejects.toThrow('set it on the StatefulSet itself');
+  });
+
   describe.concurrent('on a healthy cluster', () => {
+    it("bills a StatefulSet's claims from their creation until after it has gone", async () => {
+      const namespace = await cluster.namespace({ name: 'storage' });
+      const rule = await enforce(exampleIn('run-mode.md', 'ClusterInheritancePolicy', 'disks'));
+      const billed = (value: string, replicas: number) =>
+        withClaims(statefulSet(namespace, 'db', { replicas, labels: { 'cost-center': value } }));
+      const have = (value: string | undefined, more: Json = {}) =>
+        claimsIn(namespace, 'cost-center', { 'data-db-0': value, 'data-db-1': value, ...more });
+      const db = await cluster.api.create(billed('cc-1', 2));
+      await have('cc-1');
+      expect(await claimWrites(namespace)).toEqual([]);
+
+      await cluster.api.patch(db, { spec: { replicas: 1 }, metadata: { labels: { 'cost-center': 'cc-2' } } });
+      await have('cc-2');
+      expect(await chaperone('explain', 'sts/db', '-n', namespace)).toContain('claims of "data" get "cc-2"');
+
+      // The StatefulSet goes, a claim is restored, and the StatefulSet comes back under another cost centre.
+      expect((await cluster.kubectl(['delete', 'sts/db', '-n', namespace, '--cascade=orphan'])).code).toBe(0);
+      await cluster.api.create({
+        apiVersion: 'v1',
+        kind: CLAIM,
+        metadata: { namespace, name: 'data-db-2' },
+        spec: claimSpec,
+      });
+      await eventually(async () => expect((await cluster.api.get(rule)).status.matched).toBe(0));
+      await have('cc-2', { 'data-db-2': undefined });
+      expect(await chaperone('explain', 'pvc/data-db-0', '-n', namespace)).toContain('keeps what it inherited');
+      await cluster.api.create(billed('cc-3', 1));
+      await have('cc-3', { 'data-db-2': 'cc-3' });
+
+      await cluster.api.delete(rule);
+      await have(undefined, { 'data-db-2': undefined });
+    });
+
     it('switches the documented Deployment with no restart and no new ReplicaSet', async () => {
       const namespace = await cluster.namespace({ name: 'shop' });
       const rule = await enforce(exampleIn('run-mode.md', 'ClusterInheritancePolicy', 'runmode'));
@@ -381,6 +462,15 @@ describeCluster('run mode', options, (cluster) => {
       expect((await cluster.podsOf(web)).map(modeOf)).toEqual(['debug', 'debug', 'debug']);
       expect(await podWrites(namespace)).toEqual([]);
       expect(proxy.requests({ path: `/namespaces/${namespace}/replicasets/` })).not.toEqual([]);
+    });
+
+    it('reads the StatefulSet live for its first claim', async () => {
+      const namespace = await cluster.namespace();
+      await enforce(inheritance(namespace, ['StatefulSet'], { to: [CLAIM] }));
+      proxy.silenceWatches({ path: '/statefulsets' });
+      await cluster.api.create(withClaims(statefulSet(namespace, 'my-db', set('debug')), 'my-data'));
+      await claimsIn(namespace, 'runmode', { 'my-data-my-db-0': 'debug' });
+      expect(await claimWrites(namespace)).toEqual([]);
     });
 
     it('admits the pod when that read hangs, and repairs it', async () => {

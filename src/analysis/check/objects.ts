@@ -1,13 +1,15 @@
 /** What is wrong with ordinary objects. Files and clusters both come through here, so that they agree. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Severity, Skip } from '../../engine/contract/findings.js';
-import { controllerChain } from '../../engine/contract/lookups.js';
+import { controllerChain, statefulSetOf } from '../../engine/contract/lookups.js';
 import { describeSlot } from '../../engine/ledger/slot.js';
 import { reviewWrite } from '../../engine/planning/review.js';
+import { CLAIM_KIND } from '../../model/claims.js';
 import { formatFault } from '../../model/faults.js';
 import { keyOfObject, type ObjectKey } from '../../model/keys.js';
+import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import type { Effect } from '../simulate/report.js';
+import { childNameOf, type Effect } from '../simulate/report.js';
 import { withoutSecretData } from '../simulate/secrets.js';
 import type { MutableView } from '../simulate/simulation.js';
 import type { Manifest } from '../simulate/world.js';
@@ -67,7 +69,7 @@ function problemsOf(
     ...refusals,
     ...own.filter((skip) => !onWorkload?.has(identityOf(object, skip))).flatMap((skip) => problem(skip)),
     ...(effect.children ?? []).flatMap((child) =>
-      skipsOf(child).flatMap((skip) => problem(skip, `each new ${child.after?.kind}: `)),
+      skipsOf(child).flatMap((skip) => problem(skip, `each new ${childNameOf(child)}: `)),
     ),
   ];
 }
@@ -115,11 +117,11 @@ function skipsOf(effect: Effect): Skip[] {
   return problems.length === 0 ? [] : [...withoutSecretData({ ...effect, skips: problems }).skips];
 }
 
-/** A fault in a template is one finding, on the workload. Its live pods, Jobs and ReplicaSets report only the rest. */
+/** A fault in a template is one finding, on the workload. Its live pods, claims, Jobs and ReplicaSets report only the rest. */
 function reportedAbove(object: KubeObject, effects: ReadonlyMap<ObjectKey, Effect>, view: ClusterView): Set<string> {
-  const children = controllerChain(object, view).ancestors.flatMap(
-    (ancestor) => effects.get(keyOfObject(ancestor))?.children ?? [],
-  );
+  const set = kindOf(object) === CLAIM_KIND ? statefulSetOf(object, view) : undefined;
+  const above = set?.state === 'found' ? [set.object] : controllerChain(object, view).ancestors;
+  const children = above.flatMap((ancestor) => effects.get(keyOfObject(ancestor))?.children ?? []);
   return new Set(children.flatMap((child) => skipsOf(child).map((skip) => identityOf(child.after, skip))));
 }
 

@@ -1,8 +1,9 @@
-/** Simulates the children that a workload's controller would create: one pod, and any ReplicaSet or Job above it. */
+/** Simulates the children that a workload's controller would create: one pod, its claims, and any ReplicaSet or Job above it. */
 import { auditsOf } from '../../engine/planning/audit.js';
-import { planObject } from '../../engine/planning/plan.js';
+import { planObject, type PlanOptions } from '../../engine/planning/plan.js';
 import { planWrite } from '../../engine/updates/plan-write.js';
 import { childOf } from '../../model/children.js';
+import { CLAIM_KIND, claimsOf } from '../../model/claims.js';
 import { valueAt } from '../../model/json.js';
 import { refOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
@@ -27,8 +28,8 @@ export class SimulatedChildren {
 
   /**
    * Creates and plans the workload's children, and leaves them in the view so that checks for overlapping budgets see
-   * them. Returns the effects on its Job and pod. It is empty for an object with no template, and for one that another
-   * workload manages.
+   * them. Returns the effects on its Job, pod and claims. It is empty for an object with no template, and for one
+   * that another workload manages.
    */
   createFor(workload: KubeObject): Effect[] {
     const controller = controllerOf(workload);
@@ -36,25 +37,38 @@ export class SimulatedChildren {
     const effects: Effect[] = [];
     const isIdle = valueAt(workload, ['spec', 'replicas']) === 0;
     for (let child = createdBy(workload); child !== undefined;) {
-      const admitted = planWrite(child, CREATE, this.view);
-      const plan = planObject(admitted.object, this.view);
+      const { planned, effect } = this.create(child);
       const isTaken = this.view.get(refOf(child)).state === 'found';
       if (!isTaken && !(isIdle && child.kind === 'Pod')) {
-        this.view.put(plan.object);
-        this.added.push(plan.object);
+        this.view.put(planned);
+        this.added.push(planned);
       }
-      if (this.withReplicaSets || child.kind !== 'ReplicaSet') {
-        effects.push({
-          before: withoutPlaceholders(child),
-          after: withoutPlaceholders(plan.object),
-          changes: [...admitted.changes, ...plan.changes],
-          skips: plan.skips.filter(({ reason }) => reason !== 'Exempt'),
-          audits: auditsOf(plan, this.view),
-        });
-      }
-      child = createdBy(plan.object);
+      if (this.withReplicaSets || child.kind !== 'ReplicaSet') effects.push(effect());
+      child = createdBy(planned);
     }
-    return effects;
+    return [...effects, ...this.claimEffects(workload)];
+  }
+
+  private claimEffects(workload: KubeObject): Effect[] {
+    if (!this.view.kind(CLAIM_KIND)?.managed) return [];
+    // What a claim would lack is reported on its workload, so only its keys are planned.
+    return claimsOf(workload).map(({ claim, templateName }) => ({
+      ...this.create(asCreated(claim), { keysOnly: true }).effect(),
+      template: templateName,
+    }));
+  }
+
+  private create(child: KubeObject, options?: PlanOptions): { planned: KubeObject; effect: () => Effect } {
+    const admitted = planWrite(child, CREATE, this.view);
+    const plan = planObject(admitted.object, this.view, options);
+    const effect = (): Effect => ({
+      before: withoutPlaceholders(child),
+      after: withoutPlaceholders(plan.object),
+      changes: [...admitted.changes, ...plan.changes],
+      skips: plan.skips.filter(({ reason }) => reason !== 'Exempt'),
+      audits: auditsOf(plan, this.view),
+    });
+    return { planned: plan.object, effect };
   }
 }
 

@@ -7,6 +7,7 @@ import { sameJson } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
+import { quote } from '../../model/syntax.js';
 import { rollsOutTemplate } from '../../model/workloads.js';
 
 /** What becomes of one object. Only a companion can lack `before` or `after`. */
@@ -16,8 +17,10 @@ export interface Effect {
   readonly changes: readonly Change[];
   readonly skips: readonly Skip[];
   readonly audits: readonly Audit[];
-  /** What a new pod of this workload would get, and a new Job of a CronJob. */
+  /** What a new pod of this workload would get, a new Job of a CronJob, and a StatefulSet's new claims. */
   readonly children?: readonly Effect[];
+  /** For such a claim, the name of its template. */
+  readonly template?: string;
 }
 
 export interface Report {
@@ -50,6 +53,11 @@ export function restartsPods({ before, after }: Effect): boolean {
   if (!before?.metadata.uid || after === undefined || !rollsOutTemplate(kindOf(after))) return false;
   const edits = [before, after].flatMap((object) => readLedger(object).edits);
   return edits.some((edit) => slotKind(edit).isInPodTemplate && readSlot(before, edit) !== readSlot(after, edit));
+}
+
+/** A StatefulSet may have several claim templates, so a new claim is told by its template's name. */
+export function childNameOf({ after, template }: Effect): string {
+  return template === undefined ? `${after?.kind}` : `${after?.kind} ${quote(template)}`;
 }
 
 export function titleOf({ before, after }: Pick<Effect, 'before' | 'after'>): string {

@@ -1,4 +1,4 @@
-/** What a parent passes on to its pods, for `explain` and `runmode`. */
+/** What a parent passes on to its pods and claims, for `explain` and `runmode`. */
 import type { Bearing, ClusterView, PlanSummary } from '../../engine/contract/behaviour.js';
 import type { Section } from '../../engine/contract/declarations.js';
 import type { Policy } from '../../engine/contract/policy.js';
@@ -8,6 +8,7 @@ import { asWritten, exemptionOf } from '../../engine/planning/subject.js';
 import { notManagedMessage } from '../../engine/policies/kind-checks.js';
 import { mismatchOf, type Mismatch } from '../../engine/policies/match.js';
 import { childOf } from '../../model/children.js';
+import { CLAIM_KIND, claimsOf } from '../../model/claims.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
@@ -15,7 +16,7 @@ import { hasCopiedAnnotations } from '../../model/workloads.js';
 import { isSetByPolicy } from './expiry.js';
 import { expiriesOf } from './expiry-annotations.js';
 import { parentReachOf } from './parents.js';
-import { choices, inheritancePolicies, inheritedKeys, isAllowed, type InheritanceSpec } from './policy.js';
+import { choices, heirKindsOf, inheritancePolicies, inheritedKeys, isAllowed, type InheritanceSpec } from './policy.js';
 
 /** One key of one policy. `-o json` prints it, so its fields are only ever added to. */
 export interface Inherited {
@@ -33,8 +34,21 @@ export interface Inherited {
   readonly why?: string | undefined;
 }
 
+/** The same for the claims of one template. */
+export interface InheritedByClaims extends Omit<Inherited, 'onPods'> {
+  readonly template: string;
+  readonly onClaims: string | null;
+}
+
 /** Undefined if the object's pods inherit from it under this policy. */
 export function whyNotParent(spec: InheritanceSpec, object: KubeObject, view: ClusterView): Mismatch | undefined {
+  const isForPods = heirKindsOf(spec).includes('Pod');
+  return (
+    parentMismatch(spec, object, view) ?? (isForPods ? undefined : { why: 'the policy edits only its volume claims' })
+  );
+}
+
+function parentMismatch(spec: InheritanceSpec, object: KubeObject, view: ClusterView): Mismatch | undefined {
   const kind = kindOf(object);
   const info = view.kind(kind);
   if (hasCopiedAnnotations(object, kind)) return { why: "it has only copies of its controller's keys" };
@@ -54,30 +68,53 @@ export function bearingOnParent(policy: Policy, object: KubeObject, view: Cluste
 
 /** In order of precedence. */
 export function inheritedFrom(parent: KubeObject, view: ClusterView): Inherited[] {
+  return inheritancePolicies(view)
+    .filter(({ spec }) => whyNotParent(spec, parent, view) === undefined)
+    .flatMap((policy) => inheritedBy(podOf(parent, policy), parent, policy, view));
+}
+
+function inheritedByClaims(parent: KubeObject, view: ClusterView): InheritedByClaims[] {
+  if (kindOf(parent) !== 'StatefulSet' || !view.kind(CLAIM_KIND)?.managed) return [];
+  return inheritancePolicies(view)
+    .filter(({ spec }) => heirKindsOf(spec).includes(CLAIM_KIND) && !parentMismatch(spec, parent, view))
+    .flatMap((policy) =>
+      claimsOf(parent).flatMap(({ claim, templateName: template }) =>
+        inheritedBy(claim, parent, policy, view).map(({ onPods, ...rest }) => ({
+          template,
+          ...rest,
+          onClaims: onPods,
+        })),
+      ),
+    );
+}
+
+/** Selectors, the template and other policies all have a say, so a new pod or claim is planned to find its values. */
+function inheritedBy(
+  heir: KubeObject,
+  parent: KubeObject,
+  policy: Policy<InheritanceSpec>,
+  view: ClusterView,
+): Inherited[] {
+  const { id: by, spec } = policy;
   const expiries = expiriesOf(parent);
-  const policies = inheritancePolicies(view).filter(({ spec }) => whyNotParent(spec, parent, view) === undefined);
-  return policies.flatMap((policy) => {
-    const { id: by, spec } = policy;
-    // Selectors, the pod template and other policies all have a say, so a pod is planned to find its values.
-    const plan = planObject(podOf(parent, policy), view, { creating: true, assume: by });
-    const skips = plan.skips.filter((skip) => skip.by === by);
-    return inheritedKeys(spec).map((inherited): Inherited => {
-      const { at, key, allowed = null } = inherited;
-      const value = readSlot(parent, inherited);
-      const skip = skips.find(({ slot, severity }) => (slot ? sameSlot(slot, inherited) : severity === 'unknown'));
-      const mayExpire = at === 'annotation' && spec.mode === 'Enforce' && !isSetByPolicy(parent, inherited, view);
-      return {
-        at,
-        key,
-        value: value ?? null,
-        expires: (mayExpire ? expiries.get(key) : undefined) ?? null,
-        onPods: readSlot(plan.object, inherited) ?? null,
-        allowed,
-        by,
-        mode: spec.mode,
-        why: isAllowed(inherited, value) ? skip?.message : `the value is ignored; use one of ${choices(inherited)}`,
-      };
-    });
+  const plan = planObject(heir, view, { creating: true, assume: by });
+  const skips = plan.skips.filter((skip) => skip.by === by);
+  return inheritedKeys(spec).map((inherited): Inherited => {
+    const { at, key, allowed = null } = inherited;
+    const value = readSlot(parent, inherited);
+    const skip = skips.find(({ slot, severity }) => (slot ? sameSlot(slot, inherited) : severity === 'unknown'));
+    const mayExpire = at === 'annotation' && spec.mode === 'Enforce' && !isSetByPolicy(parent, inherited, view);
+    return {
+      at,
+      key,
+      value: value ?? null,
+      expires: (mayExpire ? expiries.get(key) : undefined) ?? null,
+      onPods: readSlot(plan.object, inherited) ?? null,
+      allowed,
+      by,
+      mode: spec.mode,
+      why: isAllowed(inherited, value) ? skip?.message : `the value is ignored; use one of ${choices(inherited)}`,
+    };
   });
 }
 
@@ -100,14 +137,19 @@ function podOf(parent: KubeObject, { spec: { parentLabel } }: Policy<Inheritance
   };
 }
 
-export function inheritanceSection(object: KubeObject, _plan: PlanSummary, view: ClusterView): Section {
-  const data = inheritedFrom(object, view);
-  return { field: 'inherited', title: 'Inherited by its pods', data, lines: data.map(describeInherited) };
+export function inheritanceSections(object: KubeObject, _plan: PlanSummary, view: ClusterView): Section[] {
+  const [pods, claims] = [inheritedFrom(object, view), inheritedByClaims(object, view)];
+  const podLines = pods.map((each) => describeInherited(each, 'pods', each.onPods));
+  const claimLines = claims.map((each) => describeInherited(each, `claims of ${quote(each.template)}`, each.onClaims));
+  return [
+    { field: 'inherited', title: 'Inherited by its pods', data: pods, lines: podLines },
+    { field: 'inheritedByClaims', title: 'Inherited by its volume claims', data: claims, lines: claimLines },
+  ];
 }
 
-function describeInherited(inherited: Inherited): string {
-  const { value, expires, onPods, by, mode, why } = inherited;
+function describeInherited(inherited: Omit<Inherited, 'onPods'>, heirs: string, result: string | null): string {
+  const { value, expires, by, mode, why } = inherited;
   const own = `${value === null ? 'not set' : quote(value)}${expires === null ? '' : ` until ${expires}`}`;
-  const pods = `${mode === 'Enforce' ? 'pods get' : 'if enforced, pods would get'} ${onPods === null ? 'no value' : quote(onPods)}`;
-  return `${by}: ${describeSlot(inherited)} is ${own}; ${pods}${why === undefined ? '' : ` (${why})`}`;
+  const get = mode === 'Enforce' ? `${heirs} get` : `if enforced, ${heirs} would get`;
+  return `${by}: ${describeSlot(inherited)} is ${own}; ${get} ${result === null ? 'no value' : quote(result)}${why === undefined ? '' : ` (${why})`}`;
 }

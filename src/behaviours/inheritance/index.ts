@@ -1,12 +1,15 @@
-/** A parent's labels and annotations, such as `team` and `runmode`, on its live pods. */
+/** A parent's labels and annotations, such as `team` and `runmode`, on its live pods and volume claims. */
 import type { Behaviour } from '../../engine/contract/behaviour.js';
 import type { Finding } from '../../engine/contract/findings.js';
 import { setByWrite } from '../../engine/contract/subject.js';
 import { readSlot } from '../../engine/ledger/slot.js';
-import { kindObstacles } from '../../engine/policies/kind-checks.js';
+import { exclusionObstacles, kindObstacles } from '../../engine/policies/kind-checks.js';
 import { mismatchFindings, mismatchOf } from '../../engine/policies/match.js';
+import { CLAIM_KIND, CLAIM_TEMPLATES } from '../../model/claims.js';
 import { annotationFault, templateWarning, type Fault } from '../../model/faults.js';
 import { quote } from '../../model/syntax.js';
+import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
+import { claimFaults, claimWarnings, sparingSelector } from './claims.js';
 import { planExpiry } from './expiry.js';
 import {
   EXPIRES_ANNOTATION,
@@ -15,26 +18,46 @@ import {
   parseExpiries,
   RETURNS_ANNOTATION,
 } from './expiry-annotations.js';
-import { bearingOnParent, inheritanceSection } from './explain.js';
+import { bearingOnParent, inheritanceSections } from './explain.js';
 import { findParents, parentReachOf } from './parents.js';
-import { choices, CLUSTER_INHERITANCE_POLICY, inheritedKeys, isAllowed, type InheritanceSpec } from './policy.js';
+import {
+  choices,
+  CLUSTER_INHERITANCE_POLICY,
+  heirKindsOf,
+  inheritedKeys,
+  isAllowed,
+  type InheritanceSpec,
+} from './policy.js';
 import { planTemporaryValues } from './temporary.js';
 import { inherit } from './value.js';
 
 export const inheritance: Behaviour<InheritanceSpec> = {
   policyKinds: [CLUSTER_INHERITANCE_POLICY],
   annotations: [EXPIRES_ANNOTATION, RETURNS_ANNOTATION],
-  // Names and selectors are for the parents. A pod shares only its namespace with them.
-  reach: ({ match: { namespaces, namespaceSelector, exclude } }) => ({
-    kinds: ['Pod'],
-    namespaces,
-    namespaceSelector,
-    exclude: exclude && { namespaces: exclude.namespaces, namespaceSelector: exclude.namespaceSelector },
-  }),
-  obstacles: ({ spec }, view) => kindObstacles(spec.match.kinds, ['spec', 'match', 'kinds'], view),
+  watches: [
+    {
+      kind: 'StatefulSet',
+      fields: [CLAIM_TEMPLATES.join('.'), 'spec.selector', POD_TEMPLATE_LABELS],
+      atAdmission: true,
+    },
+  ],
+  // Names and selectors are for the parents. A pod or claim shares only its namespace with them.
+  reach(spec) {
+    const { namespaces, namespaceSelector, exclude } = spec.match;
+    return {
+      kinds: heirKindsOf(spec),
+      namespaces,
+      namespaceSelector,
+      exclude: exclude && { namespaces: exclude.namespaces, namespaceSelector: exclude.namespaceSelector },
+    };
+  },
+  obstacles: ({ spec, reach }, view) => [
+    ...kindObstacles(spec.match.kinds, ['spec', 'match', 'kinds'], view),
+    ...(reach.kinds.includes(CLAIM_KIND) ? exclusionObstacles(CLAIM_KIND, ['spec', 'to'], view) : []),
+  ],
   explain: {
     bearing: bearingOnParent,
-    section: inheritanceSection,
+    section: inheritanceSections,
   },
 
   checkPolicy(spec) {
@@ -53,7 +76,7 @@ export const inheritance: Behaviour<InheritanceSpec> = {
     const warnings = (spec.annotations ?? []).flatMap((each, index) =>
       templateWarning(['spec', 'annotations', index, 'default'], each.default),
     );
-    return { faults, warnings };
+    return { faults: [...faults, ...claimFaults(spec)], warnings: [...warnings, ...claimWarnings(spec)] };
   },
 
   plan(subject, policies, view) {
@@ -62,9 +85,11 @@ export const inheritance: Behaviour<InheritanceSpec> = {
       if (mismatch !== undefined) return mismatchFindings(policy.id, mismatch);
       const found = findParents(subject, policy, view);
       if (found.parents.length === 0) return found.findings;
+      const { statefulSet } = found;
+      const findings = inheritedKeys(policy.spec).flatMap((key) => inherit(key, subject.written, found, policy, view));
       return [
         { type: 'match', by: policy.id },
-        ...inheritedKeys(policy.spec).flatMap((key) => inherit(key, subject.written, found, policy, view)),
+        ...(statefulSet ? findings.map((each) => sparingSelector(each, subject.written, statefulSet)) : findings),
       ];
     });
     const expiry = readSlot(subject.object, EXPIRES_SLOT) === undefined ? [] : planExpiry(subject, view);

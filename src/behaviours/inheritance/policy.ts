@@ -29,14 +29,18 @@ const inheritedLabel = z.strictObject({
 const spec = z.strictObject({
   ...commonFields,
   match: clusterMatch.describe('The parents. All parts must hold.'),
+  // A default here would be stored in every policy, and stop them all after a rollback. See `adoptExisting`.
+  to: nonEmptyList(z.enum(['Pod', 'PersistentVolumeClaim']))
+    .optional()
+    .describe("What inherits: Pod, PersistentVolumeClaim (a StatefulSet's claims), or both. Only pods, unless set."),
   annotations: z
     .array(inheritedAnnotation)
     .optional()
-    .describe('The annotations that pods inherit. Give these, labels, or both.'),
+    .describe('The annotations that are inherited. Give these, labels, or both.'),
   labels: z
     .array(inheritedLabel)
     .optional()
-    .describe('The labels that pods inherit. One that a controller selects on is never changed.'),
+    .describe('The labels that are inherited. One that a controller selects on is never changed.'),
   parentLabel: labelKey
     .optional()
     .describe("Find a pod's parent by this label, whose value is the parent's name, in place of ownership."),
@@ -46,6 +50,13 @@ const spec = z.strictObject({
 export type ClusterInheritancePolicySpec = z.input<typeof spec>;
 export type InheritanceSpec = z.output<typeof spec>;
 export type InheritedKey = z.output<typeof inheritedAnnotation> & { readonly at: 'label' | 'annotation' };
+
+export type HeirKind = NonNullable<InheritanceSpec['to']>[number];
+
+/** The kinds that inherit under the policy. */
+export function heirKindsOf({ to = ['Pod'] }: InheritanceSpec): HeirKind[] {
+  return [...new Set(to)];
+}
 
 export function inheritedKeys({ labels = [], annotations = [] }: InheritanceSpec): InheritedKey[] {
   // This runs for every pod, and V8 is slow to add a field after a spread. So `at` comes first.
@@ -60,7 +71,7 @@ export const CLUSTER_INHERITANCE_POLICY = definePolicyKind<InheritanceSpec>({
   shortName: 'cinp',
   namespaced: false,
   description:
-    "Keeps a parent's labels and annotations, such as team and runmode, on its live pods without restarting them.",
+    "Keeps a parent's labels and annotations, such as team and runmode, on its live pods and claims without restarting them.",
   spec,
 });
 

@@ -1,4 +1,4 @@
-/** Which value a pod inherits for one key, and how strong its claim is. */
+/** Which value a pod or claim inherits for one key, and how strongly. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { conflict, note, skip, want, type Finding } from '../../engine/contract/findings.js';
 import { byPrecedence, type Policy } from '../../engine/contract/policy.js';
@@ -13,10 +13,10 @@ import { quote } from '../../model/syntax.js';
 import type { Parents } from './parents.js';
 import { choices, isAllowed, type InheritanceSpec, type InheritedKey } from './policy.js';
 
-/** `pod` is the pod as its users wrote it. */
+/** `heir` is the pod or claim as its users wrote it. */
 export function inherit(
   inherited: InheritedKey,
-  pod: KubeObject,
+  heir: KubeObject,
   { parents, lost }: Parents,
   policy: Policy<InheritanceSpec>,
   view: ClusterView,
@@ -38,12 +38,12 @@ export function inherit(
     findings.push({ type: 'consult', policy: added.by });
     const setter = view.policies.get(added.by);
     if (setter?.valid && valueAt(setter.spec, ['onConflict']) === 'Overwrite') return [...findings, wanted(value)];
-    // A policy that cannot be read may be one that overwrites, so the pod keeps what it has.
+    // A policy that cannot be read may be one that overwrites, so the heir keeps what it has.
     if (!setter?.valid) findings.push({ type: 'hold', by: policy.id, slot: { at, key } });
     nearestDefault ??= added;
   }
   if (lost) findings.push({ type: 'hold', by: policy.id, slot: { at, key } });
-  if (nearestDefault !== undefined) return [...findings, inheritDefault(nearestDefault, pod, policy, view)];
+  if (nearestDefault !== undefined) return [...findings, inheritDefault(nearestDefault, heir, policy, view)];
   if (inherited.default !== undefined) return [...findings, wanted(inherited.default)];
   return [...findings, skip(policy.id, note('NotSet', `no parent sets ${quote(key)}, and it has no default`))];
 }
@@ -56,11 +56,11 @@ function addedByPolicy(parent: KubeObject, slot: Slot, view: ClusterView): Edit 
 
 /**
  * A policy with `KeepExisting` only fills a gap on the parent. Being inherited must not make its value any stronger, so
- * it gives way to the pod's own value, and to every policy that outranks the one that set it.
+ * it gives way to the heir's own value, and to every policy that outranks the one that set it.
  */
-function inheritDefault({ at, key, set, by }: Edit, pod: KubeObject, policy: Policy, view: ClusterView): Finding {
+function inheritDefault({ at, key, set, by }: Edit, heir: KubeObject, policy: Policy, view: ClusterView): Finding {
   const slot = { at, key };
-  const own = readSlot(pod, slot);
+  const own = readSlot(heir, slot);
   if (own !== undefined && own !== set) {
     const message = `${describeSlot(slot)} keeps its own value ${quote(own)}, since ${quote(set)} is only a default of ${by}`;
     return skip(policy.id, { ...note('OnlyADefault', message), slot });

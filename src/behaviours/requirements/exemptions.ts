@@ -1,7 +1,8 @@
 /** The objects that a policy lets fall short. Only the policy can say so: nothing on an object exempts it. */
 import type { ClusterView, Obstacle } from '../../engine/contract/behaviour.js';
-import { controllerChain } from '../../engine/contract/lookups.js';
+import { controllerChain, statefulSetOf } from '../../engine/contract/lookups.js';
 import { scopeOf } from '../../engine/policies/match.js';
+import { CLAIM_KIND } from '../../model/claims.js';
 import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
@@ -17,14 +18,21 @@ export function endOf({ until }: Exemption): number {
   return until === undefined ? Infinity : Date.parse(until);
 }
 
-/** Of the exemptions in force for the object, the one that lasts longest. A pod also has those of its workload. */
+/** Of the exemptions in force for the object, the one that lasts longest. A pod or claim also has its workload's. */
 export function exemptionFor(policy: RequiringPolicy, object: KubeObject, view: ClusterView): Exemption | undefined {
   const inForce = (policy.spec.require.exempt ?? []).filter((exemption) => view.now < endOf(exemption));
   if (inForce.length === 0) return undefined;
-  const named = [object, ...(kindOf(object) === 'Pod' ? controllerChain(object, view).ancestors : [])];
+  const named = [object, ...workloadsOf(object, view)];
   return inForce
     .filter((exemption) => named.some((each) => names(exemption, each, policy)))
     .reduce<Exemption | undefined>((best, each) => (best && endOf(best) >= endOf(each) ? best : each), undefined);
+}
+
+function workloadsOf(object: KubeObject, view: ClusterView): readonly KubeObject[] {
+  const kind = kindOf(object);
+  if (kind === 'Pod') return controllerChain(object, view).ancestors;
+  const set = kind === CLAIM_KIND ? statefulSetOf(object, view) : undefined;
+  return set?.state === 'found' ? [set.object] : [];
 }
 
 function names({ kind, namespace, name }: Exemption, object: KubeObject, policy: RequiringPolicy): boolean {

@@ -1,15 +1,16 @@
-/** An object as it will be once Chaperone has made its edits, and the pod that it would get. */
+/** An object as it will be once Chaperone has made its edits, and the pod and claims that it would get. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { PolicyId } from '../../engine/contract/policy.js';
 import { found, type Lookup } from '../../engine/contract/view.js';
 import { readSlot, sameSlot, writeSlot } from '../../engine/ledger/slot.js';
-import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { planObject } from '../../engine/planning/plan.js';
 import { childOf } from '../../model/children.js';
+import { CLAIM_KIND } from '../../model/claims.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { inheritancePolicies, inheritedKeys } from '../inheritance/policy.js';
+import { meets, type Ruling } from './rules.js';
 
 /** A value that a pod will not have from anywhere else. */
 const TRIAL_VALUE = 'chaperone-trial';
@@ -50,24 +51,42 @@ export function projectPod(
   }
 }
 
+/** The claim with what it inherits from this version of its workload, which may not be stored yet. */
+export function projectClaim(
+  claim: KubeObject,
+  workload: Projection,
+  view: ClusterView,
+  creating: boolean,
+  assume?: PolicyId,
+): Projection {
+  const { edited, whyUnknown } = project(claim, overlay(view, [workload.edited]), creating, assume);
+  return { edited, whyUnknown: whyUnknown ?? workload.whyUnknown };
+}
+
+export function claimsMayInherit(view: ClusterView): boolean {
+  return inheritancePolicies(view).some(({ reach }) => reach.kinds.includes(CLAIM_KIND));
+}
+
 /**
- * Whether setting the key on the workload itself would put it on its pods. That depends on the policies' order, on
- * selectors and on the template's own value, so it is tried out.
+ * Whether setting the key on the workload itself would put it on the pod or claim that `heirOf` gives. That depends on
+ * the policies' order, on selectors and on the template's own value, so it is tried out.
  */
-export function podsWouldInherit(
+export function wouldInherit(
   workload: KubeObject,
-  slot: Slot,
-  isWanted: (value: string) => boolean,
+  heirOf: (workload: Projection) => Projection | undefined,
+  { rule, slot, entry }: Ruling,
   view: ClusterView,
   creating: boolean,
 ): boolean {
+  if (rule !== 'required') return false;
+  const isWanted = (value: string): boolean => meets(entry, value);
   const trials = inheritancePolicies(view)
     .flatMap(({ spec }) => inheritedKeys(spec))
     .filter((inherited) => sameSlot(inherited, slot))
     .flatMap(({ allowed }) => (allowed === undefined ? TRIAL_VALUE : (allowed.find(isWanted) ?? [])));
   return [...new Set(trials)].some((value) => {
-    const pod = projectPod(project(writeSlot(workload, slot, value), view, creating), view);
-    return pod !== undefined && readSlot(pod.edited, slot) === value;
+    const heir = heirOf(project(writeSlot(workload, slot, value), view, creating));
+    return heir !== undefined && readSlot(heir.edited, slot) === value;
   });
 }
 

@@ -1,5 +1,6 @@
 import { changedFields } from '../../analysis/simulate/fields.js';
 import {
+  childNameOf,
   differs,
   restartsPods,
   titleOf,
@@ -26,7 +27,7 @@ export function printDiff(report: Report, output: Output): void {
   };
   for (const effect of report.effects) {
     print(titleOf(effect) + lifecycleSuffix(effect), effect);
-    for (const child of effect.children ?? []) print(`Each new ${child.after?.kind} of ${titleOf(effect)}`, child);
+    for (const child of effect.children ?? []) print(`Each new ${childNameOf(child)} of ${titleOf(effect)}`, child);
   }
   output.line(summaryOf(report));
 }

@@ -1,10 +1,11 @@
 /** Questions about workloads and owners that several behaviours ask of a view. */
+import { carriesSelectorOf, hasClaimTemplate, readingsOf } from '../../model/claims.js';
 import { NO_FIELDS, valueAt } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import { controllerOf, type KubeObject, type OwnerReference } from '../../model/objects.js';
 import { readSelector, type LabelSelector } from '../../model/selector.js';
-import { ABSENT, type ClusterReader, type Listing, type Lookup, type Query } from './view.js';
+import { ABSENT, found, type ClusterReader, type Listing, type Lookup, type Query, type Unknown } from './view.js';
 
 /**
  * Gets an object that ought to exist, such as an owner. A miss more likely means that the cache lags, so the API server
@@ -55,6 +56,38 @@ export function controllerChain(object: KubeObject, view: ClusterReader): Contro
     reference = controllerOf(lookup.object);
   }
   return { ancestors };
+}
+
+/**
+ * The StatefulSets that use a claim, which seldom has an owner reference. If the name fits several, only those whose
+ * selector the claim carries count, since the controller copies it to the claims that it makes. So there
+ * is more than one only if nothing tells them apart.
+ *
+ * A StatefulSet's first claim can arrive before the StatefulSet is in the cache. With `isNew`, the API server is asked.
+ */
+export function statefulSetsOf(claim: KubeObject, view: ClusterReader, isNew = false): Listing {
+  const { name = '', namespace } = claim.metadata;
+  const search = (read: (ref: ObjectRef) => Lookup): { sets: KubeObject[]; unread?: Unknown | undefined } => {
+    const lookups = readingsOf(name).map(({ templateName, setName }) => {
+      const lookup = read({ kind: 'StatefulSet', namespace, name: setName });
+      return lookup.state === 'found' && !hasClaimTemplate(lookup.object, templateName) ? ABSENT : lookup;
+    });
+    const sets = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));
+    return { sets, unread: lookups.find((lookup) => lookup.state === 'unknown') };
+  };
+  const isMaker = (set: KubeObject): boolean => carriesSelectorOf(claim, set);
+  const cached = search((ref) => view.get(ref));
+  const { sets, unread } = isNew && !cached.sets.some(isMaker) ? search((ref) => view.getLive(ref)) : cached;
+  const makers = sets.filter(isMaker);
+  if (makers.length > 0) return { state: 'found', objects: makers };
+  return unread ?? { state: 'found', objects: sets };
+}
+
+/** The one StatefulSet whose claim this is. It is absent for a claim that several share. */
+export function statefulSetOf(claim: KubeObject, view: ClusterReader): Lookup {
+  const sets = statefulSetsOf(claim, view);
+  if (sets.state === 'unknown') return sets;
+  return sets.objects.length === 1 ? found(sets.objects[0]) : ABSENT;
 }
 
 /** The answers among several kinds. If one kind cannot be listed, the whole answer is unknown. */

@@ -49,7 +49,8 @@ spec:
           jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
-          description: Keeps a parent's labels and annotations, such as team and runmode, on its live pods without restarting them.
+          description: Keeps a parent's labels and annotations, such as team and runmode, on its live pods and claims without
+            restarting them.
           type: object
           required:
             - spec
@@ -263,8 +264,16 @@ spec:
                                 type: array
                                 items:
                                   type: string
+                to:
+                  description: "What inherits: Pod, PersistentVolumeClaim (a StatefulSet's claims), or both. Only pods, unless set."
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - Pod
+                      - PersistentVolumeClaim
                 annotations:
-                  description: The annotations that pods inherit. Give these, labels, or both.
+                  description: The annotations that are inherited. Give these, labels, or both.
                   type: array
                   items:
                     type: object
@@ -284,7 +293,7 @@ spec:
                         items:
                           type: string
                 labels:
-                  description: The labels that pods inherit. One that a controller selects on is never changed.
+                  description: The labels that are inherited. One that a controller selects on is never changed.
                   type: array
                   items:
                     type: object
