@@ -8,6 +8,7 @@ import type { Figure, Suite } from './suite.js';
 
 const SUITES = [
   'throughput',
+  'requirements',
   'latency',
   'backfill',
   'surge',

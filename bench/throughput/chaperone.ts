@@ -24,6 +24,16 @@ const READY_DEADLINE_MS = 180_000;
 /** Registers a step to take when the benchmark ends. */
 export type Defer = (step: () => Promise<unknown>) => void;
 
+/** Takes the steps that `work` defers once it has ended, the last one first. */
+export async function withDeferred<T>(work: (defer: Defer) => Promise<T>): Promise<T> {
+  const lastSteps: Parameters<Defer>[0][] = [];
+  try {
+    return await work((step) => lastSteps.unshift(step));
+  } finally {
+    for (const step of lastSteps) await step();
+  }
+}
+
 export interface Cluster {
   readonly plane: ControlPlane;
   readonly webhook: Webhook;

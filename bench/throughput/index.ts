@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Json } from '../../dev/control-plane/index.js';
 import { interleaved, median, type Figure, type Suite, type SuiteOptions } from '../suite.js';
 import { checkAnswers, type Webhook } from './answers.js';
-import { startCluster, type Defer } from './chaperone.js';
+import { startCluster, withDeferred, type Defer } from './chaperone.js';
 import { installPeers, startPeers } from './peers.js';
 import { podReviews } from './reviews.js';
 import { requireWrk, reviewsPerSecond } from './wrk.js';
@@ -98,10 +98,5 @@ function figuresOf(rates: Rates): Figure[] {
 export const run: Suite = async (options) => {
   await requireWrk();
   await installPeers(options.progress);
-  const lastSteps: Parameters<Defer>[0][] = [];
-  try {
-    return figuresOf(await measure(options, (step) => lastSteps.unshift(step)));
-  } finally {
-    for (const step of lastSteps) await step();
-  }
+  return figuresOf(await withDeferred((defer) => measure(options, defer)));
 };

@@ -106,7 +106,8 @@ class Search {
     const { name } = exemption;
     const isNamed = (object: KubeObject): boolean => names(exemption, object, this.policy);
     if (name.includes('*')) return this.list(kind, namespace)?.some(isNamed) ?? true;
-    const lookup = --this.room > 0 ? this.view.get({ kind, namespace, name }) : undefined;
+    const hasRoom = !exemption.namespace?.includes('*') || --this.room > 0;
+    const lookup = hasRoom ? this.view.get({ kind, namespace, name }) : undefined;
     return lookup?.state === 'found' ? isNamed(lookup.object) : lookup?.state !== 'absent';
   }
 
