@@ -2670,6 +2670,25 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: chaperone-policy-reader
+  labels:
+    app.kubernetes.io/name: chaperone
+    app.kubernetes.io/version: 0.2.0
+rules:
+  - apiGroups:
+      - chaperone.dev
+    resources:
+      - clusterdisruptionpolicies
+      - clusterinheritancepolicies
+      - clustermetadatapolicies
+      - nodepoollabelsets
+    verbs:
+      - get
+      - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: chaperone-view
   labels:
     app.kubernetes.io/name: chaperone

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { configMap, deployment, policy, runChaperone, statefulSet, type Json } from '../../dev/control-plane/index.js';
-import type { Finding } from '../../src/index.js';
+import { readBaseline, writeBaseline, type CheckResult } from '../../src/index.js';
 import { median, type Figure, type Suite } from '../suite.js';
 
 const NAMESPACES = ['team-a', 'team-b', 'team-c'];
@@ -39,11 +39,30 @@ function application(index: number): Json[] {
   ];
 }
 
-async function secondsOf(file: string, manifests: number): Promise<number> {
+/** The file's own findings, and an entry for another key of nine in ten of its objects, which the check must call fixed. */
+async function baselineFor(file: string, objects: readonly Json[]): Promise<string> {
+  const path = `${file}.jsonl`;
+  await runChaperone(['check', '-f', file, '--write-baseline', path], { built: true });
+  const found = await readBaseline(path);
+  const fixed = objects.slice(found.length).map(({ kind, metadata }) => ({
+    object: `${kind}/${metadata.namespace}/${metadata.name}`,
+    by: 'ClusterMetadataPolicy/billing',
+    reason: 'MissingRequired',
+    key: 'owner',
+  }));
+  await writeBaseline(path, [...found, ...fixed]);
+  return path;
+}
+
+async function secondsOf(file: string, manifests: number, baselineFile?: string): Promise<number> {
   const began = performance.now();
-  const { stdout, stderr } = await runChaperone(['check', '-f', file, '-o', 'json'], { built: true });
+  const flags = baselineFile === undefined ? [] : ['--baseline', baselineFile];
+  const { stdout, stderr } = await runChaperone(['check', '-f', file, '-o', 'json', ...flags], { built: true });
   const seconds = (performance.now() - began) / 1000;
-  const { findings = [] } = JSON.parse(stdout || '{}') as { findings?: Finding[] };
+  const { findings: unlisted = [], baseline } = JSON.parse(stdout || '{}') as Partial<CheckResult>;
+  const findings = baseline?.accepted ?? unlisted;
+  if (baseline && (unlisted.length > 0 || baseline.fixed.length !== manifests - findings.length))
+    throw new Error(`check gave ${unlisted.length} new findings and ${baseline.fixed.length} fixed ones`);
   const counts = ['MissingRequired', 'BlockingBudget'].map((each) => findings.filter(({ reason }) => reason === each));
   if (findings.length !== manifests / 10 || counts.some(({ length }) => length !== manifests / 20))
     throw new Error(`check gave the wrong findings (${findings.length}):\n${stderr}`);
@@ -58,12 +77,18 @@ export const run: Suite = async ({ quick, progress }) => {
       const label = `${size.toLocaleString('en')} manifests`;
       progress(label);
       const file = join(folder, `${size}.yaml`);
-      const objects = [...POLICIES, ...Array.from({ length: size / 2 }, (_, index) => application(index)).flat()];
-      writeFileSync(file, objects.map((object) => stringify(object)).join('---\n'));
+      const objects = Array.from({ length: size / 2 }, (_, index) => application(index)).flat();
+      writeFileSync(file, [...POLICIES, ...objects].map((object) => stringify(object)).join('---\n'));
       const samples: number[] = [];
       while (samples.length < (quick || size > 5000 ? 1 : 3)) samples.push(await secondsOf(file, size));
       const target = size === 5000 ? { atMost: 5 } : undefined;
       figures.push({ id: `check.${size}`, label, value: median(samples), unit: 's', target });
+      if (size !== 5000) continue;
+      const baseline = await baselineFor(file, objects);
+      const again: number[] = [];
+      while (again.length < samples.length) again.push(await secondsOf(file, size, baseline));
+      const withBaseline = `${label}, with a baseline of as many entries`;
+      figures.push({ id: 'check.baseline', label: withBaseline, value: median(again), unit: 's', target });
     }
   } finally {
     rmSync(folder, { recursive: true });

@@ -25,6 +25,7 @@ export function chartFiles(behaviours = BEHAVIOURS): Map<string, string> {
     excludable: EXCLUDABLE_KINDS.map((kind) => resourceName(resourceOf(kind))),
     core: BUILT_IN_RESOURCES.filter(({ group }) => group === '').map(resourceName),
     policies: crds.map((crd) => crd.metadata.name),
+    clusterPolicies: crds.filter((crd) => crd.spec.scope === 'Cluster').map((crd) => crd.metadata.name),
     namespacedPolicies: crds.filter((crd) => crd.spec.scope === 'Namespaced').map((crd) => crd.metadata.name),
     permissions: behaviours
       .flatMap(({ permissions = [] }) => permissions)

@@ -12,6 +12,7 @@ export interface ReadOptions {
   readonly recursive?: boolean | undefined;
   /** Folders that `kubectl kustomize` builds. Their objects come before those of the paths. */
   readonly kustomize?: readonly string[] | undefined;
+  readonly kustomizeFlags?: readonly string[] | undefined;
   /** Refuses a repeated key, and one that is not read as written, such as `1.10`. kubectl takes both. */
   readonly exactKeys?: boolean | undefined;
 }
@@ -42,7 +43,7 @@ export async function readDocuments(paths: readonly string[], options: ReadOptio
 /** Yields what can be read and adds the rest to `faults`, so that a caller can list them among its own. */
 export async function* eachDocument(
   paths: readonly string[],
-  { stdin, recursive = false, kustomize = [], exactKeys }: ReadOptions,
+  { stdin, recursive = false, kustomize = [], kustomizeFlags, exactKeys }: ReadOptions,
   faults: string[],
 ): AsyncGenerator<Document> {
   if (paths.indexOf(STDIN) !== paths.lastIndexOf(STDIN)) refuseFaults(['"-" (standard input) can be given only once']);
@@ -61,7 +62,7 @@ export async function* eachDocument(
 
   for (const folder of kustomize) {
     const name = `<kustomize ${folder}>`;
-    yield* documentsIn(name, name, await buildKustomization(folder).catch(report(name)));
+    yield* documentsIn(name, name, await buildKustomization(folder, kustomizeFlags).catch(report(name)));
   }
   for (const path of paths) {
     for (const file of (await filesAt(path, recursive).catch(report(path))) ?? []) {

@@ -6,15 +6,17 @@ import { valueAt } from '../model/json.js';
 import { shellWord } from '../model/shell.js';
 import { MAX_FILE_BYTES } from '../parsing/limits.js';
 
-export async function buildKustomization(folder: string): Promise<string> {
+export async function buildKustomization(folder: string, flags: readonly string[] = []): Promise<string> {
   try {
-    const args = ['kustomize', '--', folder];
+    const args = ['kustomize', ...flags, '--', folder];
     return (await promisify(execFile)('kubectl', args, { maxBuffer: MAX_FILE_BYTES })).stdout;
   } catch (error) {
     const { code, stderr, message } = error as NodeJS.ErrnoException & { stderr?: string };
     if (code === 'ENOENT')
       throw new Error('-k needs kubectl on the PATH, to build the kustomization', { cause: error });
-    throw new Error(stderr?.trim().replace(/^error: /i, '') || message, { cause: error });
+    const needed = /must specify (--enable-[a-z-]+)/.exec(stderr ?? '')?.[1];
+    const hint = needed === undefined ? '' : `; pass --kustomize-flag=${needed}`;
+    throw new Error((stderr?.trim().replace(/^error: /i, '') || message) + hint, { cause: error });
   }
 }
 

@@ -1,5 +1,6 @@
 /** Plain JavaScript has no compiler to catch a mistyped option, and one that is ignored would let a test pass. */
 import { z } from 'zod';
+import { ENTRY } from '../analysis/check/baseline.js';
 import { drainReason, ignoreRule, nodeAmount } from '../commands/drain-check/flags.js';
 import { dnsLabel, keyOrDomain, labelKey } from '../commands/flags.js';
 import { PLATFORMS } from '../drain/platforms.js';
@@ -26,6 +27,8 @@ const POLICY_OPTIONS = z
     resource: z.array(z.string()),
   })
   .partial();
+
+export const CHECK_OPTIONS = POLICY_OPTIONS.extend({ baseline: z.array(ENTRY), complete: z.boolean() }).partial();
 
 export const READ_OPTIONS = POLICY_OPTIONS.pick({ chaperoneNamespace: true });
 

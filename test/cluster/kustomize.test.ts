@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, inject, it } from 'vitest';
 import { configMap, nodeArguments, policy, run } from '../support/cluster.js';
@@ -28,6 +29,36 @@ describe.skipIf(!binaries)('kustomizations and charts', () => {
     const [broken, missing] = await Promise.all([preview(['-k', folder]), preview(['-k', folder], folder)]);
     expect(broken).toMatchObject({ code: 2, stderr: expect.stringContaining('absent.yaml') });
     expect(missing).toMatchObject({ code: 2, stderr: expect.stringContaining('-k needs kubectl on the PATH') });
+  });
+
+  it('passes kustomize its flags, and names the one that a chart needs', async () => {
+    const folder = folderWith({
+      'app/kustomization.yaml': 'helmCharts: [{name: shop, releaseName: shop}]\n',
+      'app/charts/shop/Chart.yaml': 'apiVersion: v2\nname: shop\nversion: 1.0.0\n',
+      'app/charts/shop/values.yaml': 'replicas: 2\n',
+      'app/charts/shop/templates/map.yaml': JSON.stringify(configMap('shop', 'charted')),
+      'team.json': JSON.stringify(team),
+    });
+    // kustomize takes only Helm 3, so this stand-in gives that version and leaves the rest to the real one.
+    const helm = join(folder, 'helm3');
+    const script = `#!/bin/sh\n[ "$1" = version ] && echo v3.0.0 || exec "${binaries!.helm}" "$@"\n`;
+    writeFileSync(helm, script, { mode: 0o755 });
+    const build = (...flags: string[]) =>
+      preview([
+        '-k',
+        join(folder, 'app'),
+        '-f',
+        join(folder, 'team.json'),
+        ...flags.flatMap((flag) => ['--kustomize-flag', flag]),
+      ]);
+    const [built, bare, diverted] = await Promise.all([
+      build('--enable-helm', `--helm-command=${helm}`),
+      build(),
+      build(`--output=${folder}/out.yaml`),
+    ]);
+    expect(built).toMatchObject({ code: 0, stdout: expect.stringContaining('ConfigMap/charted in shop') });
+    expect(bare).toMatchObject({ code: 2, stderr: expect.stringContaining('pass --kustomize-flag=--enable-helm') });
+    expect(diverted).toMatchObject({ code: 2, stderr: expect.stringContaining('must go to standard output') });
   });
 
   it('gives only a hint for a folder that must be built', async () => {

@@ -40,6 +40,11 @@ policies:
   - nodepoollabelsets.chaperone.dev
   - clusterdisruptionpolicies.chaperone.dev
   - ownershipclaims.chaperone.dev
+clusterPolicies:
+  - clustermetadatapolicies.chaperone.dev
+  - clusterinheritancepolicies.chaperone.dev
+  - nodepoollabelsets.chaperone.dev
+  - clusterdisruptionpolicies.chaperone.dev
 namespacedPolicies:
   - metadatapolicies.chaperone.dev
   - ownershipclaims.chaperone.dev

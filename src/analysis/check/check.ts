@@ -7,24 +7,47 @@ import { SimulatedChildren } from '../simulate/children.js';
 import { Simulation, type MutableView } from '../simulate/simulation.js';
 import { simulate, type World } from '../simulate/world.js';
 import { inOrder, type CheckReport, type Finding } from './finding.js';
+import { judgedInFiles, reportedKey } from './judged.js';
 import { noPolicies, skippedFolder, unplaced } from './not-judged.js';
 import { objectFindings } from './objects.js';
 import { overlayFindings } from './overlays.js';
-import { policyFindings } from './policies.js';
+import { INVALID_POLICY, policyFindings } from './policies.js';
 
-/** `skippedFolders` hold manifests that were not read into the world. */
-export async function checkWorld(world: World, skippedFolders: readonly string[]): Promise<CheckReport> {
+/** `skippedFolders` hold manifests that were not read into the world. A `cluster` adds the kinds that it serves. */
+export async function checkWorld(
+  world: World,
+  skippedFolders: readonly string[],
+  cluster?: ClusterView,
+): Promise<CheckReport> {
   const { view, manifests, warnings } = world;
-  const installed = withResources(view, world.resources);
+  const installed = withResources(view, world.resources, cluster);
   const policies = policiesAmong(manifests, view.policies.behaviours);
+  const hasNone = policies.length === 0;
   const findings = [
     skippedFolders.map(skippedFolder),
-    policies.length === 0 ? [noPolicies('the input holds no policies')] : [],
-    await overlayFindings(world, subjectFindings),
-    policies.flatMap(({ object, locate }) => policyFindings(object, installed, locate)),
+    hasNone ? [noPolicies(`${cluster ? 'the cluster and the input hold' : 'the input holds'} no policies`)] : [],
+    (await overlayFindings(world, subjectFindings)).flatMap((finding) => asReported(finding, world)),
+    policies.flatMap(({ object, locate, isStored }) =>
+      // A stored policy is not these files' to fix. An invalid one is listed even so, since it checks nothing.
+      isStored
+        ? policyFindings(object, installed).filter(({ reason }) => reason === INVALID_POLICY)
+        : policyFindings(object, installed, locate),
+    ),
   ];
-  const objects = manifests.length - policies.length;
-  return { findings: inOrder(findings.flat()), warnings, objects, policies: policies.length };
+  const files = manifests.filter(({ isStored }) => !isStored);
+  return {
+    findings: inOrder(findings.flat()),
+    warnings,
+    judged: judgedInFiles(world, files),
+    objects: files.length - policies.filter(({ isStored }) => !isStored).length,
+    policies: policies.length,
+  };
+}
+
+function asReported(finding: Finding, { inputs }: World): Finding[] {
+  const input = inputs.get(finding.object);
+  if (input === undefined) return [finding];
+  return input.isStored ? [] : [{ ...finding, object: reportedKey(input) }];
 }
 
 /** An object that would be refused is planned all the same, so that one run lists all that is wrong with it. */
@@ -34,11 +57,11 @@ async function subjectFindings(world: World): Promise<Finding[]> {
 }
 
 /** A kind that `--resource` names is taken to be installed, although the files hold no CRD or object of it. */
-function withResources(view: ClusterView, resources: readonly string[]): ClusterView {
+function withResources(view: ClusterView, resources: readonly string[], cluster: ClusterView | undefined): ClusterView {
   const kind = (id: KindId): KindInfo | undefined => {
     const split = splitKind(id);
     const guess = { ...split, version: '', plural: pluralOf(split.kind), namespaced: true, managed: true };
-    return view.kind(id) ?? (resources.includes(resourceName(guess)) ? guess : undefined);
+    return view.kind(id) ?? cluster?.kind(id) ?? (resources.includes(resourceName(guess)) ? guess : undefined);
   };
   return Object.assign(Object.create(view) as ClusterView, { kind });
 }

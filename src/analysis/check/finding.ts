@@ -1,20 +1,40 @@
 import { compareText } from '../../model/json.js';
 
-/** One thing that is wrong under the policies. */
-export interface Finding {
+/** What stays the same about a finding when its file is edited, or its message is worded anew. */
+export interface Identity {
   /** `Kind/namespace/name`, or `Kind/name` for a cluster-scoped object. */
   readonly object: string;
   /** The policy, or the annotation, that it is wrong under. */
   readonly by: string;
-  readonly severity: 'error' | 'warning';
   /** One CamelCase word, such as `MissingRequired`. */
   readonly reason: string;
+  /** The label or annotation that it is about, if any. */
+  readonly key?: string | undefined;
+  readonly at?: 'label' | 'annotation' | undefined;
+  /** The kind that it is about, such as `Pod`, if that is one which the object would create. */
+  readonly on?: string | undefined;
+}
+
+/** One thing that is wrong under the policies. */
+export interface Finding extends Identity {
+  readonly severity: 'error' | 'warning';
   readonly message: string;
   /** `file:line`, for an object that was read from a file. */
   readonly source?: string;
 }
 
+/** What a check has looked at. */
+export interface Judged {
+  /** The objects and policies, each with the number of its manifests. */
+  readonly objects: ReadonlyMap<string, number>;
+  /** Whether the check had the policy, and whatever else decides such a finding on one of `objects`. */
+  hadAllFor(finding: Identity): boolean;
+  /** Whether the check would have met this object if it existed. */
+  isInScope(object: string): boolean;
+}
+
 export interface CheckReport {
+  readonly judged: Judged;
   readonly findings: Finding[];
   /** What the input leaves open. */
   readonly warnings: readonly string[];
@@ -24,12 +44,21 @@ export interface CheckReport {
 
 export const UNREADABLE = 'Unreadable';
 export const NOT_JUDGED = 'NotJudged';
+export const IMMUTABLE = 'Immutable';
+
+export function isIncomplete({ reason }: Finding): boolean {
+  return reason === UNREADABLE || reason === NOT_JUDGED;
+}
+
+export function identityOf({ object, by, reason, key, at, on }: Identity): string {
+  return JSON.stringify([object, by, reason, key ?? '', at ?? '', on ?? '']);
+}
 
 /** Without repeats, errors first, and in an order that does not depend on that of the input. */
 export function inOrder(findings: readonly Finding[]): Finding[] {
   const keyed = findings.map((finding): [string, Finding] => {
     const { severity, object, by, reason, message, source } = finding;
-    return [[severity, object, by, reason, message, source].join('\n'), finding];
+    return [[severity, object, by, reason, message, source, finding.key].join('\n'), finding];
   });
   return [...new Map(keyed)].sort(([a], [b]) => compareText(a, b)).map(([, finding]) => finding);
 }

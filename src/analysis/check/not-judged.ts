@@ -18,8 +18,11 @@ function notJudged(object: string, message: string, by = 'chaperone'): Finding {
   return { object, by, severity: 'error', reason: NOT_JUDGED, message };
 }
 
+/** The `object` of the finding that there is no policy. */
+export const ALL_POLICIES = 'policies';
+
 export function noPolicies(why: string): Finding {
-  return notJudged('policies', `${why}, so nothing was judged`);
+  return notJudged(ALL_POLICIES, `${why}, so nothing was judged`);
 }
 
 export function skippedFolder(folder: string): Finding {

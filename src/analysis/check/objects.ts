@@ -14,6 +14,7 @@ import { withoutSecretData } from '../simulate/secrets.js';
 import type { MutableView } from '../simulate/simulation.js';
 import type { Manifest } from '../simulate/world.js';
 import { UNREADABLE, type Finding } from './finding.js';
+import { keyAtPath, keyOfSkip, keyOfWarning } from './keys.js';
 
 const PROBLEMS: readonly Severity[] = ['conflict', 'blocked', 'unknown', 'warning'];
 const ERRORS = [
@@ -52,13 +53,16 @@ function problemsOf(
   manifest: Manifest | undefined,
 ): Problem[] {
   const refusals = reviewed(object, view, manifest);
-  const problem = ({ by, severity, reason, message }: Skip, prefix = ''): Problem[] => {
+  const problem = (skip: Skip, child?: Effect): Problem[] => {
+    const { by, reason, message } = skip;
     // A value that is refused is also skipped by the plan, and is one mistake.
     if (refusals.some((refusal) => refusal.reason === reason && (refusal.by === by || reason === 'InvalidAnnotation')))
       return [];
     return [
       {
-        ...asProblem({ by, severity, reason, message: prefix + message }),
+        ...asProblem(skip),
+        ...keyOfSkip(skip),
+        ...(child && { on: child.after?.kind, message: `each new ${childNameOf(child)}: ${message}` }),
         ...(manifest && { source: manifest.source }),
       },
     ];
@@ -68,9 +72,7 @@ function problemsOf(
   return [
     ...refusals,
     ...own.filter((skip) => !onWorkload?.has(identityOf(object, skip))).flatMap((skip) => problem(skip)),
-    ...(effect.children ?? []).flatMap((child) =>
-      skipsOf(child).flatMap((skip) => problem(skip, `each new ${childNameOf(child)}: `)),
-    ),
+    ...(effect.children ?? []).flatMap((child) => skipsOf(child).flatMap((skip) => problem(skip, child))),
   ];
 }
 
@@ -98,6 +100,7 @@ function reviewed(object: KubeObject, view: ClusterView, manifest: Manifest | un
       severity: 'error',
       reason: fault.reason ?? 'InvalidAnnotation',
       message: formatFault(fault),
+      ...keyAtPath(fault.path),
       ...(manifest && { source: manifest.locate(fault.path) }),
     })),
     ...warnings.map((message): Problem => ({
@@ -105,6 +108,7 @@ function reviewed(object: KubeObject, view: ClusterView, manifest: Manifest | un
       severity: 'warning',
       reason: 'UnknownAnnotation',
       message,
+      ...keyOfWarning(message),
       ...(manifest && { source: manifest.source }),
     })),
   ];

@@ -8,7 +8,7 @@ import { keyOfObject, namespaceOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { addTo } from '../../model/multimap.js';
 import { worldAmong, type Input, type World } from '../simulate/world.js';
-import type { Finding } from './finding.js';
+import { identityOf, type Finding } from './finding.js';
 import { tooManyPairings, unpaired } from './not-judged.js';
 import { overlaysOf, rivalsFor, versionsAmong, type Overlay, type Versions } from './pairing.js';
 
@@ -25,7 +25,7 @@ export async function overlayFindings(world: World, judge: Judge): Promise<Findi
   for (const { chosen } of overlays) results.push(await judgeWith(chosen));
   const findings = results.flat();
 
-  const idOf = ({ object, by, reason, source }: Finding): string => JSON.stringify([object, by, reason, source]);
+  const idOf = (finding: Finding): string => identityOf(finding) + finding.source;
   const known = new Set(findings.map(idOf));
   const deciding = objects.filter(({ all }) => all.some((input) => decidesForOthers(input, world)));
   let trials = 0;

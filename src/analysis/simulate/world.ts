@@ -26,6 +26,8 @@ export interface Input extends Manifest {
   readonly created: KubeObject;
   /** Neither the manifest nor `-n` names its namespace, so it was put in `default`. */
   readonly isUnplaced: boolean;
+  /** It is a cluster's policy or Namespace, which is there only for the files to be judged under. */
+  readonly isStored?: boolean;
 }
 
 /** Named as the command line names them. */
@@ -53,13 +55,17 @@ export interface World {
 }
 
 export function worldOf(read: readonly Manifest[], behaviours: readonly Behaviour[], options: WorldOptions): World {
-  const manifests = placeManifests(read, options.namespace ?? 'default', behaviours).map((manifest, index): Input => {
-    const named = read[index]?.object.metadata.namespace ?? options.namespace;
+  const settings = settingsFrom({ ...options, namespace: options.chaperoneNamespace });
+  return worldAmong(inputsOf(read, behaviours, options.namespace), behaviours, settings, options.resource ?? []);
+}
+
+/** `namespace` is for the objects that name none. */
+export function inputsOf(read: readonly Manifest[], behaviours: readonly Behaviour[], namespace?: string): Input[] {
+  return placeManifests(read, namespace ?? 'default', behaviours).map((manifest, index): Input => {
+    const named = read[index]?.object.metadata.namespace ?? namespace;
     const isUnplaced = named === undefined && manifest.object.metadata.namespace !== undefined;
     return { ...manifest, created: asCreated(manifest.object, index), isUnplaced };
   });
-  const settings = settingsFrom({ ...options, namespace: options.chaperoneNamespace });
-  return worldAmong(manifests, behaviours, settings, options.resource ?? []);
 }
 
 export function worldAmong(

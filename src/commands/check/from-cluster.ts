@@ -1,6 +1,7 @@
 /** Reads what the server would cache, with the user's own rights. Only reads are sent. */
 import { checkStored } from '../../analysis/check/check.js';
-import { inOrder, UNREADABLE, type CheckReport, type Finding } from '../../analysis/check/finding.js';
+import { inOrder, type CheckReport } from '../../analysis/check/finding.js';
+import { judgedInCluster } from '../../analysis/check/judged.js';
 import { noPolicies } from '../../analysis/check/not-judged.js';
 import { policyFindings } from '../../analysis/check/policies.js';
 import { isWatched } from '../../engine/policies/registry.js';
@@ -8,16 +9,18 @@ import { InputError } from '../../model/errors.js';
 import { namespaceOf } from '../../model/keys.js';
 import { kindId, resourceOf } from '../../model/kinds.js';
 import type { ApiResource, KubeObject } from '../../model/objects.js';
-import { unreadMessage } from '../../views/cluster-reader.js';
 import type { RemoteView } from '../../views/remote-view.js';
-import { installedSettings, listPolicies, openView, unreadPolicyKinds, withSession } from '../session.js';
+import { readPolicies } from '../policy-source.js';
+import { installedSettings, openView, unreadPolicyKinds, withSession } from '../session.js';
 import type { CheckOptions } from './flags.js';
+import { unlistedKinds, unreadKind } from './unread.js';
 
 export function checkCluster(options: CheckOptions): Promise<CheckReport> {
   const { namespace } = options;
   return withSession(options, async (session) => {
-    const stored = await listPolicies(session.reader, namespace);
-    const view = await openView(session, await installedSettings(session.client, options), stored);
+    const stored = await readPolicies(session.reader, namespace === undefined ? undefined : [namespace], options);
+    const installed = await installedSettings(session.client, options);
+    const view = await openView(session, installed, stored);
     const { objects, forbidden } = await readObjects(view, namespace);
     // A cluster policy is not one team's to fix. An invalid one is listed even so, since it checks nothing.
     const policies = view.policies.all.filter(
@@ -26,15 +29,16 @@ export function checkCluster(options: CheckOptions): Promise<CheckReport> {
     const hasNone = stored.objects.length + stored.unknownKinds.size === 0;
     const findings = inOrder([
       ...(hasNone ? [noPolicies(`the cluster holds no policies${namespace ? ` for ${namespace}` : ''}`)] : []),
-      ...unreadPolicyKinds(stored).map((resource) => unread(resource.kind, resource, namespace)),
-      ...forbidden.map((resource) => unread(kindId(resource.group, resource.kind), resource, namespace)),
+      ...[...unreadPolicyKinds(stored), ...forbidden].map((resource) => unreadKind(resource, namespace === undefined)),
+      ...(installed.wasRead ? [] : unlistedKinds(view, namespace, options.excludeResource ?? [])),
       ...(await view.run((each) => policies.flatMap(({ object }) => policyFindings(object, each)))),
       ...(await checkStored(objects, view)),
     ]);
     const warnings: string[] = [];
     if (view.settings.excludedNamespaces.has(namespace ?? ''))
       warnings.push(`the namespace ${namespace} is excluded, so no policy applies in it`);
-    return { findings, warnings, objects: objects.length, policies: stored.objects.length };
+    const judged = judgedInCluster([...objects, ...policies.map(({ object }) => object)], view, namespace);
+    return { findings, warnings, judged, objects: objects.length, policies: stored.objects.length };
   });
 }
 
@@ -62,10 +66,4 @@ async function readObjects(
   }
   const objects = lists.flat().filter((object) => !view.settings.excludedNamespaces.has(namespaceOf(object) ?? ''));
   return { objects, forbidden };
-}
-
-function unread(kind: string, resource: ApiResource, namespace: string | undefined): Finding {
-  const where = namespace === undefined ? '; to check one namespace, pass -n' : '';
-  const message = unreadMessage([resource], `findings may be missing${where}`);
-  return { object: kind, by: 'chaperone', severity: 'error', reason: UNREADABLE, message };
 }

@@ -28,6 +28,11 @@ describe('check', () => {
     ]);
   });
 
+  it('does not pass a cluster on files that hold only policies', async () => {
+    const { code, stderr } = await run(['check', '--cluster', '--kubeconfig', 'absent'], [budgets]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('use --cluster-policies or preview --cluster')]);
+  });
+
   it('has no finding for an edit that a policy will make, or for a kind that --resource names', async () => {
     const template = labelling({ match: { kinds: ['Deployment', 'Widget.example.com'] }, target: 'PodTemplate' });
     expect(await summary([template, deployment('shop', 'web')], { resource: ['widgets.example.com'] })).toEqual([]);

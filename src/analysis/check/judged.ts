@@ -1,0 +1,69 @@
+/** What a check has looked at. A finding that is absent is fixed only if the check would have found it. */
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { behaviourOf, policyKindNamed } from '../../engine/policies/registry.js';
+import { withDescendants } from '../../model/children.js';
+import { valueAt } from '../../model/json.js';
+import { keyOf, keyOfObject, parseKey, refOf, type ObjectKey } from '../../model/keys.js';
+import { kindOf } from '../../model/kinds.js';
+import { addTo } from '../../model/multimap.js';
+import type { KubeObject } from '../../model/objects.js';
+import { readSelector, selects } from '../../model/selector.js';
+import { readsNamespaces, type Input, type World } from '../simulate/world.js';
+import type { Judged } from './finding.js';
+
+/** The placeholder name of an object with only a `generateName` depends on its place in the input, so findings use the prefix. */
+export function reportedKey({ object, created }: Input): ObjectKey {
+  return keyOf({ ...refOf(created), name: object.metadata.name ?? object.metadata.generateName ?? '' });
+}
+
+/** Files may be any part of a repository, so a finding can vanish because its policy, Namespace or PDB was left out. */
+export function judgedInFiles({ view, inputs }: World, manifests: readonly Input[]): Judged {
+  const objects = new Map<ObjectKey, number>();
+  for (const key of manifests.map(reportedKey)) objects.set(key, (objects.get(key) ?? 0) + 1);
+  const budgets = new Map<string | undefined, KubeObject[]>();
+  for (const { created } of inputs.values())
+    if (kindOf(created) === 'PodDisruptionBudget') addTo(budgets, created.metadata.namespace, created);
+  const policies = new Map(view.policies.all.map((policy) => [policy.id, policy]));
+
+  const hasBudget = (key: ObjectKey): boolean => {
+    const workload = inputs.get(key)?.created;
+    const labels = workload && withDescendants(workload).at(-1)?.metadata.labels;
+    return (budgets.get(workload?.metadata.namespace) ?? []).some((budget) => {
+      const selector = readSelector(valueAt(budget, ['spec', 'selector']));
+      return selector !== undefined && selects(selector, labels);
+    });
+  };
+  return {
+    objects,
+    isInScope: () => true,
+    hadAllFor({ object, by }) {
+      const policy = policies.get(by);
+      if (policy === undefined) return !namesPolicy(by, view);
+      if (object === by) return true;
+      const { namespace } = parseKey(object);
+      if (namespace && readsNamespaces(policy) && !inputs.has(keyOf({ kind: 'Namespace', name: namespace })))
+        return false;
+      return !behaviourOf(view.policies.behaviours, parseKey(by).kind)?.companions?.length || hasBudget(object);
+    },
+  };
+}
+
+/** `stored` has the objects and policies that were checked, of one namespace or of all. */
+export function judgedInCluster(stored: readonly KubeObject[], view: ClusterView, namespace?: string): Judged {
+  const policies = new Set(view.policies.all.map(({ id }) => id));
+  return {
+    objects: new Map(stored.map((object) => [keyOfObject(object), 1])),
+    hadAllFor: ({ by }) => policies.has(by) || !namesPolicy(by, view),
+    isInScope(key) {
+      const ref = parseKey(key);
+      const info = view.kind(ref.kind);
+      // The objects of a kind that Chaperone is not given were not listed, so they may well exist.
+      if (info?.managed === false && !namesPolicy(key, view)) return false;
+      return namespace === undefined || namespace === (ref.kind === 'Namespace' ? ref.name : ref.namespace);
+    },
+  };
+}
+
+function namesPolicy(key: string, view: ClusterView): boolean {
+  return policyKindNamed(view.policies.behaviours, parseKey(key).kind) !== undefined;
+}

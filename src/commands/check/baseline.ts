@@ -1,0 +1,19 @@
+/** The baseline flags. The file is read before the check, so that a fault in it costs no wait. */
+import { compare, entriesFor, inEntryOrder, without } from '../../analysis/check/baseline.js';
+import type { CheckReport } from '../../analysis/check/finding.js';
+import { readBaseline, readEarlierBaseline, writeBaseline } from './baseline-file.js';
+import type { CheckOptions } from './flags.js';
+import type { Outcome } from './outcome.js';
+
+export async function checkWithBaseline(options: CheckOptions, run: () => Promise<CheckReport>): Promise<Outcome> {
+  const file = options.writeBaseline ?? options.baseline ?? '';
+  const isRecording = options.writeBaseline !== undefined;
+  const earlier = await (isRecording ? readEarlierBaseline(file) : readBaseline(file));
+  const report = await run();
+  const entries = isRecording ? inEntryOrder([...earlier, ...entriesFor(report)]) : earlier;
+  const compared = compare(report, entries, options.complete);
+  const { fixed } = compared.baseline;
+  const isWritten = isRecording || (options.shrinkBaseline === true && fixed.length > 0);
+  if (isWritten) await writeBaseline(file, without(entries, fixed));
+  return { ...report, ...compared, baselineFile: { path: file, isWritten } };
+}

@@ -1,0 +1,42 @@
+/** Findings for what the user may not read of a cluster. */
+import { NOT_JUDGED, UNREADABLE, type Finding } from '../../analysis/check/finding.js';
+import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { kindId, resourceName } from '../../model/kinds.js';
+import { GROUP } from '../../model/names.js';
+import type { ApiResource } from '../../model/objects.js';
+import { unreadMessage } from '../../views/cluster-reader.js';
+import { CLUSTER_POLICIES_REMEDY } from '../policy-source.js';
+
+/** `isWholeCluster` tells that the kind was asked for in every namespace. */
+export function unreadKind(resource: ApiResource, isWholeCluster: boolean): Finding {
+  const isPolicy = resource.group === GROUP;
+  const remedies = [
+    ...(isWholeCluster ? ['to check one namespace, pass -n'] : []),
+    ...(isPolicy && !resource.namespaced ? [CLUSTER_POLICIES_REMEDY] : []),
+  ];
+  return {
+    object: isPolicy ? resource.kind : kindId(resource.group, resource.kind),
+    by: 'chaperone',
+    severity: 'error',
+    reason: UNREADABLE,
+    message: unreadMessage([resource], ['findings may be missing', ...remedies].join('; ')),
+  };
+}
+
+/**
+ * Only Chaperone's Deployment tells which kinds it is given beyond its defaults. For a user who cannot read that, the
+ * objects of such a kind are not listed, although a policy names it.
+ */
+export function unlistedKinds(
+  view: ClusterView,
+  namespace: string | undefined,
+  excluded: readonly string[],
+): Finding[] {
+  const kinds = new Set(view.policies.all.flatMap((policy) => (policy.valid ? policy.reach.kinds : [])));
+  return [...kinds].flatMap((kind): Finding[] => {
+    const info = view.kind(kind);
+    if (info?.managed !== false || (namespace && !info.namespaced) || excluded.includes(resourceName(info))) return [];
+    const message = `a policy names this kind, and its objects were not read; pass --resource ${resourceName(info)}`;
+    return [{ object: kind, by: 'chaperone', severity: 'error', reason: NOT_JUDGED, message }];
+  });
+}
