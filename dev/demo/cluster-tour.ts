@@ -1,5 +1,4 @@
-import { OWNER_ANNOTATION } from '../../src/behaviours/ownership/policy.js';
-import { API_VERSION } from '../../src/model/names.js';
+import { API_VERSION, OWNER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   deployment,

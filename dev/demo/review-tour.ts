@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import jsonPatch from 'fast-json-patch';
 import { DISRUPTION_POLICY_ANNOTATION } from '../../src/behaviours/disruption/policy.js';
-import { OWNER_ANNOTATION } from '../../src/behaviours/ownership/policy.js';
+import { OWNER_ANNOTATION } from '../../src/model/names.js';
 import { groupOf } from '../../src/model/objects.js';
 import { bodyOf, node, type Connection, type Json } from '../control-plane/index.js';
 import { ownersOf, podOf, POOL_LABELS, readExamples, NAMESPACE, referenceTo } from './examples.js';

@@ -5,7 +5,6 @@ import { reviewPolicy, reviewWrite } from '../engine/planning/review.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { limitFaults } from '../engine/policies/limits.js';
 import { scopeOf } from '../engine/policies/match.js';
-import { behaviourOf } from '../engine/policies/registry.js';
 import { formatFault } from '../model/faults.js';
 import { sameJson } from '../model/json.js';
 import { pluralOf, resourceName, splitKind } from '../model/kinds.js';
@@ -52,7 +51,7 @@ export async function validate(write: Write, context: AdmissionContext): Promise
 
 function rightsNeeded(policy: StoredPolicy, view: ClusterView): Access[] {
   if (!policy.valid || policy.namespace === undefined) return [];
-  const verbs = behaviourOf(view.policies.behaviours, policy.kind.kind)?.authorVerbs ?? [];
+  const verbs = policy.kind.authorVerbs ?? [];
   // A requirement on pods or claims reports and refuses their workloads, so those kinds count too.
   return scopeOf(policy.reach).kinds.flatMap((id) => {
     const { group, kind } = splitKind(id);

@@ -6,6 +6,8 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 
 export const KEY_PREFIX = `${GROUP}/`;
 export const LEDGER_ANNOTATION = `${GROUP}/ledger`;
+/** The one annotation that asks for edits with no policy. The ledger names it as their source. */
+export const OWNER_ANNOTATION = `${GROUP}/owner`;
 
 export const FIELD_MANAGER = 'chaperone';
 export const DEFAULT_NAMESPACE = 'chaperone-system';

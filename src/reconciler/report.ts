@@ -1,9 +1,10 @@
 /** Turning a plan into an outcome, and into Events. */
 import type { Action, Companion, ObjectEvent, Skip } from '../engine/contract/findings.js';
 import type { Change } from '../engine/contract/subject.js';
+import { isOwnerEdit, ownerNameIn } from '../engine/ledger/owner-slots.js';
 import type { Audit } from '../engine/planning/audit.js';
 import type { Plan } from '../engine/planning/plan.js';
-import { companionKindOf, firstAnswer } from '../engine/policies/registry.js';
+import { companionKindOf } from '../engine/policies/registry.js';
 import { MAX_PROBLEMS, storedStatus } from '../engine/schema/status.js';
 import type { Lane } from '../kube/queue.js';
 import { nameOf, type ObjectKey } from '../model/keys.js';
@@ -108,13 +109,18 @@ function isInStatus(
 }
 
 /**
- * Records the Events that behaviours ask for. Labels and annotations get none, because that would double the writes
- * of a backfill and the ledger already records them.
+ * Records an Event for each owner that is added or removed. Labels and annotations get none, because that would double
+ * the writes of a backfill and the ledger already records them.
  */
 export function recordChangeEvents(context: LeaderContext, object: KubeObject, changes: readonly Change[]): void {
-  for (const change of changes) {
-    const event = firstAnswer(context.behaviours, (behaviour) => behaviour.eventFor?.(change));
-    if (event) context.events.record(object, { ...event, type: 'Normal', message: `${change.by}: ${event.message}` });
+  for (const { by, from, to } of changes.filter(isOwnerEdit)) {
+    if (from !== undefined && to !== undefined) continue;
+    const [reason, verb] = to === undefined ? ['Released', 'released from'] : ['Adopted', 'adopted by'];
+    context.events.record(object, {
+      type: 'Normal',
+      reason,
+      message: `${by}: ${verb} ${ownerNameIn(to ?? from ?? '')}`,
+    });
   }
 }
 

@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { CHART_DIR, MANIFESTS_DIR } from '../../dev/generate/render-chart.js';
-import { OWNER_ANNOTATION as OWNER } from '../../src/behaviours/ownership/policy.js';
-import { LEDGER_ANNOTATION as LEDGER } from '../../src/model/names.js';
+import { LEDGER_ANNOTATION as LEDGER, OWNER_ANNOTATION as OWNER } from '../../src/model/names.js';
 import {
   configMap,
   deployment,

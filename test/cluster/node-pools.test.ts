@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { PDB_ANNOTATION } from '../../src/behaviours/disruption/policy.js';
-import { OWNER_ANNOTATION } from '../../src/behaviours/ownership/policy.js';
-import { LEDGER_ANNOTATION } from '../../src/model/names.js';
+import { LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../src/model/names.js';
 import { describeCluster, eventually, node, policy, type Api, type Json } from '../support/cluster.js';
 import { exampleIn } from '../support/doc-examples.js';
 

@@ -1,6 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { OWNER_ANNOTATION } from '../../src/behaviours/ownership/policy.js';
-import { LEDGER_ANNOTATION } from '../../src/model/names.js';
+import { LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
   Connection,

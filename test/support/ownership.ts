@@ -1,6 +1,6 @@
 /** What the tests of owner references have in common. */
 import { expect } from 'vitest';
-import { OWNER_ANNOTATION } from '../../src/behaviours/ownership/policy.js';
+import { OWNER_ANNOTATION } from '../../src/model/names.js';
 import { configMap, eventually, policy, type Api, type Cluster, type Json } from './cluster.js';
 
 export const MEMBER = { labels: { app: 'db' } };

@@ -1,15 +1,18 @@
 /** What undoing means for one object: the usual plan, under no policies. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { isOwnerAlive } from '../../engine/contract/lookups.js';
 import type { Change } from '../../engine/contract/subject.js';
 import { isIntact, readLedger, withLedger } from '../../engine/ledger/ledger.js';
+import { isOwnerEdit, referenceIn } from '../../engine/ledger/owner-slots.js';
 import { describeSlot, readSlot, writeSlot } from '../../engine/ledger/slot.js';
 import type { Edit, Slot } from '../../engine/ledger/slot-kind.js';
 import { planObject } from '../../engine/planning/plan.js';
 import { exemptionOf, whyDistrusted } from '../../engine/planning/subject.js';
-import { companionKindOf, companionOf, firstAnswer } from '../../engine/policies/registry.js';
+import { companionKindOf, companionOf } from '../../engine/policies/registry.js';
 import { sameJson } from '../../model/json.js';
 import { namespaceOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 
 export interface Reversal {
@@ -40,24 +43,17 @@ export function planReversal(object: KubeObject, view: ClusterView, hold: Hold):
   if (ledger.state === 'unreadable')
     return staying(planObject(object, view).object, `its ledger is unreadable: ${ledger.fault}`);
 
-  const whyKept = (edit: Edit): string | undefined =>
-    hold(edit.by) ?? firstAnswer(behaviours, (behaviour) => behaviour.keepsOnUndo?.(edit, object, view));
-  // An annotation that asks for edits is the user's, and stays. It is hidden from the plan, which would obey it.
-  const sources = behaviours.flatMap(({ sourceAnnotation }): Slot[] =>
-    sourceAnnotation ? [{ at: 'annotation', key: sourceAnnotation.key }] : [],
-  );
-  const plan = planObject(
-    sources.reduce((result, slot) => writeSlot(result, slot, undefined), object),
-    view,
-    {
-      keep: ({ by, ...slot }) =>
-        ledger.edits.some((edit) => edit.by === by && edit.key === slot.key && whyKept(edit) !== undefined),
-    },
-  );
+  const whyKept = (edit: Edit): string | undefined => hold(edit.by) ?? whyOwnerStays(edit, object, view);
+  // The annotation that names an owner is the user's, and stays. It is hidden from the plan, which would obey it.
+  const ownerSlot: Slot = { at: 'annotation', key: OWNER_ANNOTATION };
+  const plan = planObject(writeSlot(object, ownerSlot, undefined), view, {
+    keep: ({ by, ...slot }) =>
+      ledger.edits.some((edit) => edit.by === by && edit.key === slot.key && whyKept(edit) !== undefined),
+  });
   // A plan drops entries that it distrusts. Here the cause may be a flag that only the server had, so they are kept.
   const distrusted = ledger.edits.filter((edit) => isIntact(object, edit) && whyDistrusted(edit, kind, view));
   const recorded = ledger.state === 'read' ? withLedger(plan.object, [...plan.edits, ...distrusted]) : plan.object;
-  const after = sources.reduce((result, slot) => writeSlot(result, slot, readSlot(object, slot)), recorded);
+  const after = writeSlot(recorded, ownerSlot, readSlot(object, ownerSlot));
 
   const whySkipped = ({ by }: Edit): string =>
     [...new Set(plan.skips.filter((skip) => skip.by === by).map(({ message }) => message))].join('; ');
@@ -74,6 +70,13 @@ export function planReversal(object: KubeObject, view: ClusterView, hold: Hold):
       ...distrusted.map((edit) => `${describeSlot(edit, edit.set)} stays: ${whyDistrusted(edit, kind, view)}`),
     ],
   };
+}
+
+/** Releasing the child of an owner that is being deleted would save it from a deletion that the user asked for. */
+function whyOwnerStays(edit: Edit, object: KubeObject, view: ClusterView): string | undefined {
+  const alive = !isOwnerEdit(edit) || isOwnerAlive(view, object, referenceIn(edit));
+  if (typeof alive !== 'boolean') return alive.why;
+  return alive ? undefined : 'its owner is being deleted or is gone';
 }
 
 function staying(object: KubeObject, ...left: string[]): Reversal {

@@ -39,7 +39,6 @@ export const metadata: Behaviour<MetadataSpec> = {
     },
   ],
   carryOver: rollback,
-  authorVerbs: ['patch'],
   reach(spec) {
     const reach = reachOf(spec.match);
     return spec.require === undefined ? reach : { ...reach, reportsOn: workloadKindsFor(reach.kinds) };

@@ -72,6 +72,7 @@ export const METADATA_POLICY = definePolicyKind<MetadataSpec>({
   kind: 'MetadataPolicy',
   shortName: 'mdp',
   namespaced: true,
+  authorVerbs: ['patch'],
   description: 'Sets labels and annotations on objects of its own namespace.',
   spec: namespacedSpec,
 });

@@ -1,14 +1,15 @@
 /** What becomes of our owner references when a writer replaces the object. */
 import type { CarryOverRules } from '../../engine/contract/behaviour.js';
-import { mayChangeOwners } from '../../engine/contract/lookups.js';
+import { isOwnerAlive, mayChangeOwners } from '../../engine/contract/lookups.js';
 import type { Update } from '../../engine/contract/subject.js';
 import { isIntact, undoEdits } from '../../engine/ledger/ledger.js';
+import { isOwnerEdit, referenceIn } from '../../engine/ledger/owner-slots.js';
 import type { Edit } from '../../engine/ledger/slot-kind.js';
 import { hasSlot, readSlot, sameSlot, writeSlot } from '../../engine/ledger/slot.js';
 import { sameJson } from '../../model/json.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 import { withOwnerReferences, type KubeObject } from '../../model/objects.js';
-import { isOwnerAlive, isOwnerEdit, referenceIn } from './owners.js';
-import { OWNER_ANNOTATION, OWNER_SLOT } from './policy.js';
+import { OWNER_SLOT } from './policy.js';
 
 export const carryOver: CarryOverRules = {
   before(update) {

@@ -4,7 +4,6 @@ import { note } from '../../engine/contract/findings.js';
 import { mayChangeOwners } from '../../engine/contract/lookups.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import { setByWrite } from '../../engine/contract/subject.js';
-import { ownerNameIn } from '../../engine/ledger/owner-slots.js';
 import { sameSlot } from '../../engine/ledger/slot.js';
 import {
   exclusionObstacles,
@@ -16,13 +15,13 @@ import {
 import { annotationFault } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
 import { kindFault, parseKind, type KindId } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 import { requirementsOf } from '../../model/selector.js';
 import { managersOf } from '../../model/workloads.js';
 import { carryOver } from './carry-over.js';
 import { namedOwnerOf } from './owner-annotation.js';
-import { isOwnerAlive, isOwnerEdit, referenceIn } from './owners.js';
 import { parentOf, plan } from './plan.js';
-import { OWNER_ANNOTATION, OWNER_SLOT, OWNERSHIP_CLAIM, type ClaimSpec } from './policy.js';
+import { OWNER_SLOT, OWNERSHIP_CLAIM, type ClaimSpec } from './policy.js';
 
 const CHILD_KINDS = ['spec', 'children', 'kinds'];
 
@@ -33,7 +32,6 @@ function clusterScoped(kind: KindId): string {
 export const ownership: Behaviour<ClaimSpec> = {
   policyKinds: [OWNERSHIP_CLAIM],
   annotations: [OWNER_ANNOTATION],
-  sourceAnnotation: { key: OWNER_ANNOTATION, edits: 'Owner references' },
   permissions: [
     {
       kind: 'managed',
@@ -48,7 +46,6 @@ export const ownership: Behaviour<ClaimSpec> = {
       why: 'It also asks for this on a parent whose deletion a reference blocks.',
     },
   ],
-  authorVerbs: ['patch', 'delete'],
   reach: ({ children }) => ({ kinds: [...new Set(children.kinds.map(parseKind))], selector: children.selector }),
   plan: (subject, policies, view) => (subject.keysOnly ? [] : plan(subject, policies, view)),
   carryOver,
@@ -86,20 +83,6 @@ export const ownership: Behaviour<ClaimSpec> = {
 
   // No policy sets the annotation, and undoing a forged entry would change it for someone who may not delete the object.
   distrusts: (edit) => (sameSlot(edit, OWNER_SLOT) ? 'it is reserved' : undefined),
-
-  // Releasing the child of an owner that is being deleted would save it from a deletion that the user asked for.
-  keepsOnUndo(edit, object, view) {
-    const alive = !isOwnerEdit(edit) || isOwnerAlive(view, object, referenceIn(edit));
-    if (typeof alive !== 'boolean') return alive.why;
-    return alive ? undefined : 'its owner is being deleted or is gone';
-  },
-
-  eventFor(change) {
-    const { from, to } = change;
-    if (!isOwnerEdit(change) || (from !== undefined && to !== undefined)) return undefined;
-    const [reason, verb] = to === undefined ? ['Released', 'released from'] : ['Adopted', 'adopted by'];
-    return { reason, message: `${verb} ${ownerNameIn(to ?? from ?? '')}` };
-  },
 
   checkObject(subject, _claims, view) {
     if (setByWrite(subject, OWNER_ANNOTATION) === undefined) return [];

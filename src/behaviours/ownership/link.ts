@@ -3,13 +3,13 @@ import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { blocked, note, unknownReason, type Reason } from '../../engine/contract/findings.js';
 import type { Subject } from '../../engine/contract/subject.js';
 import type { Lookup } from '../../engine/contract/view.js';
+import { isOwnerEdit, referenceIn } from '../../engine/ledger/owner-slots.js';
 import { own } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { builtInResource, kindOf } from '../../model/kinds.js';
 import type { KubeObject, OwnerReference } from '../../model/objects.js';
 import { inFull } from '../../model/omitted.js';
 import { cycleBetween } from './cycles.js';
-import { isOwnerEdit, referenceIn } from './owners.js';
 
 export interface LinkRequest {
   readonly parent: ObjectRef;

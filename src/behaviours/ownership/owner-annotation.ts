@@ -3,9 +3,9 @@ import { isCopied } from '../../engine/contract/copies.js';
 import { own } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
 import { kindFault, kindOf, parseKind } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { objectNameFault, quote } from '../../model/syntax.js';
-import { OWNER_ANNOTATION } from './policy.js';
 
 export interface NamedOwner {
   readonly owner?: ObjectRef;

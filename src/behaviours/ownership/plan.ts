@@ -9,18 +9,19 @@ import {
   type Finding,
   type Reason,
 } from '../../engine/contract/findings.js';
+import { isOwnerAlive } from '../../engine/contract/lookups.js';
 import { firstSource, type Policy, type Source } from '../../engine/contract/policy.js';
 import type { Subject } from '../../engine/contract/subject.js';
-import { encodeReference } from '../../engine/ledger/owner-slots.js';
+import { encodeReference, isOwnerEdit, referenceIn } from '../../engine/ledger/owner-slots.js';
 import type { Edit } from '../../engine/ledger/slot-kind.js';
 import { matching } from '../../engine/policies/match.js';
 import { nameOf, type ObjectRef } from '../../model/keys.js';
 import { parseKind } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 import { controllerOf, type OwnerReference } from '../../model/objects.js';
 import { argoWarning, link, refersTo } from './link.js';
 import { namedOwnerOf, type NamedOwner } from './owner-annotation.js';
-import { isOwnerAlive, isOwnerEdit, referenceIn } from './owners.js';
-import { OWNER_ANNOTATION, OWNER_SLOT, type ClaimSpec } from './policy.js';
+import { OWNER_SLOT, type ClaimSpec } from './policy.js';
 
 const ANNOTATION_SOURCE = firstSource(OWNER_ANNOTATION);
 

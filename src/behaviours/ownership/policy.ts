@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { commonFields, kindName, labelSelector, nonEmptyList, objectName } from '../../engine/schema/fields.js';
 import { definePolicyKind } from '../../engine/schema/policy-kind.js';
-import { GROUP } from '../../model/names.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 
 const spec = z.strictObject({
   ...commonFields,
@@ -31,9 +31,9 @@ export const OWNERSHIP_CLAIM = definePolicyKind<ClaimSpec>({
   kind: 'OwnershipClaim',
   shortName: 'oclaim',
   namespaced: true,
+  authorVerbs: ['patch', 'delete'],
   description: 'Lets a parent adopt and release children by selector, with controller references.',
   spec,
 });
 
-export const OWNER_ANNOTATION = `${GROUP}/owner`;
 export const OWNER_SLOT: Slot = { at: 'annotation', key: OWNER_ANNOTATION };

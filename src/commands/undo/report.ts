@@ -1,8 +1,8 @@
 /** The plan and the outcome, for people. */
-import { BEHAVIOURS } from '../../behaviours/index.js';
 import { policyIdOf } from '../../engine/contract/policy.js';
 import { describeSlot, slotKind } from '../../engine/ledger/slot.js';
 import { kindOf } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { rollsOutTemplate } from '../../model/workloads.js';
@@ -30,10 +30,8 @@ export function showPlan(
   section(out, 'Policies to save and delete', policies.map(policyIdOf));
   section(out, 'Objects to restore', inFull ? edited.flatMap(describeItem) : countByKind(edited));
   section(out, 'Companions to delete', inFull ? deleted.map(({ key }) => key) : countByKind(deleted));
-  for (const { key, edits } of BEHAVIOURS.flatMap(({ sourceAnnotation }) => sourceAnnotation ?? [])) {
-    const asked = keys(({ changes }) => changes.some(({ by }) => by === key));
-    section(out, `${edits} from ${key}, which go only if the server is stopped`, asked);
-  }
+  const asked = keys(({ changes }) => changes.some(({ by }) => by === OWNER_ANNOTATION));
+  section(out, `Owner references from ${OWNER_ANNOTATION}, which go only if the server is stopped`, asked);
   section(out, 'Workloads that will restart, as their pod template changes', keys(restarts), 'yellow');
   const delayed = delayedPods > 0 ? [`Pod: ${delayedPods}`] : [];
   section(

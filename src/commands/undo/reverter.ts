@@ -14,6 +14,7 @@ import { messageOf } from '../../model/errors.js';
 import { compareText } from '../../model/json.js';
 import { keyOfObject, parseKey, type ObjectKey } from '../../model/keys.js';
 import { kindOf, resourceName } from '../../model/kinds.js';
+import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { patchObject, writeCompanion } from '../../reconciler/writes.js';
 import { builtInCatalog, loadCatalog, type Catalog } from '../../views/catalog.js';
@@ -30,10 +31,6 @@ export interface Item extends Found, Omit<Reversal, 'after'> {
 
 export interface Survey extends Omit<Scan, 'found'> {
   readonly items: readonly Item[];
-}
-
-function isSourceAnnotation(by: string): boolean {
-  return BEHAVIOURS.some(({ sourceAnnotation }) => sourceAnnotation?.key === by);
 }
 
 export class Reverter {
@@ -96,7 +93,7 @@ export class Reverter {
       const { after, changes } = await this.plan(before, hasOwner ? this.newView() : this.view);
       if (after === undefined) return void (await writeCompanion(writer, { existing: before, desired: undefined }));
       const stored = after === before ? before : await patchObject(writer, item.resource, before, after);
-      if (changes.some(({ by }) => isSourceAnnotation(by))) this.released.add(item.key);
+      if (changes.some(({ by }) => by === OWNER_ANNOTATION)) this.released.add(item.key);
       return { before, stored };
     });
     if (written === undefined) return;
@@ -123,7 +120,7 @@ export class Reverter {
 
   private plan(object: KubeObject, view: RemoteView): Promise<Reversal> {
     const hold = (by: string): string | undefined => {
-      if (isSourceAnnotation(by) && this.released.has(keyOfObject(object))) {
+      if (by === OWNER_ANNOTATION && this.released.has(keyOfObject(object))) {
         return `a running Chaperone puts it back while the ${by} annotation asks for it; stop the server or remove the annotation, then run undo again`;
       }
       if (this.remaining.ids.has(by)) return `${by} still exists`;

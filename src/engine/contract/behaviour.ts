@@ -63,13 +63,9 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   readonly policyKinds: readonly PolicyKind<Spec>[];
   /** The `chaperone.dev/` annotations that it reads or writes. */
   readonly annotations?: readonly string[];
-  /** One of those that asks for edits with no policy, and the plural noun by which `undo` lists them. */
-  readonly sourceAnnotation?: { readonly key: string; readonly edits: string };
   readonly watches?: readonly Watch[];
   readonly permissions?: readonly Permission[];
   readonly companions?: readonly CompanionKind[];
-  /** What the author of a namespaced policy must be allowed to do to the kinds in its reach. */
-  readonly authorVerbs?: readonly string[];
 
   reach(spec: Spec): Reach;
   /** Checks that need no cluster, beyond the schema's. Defaults may be missing from the spec. */
@@ -91,8 +87,6 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   guard?(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined;
   /** Anyone can forge a ledger. Says why, if acting on this entry could do what its writer may not do themselves. */
   distrusts?(edit: Edit, kind: KindId, settings: Settings): string | undefined;
-  /** Says why, if `undo` must leave this edit although its policy is gone. */
-  keepsOnUndo?(edit: Edit, object: KubeObject, view: ClusterView): string | undefined;
   /**
    * Whether this behaviour is in the middle of acting on the object. `undo` then plans it even if it has no ledger, and
    * the reconciler takes it ahead of all other work. It is asked of every cached object, so it must be cheap.
@@ -100,8 +94,6 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   hasActedOn?(object: KubeObject): boolean;
   readonly carryOver?: CarryOverRules;
 
-  /** The Event for a change that the reconciler has made. Most changes have none. */
-  eventFor?(change: Change): Pick<Reason, 'reason' | 'message'> | undefined;
   readonly activity?: Activity;
   readonly explain?: Explainer;
 }

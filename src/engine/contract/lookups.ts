@@ -36,6 +36,14 @@ export function getOwner(view: ClusterReader, child: KubeObject, reference: Owne
   return getExpected(view, ref, reference.uid);
 }
 
+/** Asks the API server, not a cache, whether this very owner exists and is not being deleted. */
+export function isOwnerAlive(view: ClusterReader, child: KubeObject, reference: OwnerReference): boolean | Unknown {
+  const lookup = view.getLive({ kind: kindOf(reference), namespace: child.metadata.namespace, name: reference.name });
+  if (lookup.state === 'unknown') return lookup;
+  const owner = lookup.state === 'found' ? lookup.object.metadata : undefined;
+  return owner?.uid === reference.uid && !owner.deletionTimestamp;
+}
+
 export interface ControllerChain {
   /** Nearest first. */
   readonly ancestors: readonly KubeObject[];

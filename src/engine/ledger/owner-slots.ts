@@ -1,7 +1,7 @@
 /** The slots that are owner references. The key is the owner's UID, and the value is the rest of the reference. */
 import { nameOf } from '../../model/keys.js';
 import { withOwnerReferences, type OwnerReference } from '../../model/objects.js';
-import type { SlotKind, Write } from './slot-kind.js';
+import type { Edit, Slot, SlotKind, Write } from './slot-kind.js';
 
 export const ownerSlots: SlotKind = {
   isReference: true,
@@ -24,6 +24,14 @@ function withReference(references: readonly OwnerReference[], [{ key }, value]: 
   if (value === undefined) return references.filter(({ uid }) => uid !== key);
   const index = references.findIndex(({ uid }) => uid === key);
   return references.toSpliced(index < 0 ? references.length : index, 1, decodeReference(key, value));
+}
+
+export function isOwnerEdit({ at }: Slot): boolean {
+  return at === 'owner';
+}
+
+export function referenceIn({ key, set }: Edit): OwnerReference {
+  return decodeReference(key, set);
 }
 
 /** The owner's `Kind/name`. */

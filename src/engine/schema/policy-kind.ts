@@ -8,6 +8,8 @@ import type { CommonSpec } from './fields.js';
 export interface PolicyKind<Spec extends CommonSpec = CommonSpec> extends ApiResource {
   readonly shortName: string;
   readonly description: string;
+  /** For a namespaced kind: what a policy's author must be allowed to do to the kinds in its reach. */
+  readonly authorVerbs?: readonly string[];
   readonly spec: z.ZodType<Spec>;
 }
 

@@ -1,11 +1,10 @@
 /** Corners in which a reference could lose data, or a budget could block a drain. */
 import { describe, expect, it } from 'vitest';
 import { customResourceDefinition } from '../../../dev/control-plane/builders.js';
-import { OWNER_ANNOTATION } from '../../../src/behaviours/ownership/policy.js';
 import { formatLedger } from '../../../src/engine/ledger/ledger.js';
 import { planWrite } from '../../../src/engine/updates/plan-write.js';
 import { withValueAt } from '../../../src/model/json.js';
-import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION } from '../../../src/model/names.js';
+import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../../src/model/names.js';
 import { ALICE, controlledBy, planAmong, policy, reasonsOf, stored, viewOf, workload } from '../../support/planning.js';
 
 const meta = (object: any, field: string, value: unknown) => withValueAt(object, ['metadata', field], value);

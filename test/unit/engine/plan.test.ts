@@ -1,11 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { OWNER_ANNOTATION } from '../../../src/behaviours/ownership/policy.js';
 import { formatLedger, parseLedger } from '../../../src/engine/ledger/ledger.js';
 import type { Edit } from '../../../src/engine/ledger/slot-kind.js';
 import { mergePatch } from '../../../src/engine/planning/patch.js';
 import { planWrite } from '../../../src/engine/updates/plan-write.js';
 import { withValueAt } from '../../../src/model/json.js';
-import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION } from '../../../src/model/names.js';
+import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION, OWNER_ANNOTATION } from '../../../src/model/names.js';
 import type { KubeObject } from '../../../src/model/objects.js';
 import { readSelector, selects } from '../../../src/model/selector.js';
 import { ALICE, planAmong, policy, reasonsOf, stored, viewOf } from '../../support/planning.js';
