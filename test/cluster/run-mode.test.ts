@@ -34,9 +34,9 @@ const jobSpec = { template: { spec: { ...podSpec(), restartPolicy: 'Never' } } }
 
 const CLAIM = 'PersistentVolumeClaim';
 const claimSpec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-const withClaims = (workload: Json, name = 'data'): Json => ({
+const withClaims = (workload: Json, name = 'data', annotations?: Json): Json => ({
   ...workload,
-  spec: { ...workload.spec, volumeClaimTemplates: [{ metadata: { name }, spec: claimSpec }] },
+  spec: { ...workload.spec, volumeClaimTemplates: [{ metadata: { name, annotations }, spec: claimSpec }] },
 });
 
 const options = {
@@ -104,7 +104,9 @@ describeCluster('run mode', options, (cluster) => {
 
   it('previews what existing claims would inherit, which then meets a requirement on them', async () => {
     const namespace = await cluster.namespace();
-    const db = await cluster.api.create(withClaims(statefulSet(namespace, 'db', set('debug'))));
+    // The caches leave out a template of this size.
+    const large = { notes: 'x'.repeat(5000) };
+    const db = await cluster.api.create(withClaims(statefulSet(namespace, 'db', set('debug')), 'data', large));
     await claimsIn(namespace, 'runmode', { 'data-db-0': undefined });
     const require = { annotations: [{ key: 'runmode' }], action: 'Deny' };
     const required = await enforce(

@@ -12,6 +12,7 @@ import {
   policy,
   run,
   startProcess,
+  statefulSet,
   type ClusterOptions,
   type Json,
   nodeArguments,
@@ -109,6 +110,26 @@ describeCluster('chaperone undo', options, (cluster) => {
     });
     outputOf(await cluster.kubectl(['delete', '-f', backup]));
     await eventually(() => expectUntouched(web, settings));
+  });
+
+  it('takes back what a claim has kept from a StatefulSet that is gone', async () => {
+    const namespace = await cluster.namespace();
+    const kind = 'PersistentVolumeClaim';
+    const match = { kinds: ['StatefulSet'], namespaces: [namespace] };
+    await enforce(policy('ClusterInheritancePolicy', 'disks', { match, to: [kind], labels: [{ key: 'team' }] }));
+    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+    const db = statefulSet(namespace, 'db', { replicas: 0, labels: { team: 'a' } });
+    await cluster.api.create({
+      ...db,
+      spec: { ...db.spec, volumeClaimTemplates: [{ metadata: { name: 'data' }, spec }] },
+    });
+    const claim = { apiVersion: 'v1', kind, metadata: { namespace, name: 'data-db-0' }, spec };
+    expect((await cluster.api.create(claim)).metadata.labels).toEqual({ team: 'a' });
+    await cluster.api.delete(db);
+
+    expect(outputOf(await undo('--dry-run'))).toContain(`${kind}/${namespace}/data-db-0: remove label "team"`);
+    expect(await undo(...backupIn(folderWith()))).toMatchObject({ code: 0, stderr: '' });
+    await expectUntouched(claim);
   });
 
   let named: Json;

@@ -3,6 +3,8 @@ import { previewWorld } from '../../../src/analysis/simulate/preview.js';
 import { childNameOf } from '../../../src/analysis/simulate/report.js';
 import { worldOf } from '../../../src/analysis/simulate/world.js';
 import { BEHAVIOURS } from '../../../src/behaviours/index.js';
+import { inheritance } from '../../../src/behaviours/inheritance/index.js';
+import { inheritancePolicies } from '../../../src/behaviours/inheritance/policy.js';
 import { ABSENT, unknown } from '../../../src/engine/contract/view.js';
 import { planObject } from '../../../src/engine/planning/plan.js';
 import { reviewWrite } from '../../../src/engine/planning/review.js';
@@ -11,6 +13,8 @@ import { check } from '../../../src/index.js';
 import { manifestsOf } from '../../../src/library/manifests.js';
 import { readingsOf } from '../../../src/model/claims.js';
 import { withMetadata, type KubeObject, type ObjectMeta, type StringMap } from '../../../src/model/objects.js';
+import { settingsFrom } from '../../../src/model/settings.js';
+import { StaticView } from '../../../src/views/static-view.js';
 import { ALICE, controlledBy, planAmong, policy, reasonsOf, stored, viewOf } from '../../support/planning.js';
 
 const CLAIM = 'PersistentVolumeClaim';
@@ -131,6 +135,12 @@ describe('a policy for claims', () => {
     [{ to: [] }, /spec.to: must not be empty/],
   ])('is checked: %j', async (spec, message) => {
     expect(JSON.stringify(await check([billing(spec), unstored(db)]))).toMatch(message);
+  });
+
+  it('says so where claims are excluded', () => {
+    const view = new StaticView([billing()], BEHAVIOURS, settingsFrom(), [CLAIM]);
+    const obstacles = inheritance.obstacles?.(inheritancePolicies(view)[0]!, view);
+    expect(obstacles).toMatchObject([{ path: ['spec', 'to'], reason: 'KindNotGiven' }]);
   });
 
   it("shows in a preview what a StatefulSet's claims would get", async () => {
