@@ -72,3 +72,13 @@ export function isHelmRelease(object: KubeObject, kind: KindId): boolean {
     (kind === 'Secret' || kind === 'ConfigMap') && object.metadata.name?.startsWith('sh.helm.release.v1.') === true
   );
 }
+
+/** The labels and annotations that the API server and the built-in controllers add by themselves. */
+// prettier-ignore
+export const CONTROLLERS_KEYS: ReadonlySet<string> = new Set([
+  'pod-template-hash', 'controller-revision-hash', 'pod-template-generation', 'statefulset.kubernetes.io/pod-name',
+  'apps.kubernetes.io/pod-index', 'job-name', 'controller-uid', 'batch.kubernetes.io/job-name',
+  'batch.kubernetes.io/controller-uid', 'batch.kubernetes.io/job-completion-index',
+  'batch.kubernetes.io/cronjob-scheduled-timestamp', 'kubernetes.io/metadata.name', REVISION_ANNOTATION,
+  'deprecated.daemonset.template.generation',
+]);

@@ -148,10 +148,10 @@ export class StatusWriter {
     if (resource === undefined) return undefined;
     const target = { ...targetOf(policy, resource), subresource: 'status' };
     // A merge patch keeps a field that it does not mention.
-    const { inProgress = null, surges = null } = status;
+    const fields = Object.keys({ ...storedStatus(policy), ...status }) as (keyof PolicyStatus)[];
     const body = {
       metadata: { resourceVersion: policy.metadata.resourceVersion },
-      status: { ...status, inProgress, surges },
+      status: Object.fromEntries(fields.map((field) => [field, status[field] ?? null])),
     };
     return client.patch(target, 'merge', body, { signal }).catch(ignoring(isStale));
   }

@@ -37,6 +37,7 @@ describeCluster('requirements', {}, (cluster) => {
       expect(await reasonsIn(rule)).toEqual(['ExemptionEnded', 'ExemptionUnused', 'MissingRequired']),
     );
     expect(await statusOf(rule)).toMatchObject({ judged: 2, conflicts: 1, conditions: [{ status: 'True' }] });
+    expect(await statusOf(rule)).not.toHaveProperty('exempt');
     expect((await attempt()).status).toBe(422);
     const [leader] = cluster.chaperone.replicas;
     expect(await leader!.metric('chaperone_judged_objects', { namespace })).toBe(2);

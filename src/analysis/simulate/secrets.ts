@@ -7,13 +7,14 @@ import type { KubeObject } from '../../model/objects.js';
 import type { Effect } from './report.js';
 
 const HIDDEN = '(hidden)';
+const HIDE_VALUES_THEMSELVES = ['MissingRequired', 'Forbidden', 'Exempted'];
 
 /** A stored Secret's data is never fetched, but kubectl, kapp and others keep copies of it in annotations. */
 export function withoutSecretData(effect: Effect): Effect {
   const { before, after } = effect;
   if (before === undefined || after === undefined || kindOf(after) !== 'Secret') return effect;
   const skips = effect.skips.map((skip) =>
-    skip.slot && slotKind(skip.slot).isFreeText
+    skip.slot && slotKind(skip.slot).isFreeText && !HIDE_VALUES_THEMSELVES.includes(skip.reason)
       ? { ...skip, message: `an annotation is skipped (${skip.reason})` }
       : skip,
   );

@@ -135,7 +135,10 @@ function contradictingRules({ forbid, action }: Requirements, rules: readonly Li
         ? against.some((each) => matchesAny(each.values ?? [], value))
         : refusesValue({ forbid: { [`${at}s`]: against }, action }, { at, key }, value)?.isTooLong === false;
     const forbidsAll = (each: KeyRule): boolean =>
-      !limitsValues(each) || each.values?.includes('*') === true || (pattern !== undefined && each.pattern === pattern);
+      !limitsValues(each) ||
+      each.values?.includes('*') === true ||
+      each.pattern === '.*' ||
+      (pattern !== undefined && each.pattern === pattern);
     if (against.some(forbidsAll))
       return [{ path: [...path, 'key'], message: 'is also forbidden, in spec.require.forbid' }];
     return against.length > 0 && values?.every(isRuledOut)

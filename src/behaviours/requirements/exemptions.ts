@@ -1,12 +1,13 @@
-/** The objects that a policy lets fall short. Only the policy can say so: nothing on an object exempts it. */
+/** The objects that a policy lets fall short. Only the policy can say so: no label or annotation exempts an object. */
 import type { ClusterView, Obstacle } from '../../engine/contract/behaviour.js';
 import { controllerChain, statefulSetOf } from '../../engine/contract/lookups.js';
 import { scopeOf } from '../../engine/policies/match.js';
+import { isMadeByWorkload } from '../../model/children.js';
 import { CLAIM_KIND } from '../../model/claims.js';
 import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
-import { matchesName, matchesPattern } from '../../model/wildcard.js';
+import { matchesAny, matchesName, matchesPattern } from '../../model/wildcard.js';
 import type { RequiringPolicy } from './rules.js';
 import type { Exemption } from './schema.js';
 
@@ -59,7 +60,7 @@ export function staleExemptions(policy: RequiringPolicy, view: ClusterView): Obs
     if (search.mayName(exemption)) return [];
     const hint =
       (exemption.namespace ?? policy.namespace) ? '' : '; with no namespace, it names only a cluster-scoped one';
-    return stale('ExemptionUnused', `names no object of a kind that the policy judges${hint}`);
+    return stale('ExemptionUnused', `names no object that the policy judges${hint}`);
   });
 }
 
@@ -73,12 +74,16 @@ class Search {
   ) {}
 
   mayName(exemption: Exemption): boolean {
-    const wanted = exemption.namespace ?? this.policy.namespace;
+    // The search has Chaperone's rights, so for a namespace's own policy it must never look into another.
+    const wanted = this.policy.namespace ?? exemption.namespace;
     const namespaces = wanted === undefined ? [] : this.namespacesLike(wanted);
     if (namespaces === undefined) return true;
+    const isReached = (name: string): boolean => matchesAny(this.policy.reach.namespaces ?? ['*'], name);
     return this.kindsFor(exemption).some((kind) => {
       const isNamespaced = this.view.kind(kind)?.namespaced;
-      return (isNamespaced ? namespaces : [undefined]).some((namespace) => this.mayHold(kind, namespace, exemption));
+      return (isNamespaced ? namespaces.filter(isReached) : [undefined]).some((namespace) =>
+        this.mayHold(kind, namespace, exemption),
+      );
     });
   }
 
@@ -105,7 +110,11 @@ class Search {
   private mayHold(kind: KindId, namespace: string | undefined, exemption: Exemption): boolean {
     const { name } = exemption;
     const isNamed = (object: KubeObject): boolean => names(exemption, object, this.policy);
-    if (name.includes('*')) return this.list(kind, namespace)?.some(isNamed) ?? true;
+    // `web-*` matches the pods and ReplicaSets of the Deployment `web`, but it is the Deployment that findings name.
+    const isJudgedAbove = (object: KubeObject): boolean =>
+      isMadeByWorkload(object) && (kind === 'Pod' || !this.policy.reach.kinds.includes(kind));
+    if (name.includes('*'))
+      return this.list(kind, namespace)?.some((each) => isNamed(each) && !isJudgedAbove(each)) ?? true;
     const hasRoom = !exemption.namespace?.includes('*') || --this.room > 0;
     const lookup = hasRoom ? this.view.get({ kind, namespace, name }) : undefined;
     return lookup?.state === 'found' ? isNamed(lookup.object) : lookup?.state !== 'absent';

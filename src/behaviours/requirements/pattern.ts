@@ -10,9 +10,11 @@ const MAX_PROGRAM_SIZE = 1000;
 
 /**
  * RE2 takes linear time, but an annotation can hold 256 KiB. One step is one instruction for one character, and takes up
- * to 40 ns, so this many keep one policy's patterns on one object within 20 ms.
+ * to 40 ns, so this many take 20 ms at worst.
  */
 const MAX_STEPS = 500_000;
+
+const SHORT_LENGTH = 256;
 
 const IGNORES_CASE = /\(\?[msU]*i/;
 const UNICODE_CLASS = /\\[pP]|-(?:\\x\{|[\u0080-\uffff])/;
@@ -41,14 +43,16 @@ export function patternFault(rule: KeyRule): string | undefined {
 
 /** Matches the values of one object, until they have used up its steps. */
 export class PatternMatcher {
-  private steps = MAX_STEPS;
+  /** Long values have steps of their own, so that a short one is never blamed for them. */
+  private readonly steps = { short: MAX_STEPS, long: MAX_STEPS };
 
   /** Undefined if the value is too long for the steps that are left. */
   matches(rule: KeyRule, value: string): boolean | undefined {
     const program = programOf(rule);
     const steps = program.programSize() * (value.length + 1);
-    if (steps > this.steps) return undefined;
-    this.steps -= steps;
+    const length = value.length > SHORT_LENGTH ? 'long' : 'short';
+    if (steps > this.steps[length]) return undefined;
+    this.steps[length] -= steps;
     return program.test(value);
   }
 }

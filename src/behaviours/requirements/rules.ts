@@ -3,10 +3,12 @@ import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Policy, StoredPolicy } from '../../engine/contract/policy.js';
 import type { CommonSpec } from '../../engine/schema/fields.js';
 import { own } from '../../model/json.js';
+import { memoized } from '../../model/multimap.js';
 import { KEY_PREFIX, LAST_APPLIED_ANNOTATION, RECORD_ANNOTATIONS } from '../../model/names.js';
 import type { ObjectMeta, StringMap } from '../../model/objects.js';
 import { inFull } from '../../model/omitted.js';
 import { matchesAny, matchesPattern } from '../../model/wildcard.js';
+import { CONTROLLERS_KEYS } from '../../model/workloads.js';
 import { PatternMatcher } from './pattern.js';
 import type { KeyRule, Requirements } from './schema.js';
 
@@ -78,8 +80,17 @@ export function limitsValues({ values, pattern }: KeyRule): boolean {
 
 /** Undefined if the value is too long to tell. */
 function isAmong(entry: KeyRule, value: string, matcher: PatternMatcher): boolean | undefined {
-  return entry.values ? matchesAny(entry.values, value) : matcher.matches(entry, value);
+  const { values } = entry;
+  if (values === undefined) return matcher.matches(entry, value);
+  const { exact, wild } = memoized(sortedValues, values, () => ({
+    exact: new Set(values),
+    wild: values.filter((each) => each.includes('*')),
+  }));
+  return exact.has(value) || matchesAny(wild, value);
 }
+
+/** A rule may list thousands of values, and its wildcard key may cover thousands of an object's keys. */
+const sortedValues = new WeakMap<readonly string[], { exact: ReadonlySet<string>; wild: readonly string[] }>();
 
 const NONE: readonly string[] = [];
 
@@ -89,11 +100,12 @@ function keysUnder({ key: wanted }: KeyRule, map: StringMap | undefined): readon
 }
 
 /**
- * A user can do nothing about the keys that kubectl and Chaperone keep their records in. Chaperone's other keys are left
- * out too, unless the wildcard comes after their prefix.
+ * A user can do nothing about the keys that Kubernetes, kubectl and Chaperone keep their records in, so no wildcard covers
+ * them. Nor does it cover Chaperone's other keys, unless it comes after their prefix.
  */
 export function coversKey(wanted: string, key: string): boolean {
-  if (!matchesPattern(wanted, key) || isRecord(key)) return false;
+  if (wanted === key) return true;
+  if (!matchesPattern(wanted, key) || isRecord(key) || CONTROLLERS_KEYS.has(key)) return false;
   return !key.startsWith(KEY_PREFIX) || wanted.startsWith(KEY_PREFIX);
 }
 

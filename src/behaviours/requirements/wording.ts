@@ -3,6 +3,7 @@ import { conflict, note, unknownReason, type Reason } from '../../engine/contrac
 import { describeSlot } from '../../engine/ledger/slot.js';
 import type { FieldPath } from '../../model/faults.js';
 import { own } from '../../model/json.js';
+import { kindOf } from '../../model/kinds.js';
 import { quote } from '../../model/syntax.js';
 import type { Place } from './judged.js';
 import type { RequiringPolicy } from './rules.js';
@@ -32,8 +33,8 @@ export function wordVerdict(verdict: Verdict): Worded {
 
 /** For a verdict on the object as it was before a write. */
 export function wordChange(verdict: Verdict, to: string | undefined): Worded {
-  const change = to === undefined ? 'removes it' : `changes it to ${quote(to)}`;
-  const message = `the ${describeSlot(verdict.slot)}${onWhat(verdict)} is immutable and has the value ${quote(verdict.value ?? '')}, but this write ${change}`;
+  const change = to === undefined ? 'removes it' : `changes it to ${shown(verdict, to)}`;
+  const message = `the ${describeSlot(verdict.slot)}${onWhat(verdict)} is immutable and has the value ${shown(verdict, verdict.value ?? '')}, but this write ${change}`;
   return worded(verdict, 'Immutable', message, verdict.judged.placeFor(verdict));
 }
 
@@ -50,6 +51,11 @@ export function describeExemption({ until, reason }: Exemption): string {
   return `exempt${until === undefined ? '' : ` until ${until}`}: ${reason.trim()}`;
 }
 
+/** kubectl, kapp and others keep copies of a Secret's data in its annotations, and more people can read an Event or a status. */
+function shown({ slot, judged }: Verdict, value: string): string {
+  return slot.at === 'annotation' && kindOf(judged.written) === 'Secret' ? '(hidden)' : quote(value);
+}
+
 function onWhat({ on }: Verdict): string {
   return on === 'itself' ? '' : ` on its ${on}`;
 }
@@ -59,8 +65,8 @@ function faultOf(verdict: Verdict): string {
   const key = describeSlot(slot);
   if (isTooLong) return `the ${key}${onWhat(verdict)} is too long to be matched against the policy's pattern`;
   if (rule === 'forbidden')
-    return `${value === undefined ? '' : `the value ${quote(value)} of `}the ${key} is forbidden${onWhat(verdict)}`;
-  const state = value === undefined ? 'is missing' : `is ${quote(value)}`;
+    return `${value === undefined ? '' : `the value ${shown(verdict, value)} of `}the ${key} is forbidden${onWhat(verdict)}`;
+  const state = value === undefined ? 'is missing' : `is ${shown(verdict, value)}`;
   return `the ${entry.optional ? '' : 'required '}${key} ${state}${onWhat(verdict)}`;
 }
 

@@ -4,6 +4,7 @@ import type { Subject } from '../../engine/contract/subject.js';
 import { readSlot } from '../../engine/ledger/slot.js';
 import { memoized } from '../../model/multimap.js';
 import { controllerOf } from '../../model/objects.js';
+import { expiriesOf, returnValuesOf } from '../inheritance/expiry-annotations.js';
 import { answersForPods, isSpared, mayRefuse } from './deny.js';
 import { exemptionFor } from './exemptions.js';
 import type { RequiringPolicy } from './rules.js';
@@ -45,7 +46,7 @@ function judgeWrite(subject: Subject, view: ClusterView): Objections {
   const unmetBefore = new Set(before.flatMap(({ verdicts }) => verdicts.filter(({ isMet }) => !isMet).map(idOf)));
 
   const all = [
-    ...changedKeys(before, after)
+    ...[...changedKeys(before, after), ...expiringKeys(before.filter(isEnforced), subject)]
       .filter(([{ policy }]) => exemptionFor(policy, object, view) === undefined)
       .map(([verdict, to]) => ({ verdict, isNew: true, word: () => wordChange(verdict, to) })),
     ...failing.map((verdict) => ({
@@ -74,13 +75,29 @@ function hasImmutableKeys({ spec: { require } }: RequiringPolicy): boolean {
  * Chaperone makes in passing is on both, and only the user's own is left. A bad value may be put right.
  */
 function changedKeys(before: readonly Judgement[], after: readonly Judgement[]): [Verdict, to: string | undefined][] {
-  return before.flatMap(({ policy, judged: { on }, verdicts, whyUnknown }) => {
-    // The API server itself refuses a change to a StatefulSet's claim templates.
-    const next = on === 'claims' ? undefined : after.find((each) => each.policy === policy && each.judged.on === on);
-    if (next === undefined || (whyUnknown ?? next.whyUnknown) !== undefined) return [];
-    return verdicts
+  const idOfJudgement = ({ policy, judged: { on, written } }: Judgement): string =>
+    `${policy.id} ${on} ${on === 'claims' ? written.metadata.name : ''}`;
+  const later = new Map(after.map((each) => [idOfJudgement(each), each]));
+  return before.flatMap((earlier) => {
+    const next = later.get(idOfJudgement(earlier));
+    if (next === undefined || (earlier.whyUnknown ?? next.whyUnknown) !== undefined) return [];
+    return earlier.verdicts
       .filter(({ entry, isMet }) => entry.immutable && isMet)
       .map((verdict): [Verdict, string | undefined] => [verdict, readSlot(next.edited, verdict.slot)])
       .filter(([{ value }, to]) => value !== to);
+  });
+}
+
+/** A new expiry has Chaperone change the key later, with its own rights, so it is as much the user's change as any. */
+function expiringKeys(before: readonly Judgement[], { object, request }: Subject): [Verdict, to: string | undefined][] {
+  const { oldObject = object } = request ?? {};
+  const immutable = before
+    .flatMap(({ verdicts }) => verdicts)
+    .filter(({ entry, isMet, slot }) => entry.immutable && isMet && slot.at === 'annotation');
+  return immutable.flatMap((verdict): [Verdict, string | undefined][] => {
+    const { key } = verdict.slot;
+    const to = returnValuesOf(object).get(key);
+    const wasDue = expiriesOf(oldObject).has(key) && returnValuesOf(oldObject).get(key) === to;
+    return expiriesOf(object).has(key) && !wasDue && to !== verdict.value ? [[verdict, to]] : [];
   });
 }

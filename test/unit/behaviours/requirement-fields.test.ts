@@ -51,6 +51,7 @@ describe('a rule', () => {
     ['passes another', disabled, settings({}, { inject: 'enabled' }), []],
     ['forbids by pattern', alias, settings({}, { a: 'x alias /', b: 'aliased' }), ['Forbidden']],
     ['does not pass a value that is too long to match', alias, settings({}, { a: 'x'.repeat(200_000) }), ['Forbidden']],
+    ['does not blame a short value for a long one', { annotations: [{ key: 'big', pattern: '^x*$' }, ...cost.labels] }, settings({}, { big: 'x'.repeat(83_330), cost: 'cc-1' }), []],
     ["leaves out kubectl's and Chaperone's keys", anything, settings({}, { 'kubectl.kubernetes.io/last-applied-configuration': '{}', 'chaperone.dev/pdb': 'off' }), []],
     ["forbids Chaperone's keys by name", { forbid: { annotations: [{ key: 'chaperone.dev/*' }] } }, settings({}, { 'chaperone.dev/pdb': 'off' }), ['Forbidden']],
   ])('%s', (_, require, object, reasons) => {
@@ -69,6 +70,18 @@ describe('a rule', () => {
     const pod = stored('Pod', 'web-a-1', { annotations: { inject: 'disabled' }, ...controlledBy(set) });
     expect(refusals(pod, undefined, rule, web, set)).toEqual([]);
     expect(planAmong(pod, rule, web, set)).toMatchObject({ skips: [], judged: [] });
+  });
+
+  it("does not forbid the labels that a workload's controller adds", () => {
+    const rule = ruleOn('Pod', { forbid: { labels: [{ key: '*kubernetes.io/*' }] } });
+    for (const kind of ['Job', 'StatefulSet']) expect(refusals(workload(kind, 'web'), undefined, rule)).toEqual([]);
+  });
+
+  it("never quotes a Secret's annotation", () => {
+    const secret = stored('Secret', 'key', { annotations: { copy: 'alias hunter2' } });
+    expect(planAmong(secret, ruleOn('Secret', alias)).skips).toMatchObject([
+      { message: 'the value (hidden) of the annotation "copy" is forbidden; change or remove it' },
+    ]);
   });
 
   it('lets an object keep a forbidden key, but gain no other', () => {
@@ -119,6 +132,23 @@ describe('an immutable key', () => {
     expect(refusals(next, old, onPods, revision)).toEqual([]);
   });
 
+  it('cannot be changed through what claims inherit, or by an expiry', () => {
+    const passing = (spec: object) =>
+      policy('ClusterInheritancePolicy', 'pass', { match: { kinds: ['StatefulSet'] }, ...spec });
+    const dbWith = (metadata: object): any => {
+      const db: any = workload('StatefulSet', 'db', metadata);
+      return { ...db, spec: { ...db.spec, volumeClaimTemplates: [{ metadata: { name: 'data' } }] } };
+    };
+    const toClaims = passing({ to: ['PersistentVolumeClaim'], labels: [{ key: 'cost' }] });
+    const [old, next] = ['cc-1', 'cc-2'].map((cost) => dbWith({ labels: { cost } }));
+    expect(refusals(next, old, ruleOn('PersistentVolumeClaim', immutable), toClaims)).toEqual(['Immutable']);
+
+    const expiring = dbWith({ annotations: { cost: 'cc-1', 'chaperone.dev/expires': 'cost=2999-01-01T00:00:00Z' } });
+    const rules = [ruleOn('Pod', { annotations: immutable.labels }), passing({ annotations: [{ key: 'cost' }] })];
+    expect(refusals(expiring, dbWith({ annotations: { cost: 'cc-1' } }), ...rules)).toEqual(['Immutable']);
+    expect(refusals(expiring, expiring, ...rules)).toEqual([]);
+  });
+
   it('gives a warning under Warn, and nothing for an exempt object', () => {
     const review = (require: object) =>
       reviewWrite(
@@ -153,7 +183,7 @@ describe('an exemption', () => {
     [{ namespace: undefined }, false, ['ExemptionUnused']],
     [{ until: '2020-01-01T00:00:00+02:00' }, false, ['ExemptionEnded']],
   ])('with %j holds: %s, and is reported as %j', (entry, holds, reported) => {
-    const view = viewOf(ruleWith(entry), web, ...cluster);
+    const view = viewOf(ruleWith(entry), web, stored('ReplicaSet', 'web-a', controlledBy(web)), ...cluster);
     expect(refusals(web, undefined, ruleWith(entry))).toEqual(holds ? [] : ['MissingRequired']);
     expect(reasonsOf(planObject(web, view))).toEqual([holds ? 'Exempted' : 'MissingRequired']);
     expect(obstaclesOf(view.policies.all[0] as any, view).map(({ reason }) => reason)).toEqual(reported);
@@ -178,6 +208,16 @@ describe('an exemption', () => {
     ]);
     view.now = Date.parse(END);
     expect(reasonsOf(planObject(web, view))).toEqual(['MissingRequired']);
+  });
+
+  it("tells a namespace's policy nothing of another namespace", () => {
+    const payroll = { ...web, metadata: { ...web.metadata, namespace: 'kube-system' } };
+    const view = viewOf(
+      policy('MetadataPolicy', 'probe', ruleWith({ namespace: 'kube-system' }).spec as object),
+      payroll,
+      ...cluster,
+    );
+    expect(obstaclesOf(view.policies.all[0] as any, view)).toMatchObject([{ reason: 'ExemptionUnused' }]);
   });
 
   it('cannot be granted by another policy', () => {
