@@ -5,12 +5,12 @@
 import { BEHAVIOURS } from '../behaviours/index.js';
 import { policyIdOf } from '../engine/contract/policy.js';
 import { apiVersionFaults, policiesAmong } from '../engine/policies/api-version.js';
-import { policyKindNamed, policyKindsOf } from '../engine/policies/registry.js';
+import { policyKindsOf } from '../engine/policies/registry.js';
 import { refuseFaults } from '../files/faults.js';
 import { readManifests } from '../files/manifests.js';
 import { InputError } from '../model/errors.js';
 import { formatFault } from '../model/faults.js';
-import type { KubeObject } from '../model/objects.js';
+import type { ApiResource, KubeObject } from '../model/objects.js';
 import type { ClusterReader } from '../views/cluster-reader.js';
 import { placeManifests } from '../views/static-view.js';
 import { listPolicies, type StoredPolicies } from './session.js';
@@ -29,12 +29,12 @@ export async function readPolicies(
   reader: ClusterReader,
   namespaces: readonly string[] | undefined,
   { clusterPolicies = [] }: PolicySourceFlags,
+  kinds: readonly ApiResource[] = policyKindsOf(BEHAVIOURS),
 ): Promise<StoredPolicies> {
-  const kindsWhere = (namespaced: boolean): ReturnType<typeof policyKindsOf> =>
-    policyKindsOf(BEHAVIOURS).filter((kind) => kind.namespaced === namespaced);
+  const kindsWhere = (namespaced: boolean): ApiResource[] => kinds.filter((kind) => kind.namespaced === namespaced);
   const parts: StoredPolicies[] = [
     clusterPolicies.length > 0
-      ? { objects: await readCopies(clusterPolicies), unknownKinds: new Set() }
+      ? { objects: await readCopies(clusterPolicies, kindsWhere(false)), unknownKinds: new Set() }
       : await listPolicies(reader, undefined, kindsWhere(false)),
   ];
   for (const namespace of namespaces ?? [undefined])
@@ -46,7 +46,7 @@ export async function readPolicies(
 }
 
 /** Subfolders are read too, since a policy that was left out would let its objects pass. */
-async function readCopies(paths: readonly string[]): Promise<KubeObject[]> {
+async function readCopies(paths: readonly string[], kinds: readonly ApiResource[]): Promise<KubeObject[]> {
   const policies = policiesAmong(await readManifests(paths, { recursive: true }), BEHAVIOURS);
   refuseFaults(
     policies.flatMap(({ object, locate }) =>
@@ -55,7 +55,7 @@ async function readCopies(paths: readonly string[]): Promise<KubeObject[]> {
   );
   const copies = placeManifests(policies, 'default', BEHAVIOURS)
     .map(({ object }) => object)
-    .filter((object) => policyKindNamed(BEHAVIOURS, object.kind)?.namespaced === false);
-  if (copies.length === 0) throw new InputError(`no cluster-scoped policies in ${paths.join(', ')}`);
+    .filter((object) => kinds.some(({ kind }) => kind === object.kind));
+  if (copies.length === 0) throw new InputError(`no cluster-scoped policy to judge by in ${paths.join(', ')}`);
   return [...new Map(copies.map((object) => [policyIdOf(object), object])).values()];
 }
