@@ -108,5 +108,7 @@ export default defineConfig(
   { ...layerRules('analysis', undefined, ['behaviours']), files: ['src/analysis/drain-check/policies.ts'] },
   // It loads the RE2 library, and only once a policy has a pattern.
   { files: ['src/behaviours/requirements/pattern.ts'], rules: { 'no-restricted-imports': 'off' } },
+  // A report counts the requirements' verdicts.
+  { ...layerRules('analysis', undefined, ['behaviours']), files: ['src/analysis/report/{coverage,requirements}.ts'] },
   { files: ['test/**/*.ts'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
 );

@@ -21,6 +21,7 @@ const SUITES = [
   'upgrade-shapes',
   'placement',
   'check',
+  'report',
   'startup',
 ];
 

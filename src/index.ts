@@ -5,7 +5,7 @@ import type { CheckReport, Finding } from './analysis/check/finding.js';
 import { worldOf } from './analysis/simulate/world.js';
 import { BEHAVIOURS } from './behaviours/index.js';
 import { previewFiles } from './commands/preview/from-files.js';
-import { manifestsOf, skippedBeside } from './library/manifests.js';
+import { skippedBeside, wholeManifestsOf } from './library/manifests.js';
 import { CHECK_OPTIONS, checkOptions } from './library/options.js';
 import { withMetadata, type KubeObject } from './model/objects.js';
 
@@ -17,9 +17,11 @@ export type {
   UpgradeFinding,
 } from './analysis/drain-check/report.js';
 export { readBaseline, writeBaseline } from './commands/check/baseline-file.js';
+export { readCluster } from './library/cluster.js';
 export * from './library/drains.js';
 export { readManifests, type ReadOptions } from './library/manifests.js';
 export type * from './library/policies.js';
+export * from './library/report.js';
 export type { BaselineEntry, BaselineResult, Finding, KubeObject };
 
 /** The commands' flags of the same names. */
@@ -65,13 +67,13 @@ export async function baselineOf(objects: readonly object[], options: Options = 
 }
 
 function checkObjects(objects: readonly object[], options: Options): Promise<CheckReport> {
-  return checkWorld(worldOf(manifestsOf(objects), BEHAVIOURS, options), skippedBeside(objects));
+  return checkWorld(worldOf(wholeManifestsOf(objects), BEHAVIOURS, options), skippedBeside(objects));
 }
 
 /** Shows what the policies among `objects` would make of the others. It rejects if a policy is invalid. */
 export async function preview(objects: readonly object[], options: Options = {}): Promise<PreviewResult> {
   checkOptions(options);
-  const manifests = manifestsOf(objects);
+  const manifests = wholeManifestsOf(objects);
   const { effects } = await previewFiles(manifests, options);
   const { findings } = await checkWorld(worldOf(manifests, BEHAVIOURS, options), skippedBeside(objects));
   const results = effects.flatMap(({ after }) => (after ? withMetadata(after, 'managedFields', undefined) : []));

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { eventually } from '../../dev/control-plane/eventually.js';
 import { run as runProcess, startProcess, temporaryFolder } from '../../dev/control-plane/process.js';
 import { environmentOf, PROJECT_ROOT } from '../../dev/control-plane/replica.js';
-import type { Shape } from './layout.js';
 
 export interface Measured<Report> {
   readonly report: Report;
@@ -20,9 +19,14 @@ const PRINT_USAGE = `data:text/javascript,process.on('exit', () => {
   console.error(usage.maxRSS, usage.userCPUTime + usage.systemCPUTime);
 })`;
 
-export async function measure<Report>(args: readonly string[], shape: Shape): Promise<Measured<Report>> {
+/** `apiServer` is the script that serves a cluster of that shape. */
+export async function measure<Report>(
+  args: readonly string[],
+  shape: object,
+  apiServer = 'bench/drain-check/api-server.ts',
+): Promise<Measured<Report>> {
   const folder = await temporaryFolder();
-  const script = join(PROJECT_ROOT, 'bench/drain-check/api-server.ts');
+  const script = join(PROJECT_ROOT, apiServer);
   const api = startProcess(process.execPath, ['--import', 'tsx', script, JSON.stringify(shape)], { cwd: PROJECT_ROOT });
   try {
     const waiting = { timeoutMs: 60_000, guard: api.assertRunning };

@@ -8,6 +8,7 @@ import { addExplain } from './explain/options.js';
 import { withExamples } from './flags.js';
 import { addPools } from './pools/options.js';
 import { addPreview } from './preview/options.js';
+import { addReport } from './report/options.js';
 import { addRunmode } from './runmode/options.js';
 import { addServe } from './serve/options.js';
 import { addUndo } from './undo/options.js';
@@ -25,6 +26,7 @@ export function createProgram(version: string): Command {
   addServe(program);
   addPreview(program);
   addCheck(program);
+  addReport(program);
   addUndo(program);
   addExplain(program);
   addRunmode(program);
@@ -36,6 +38,7 @@ export function createProgram(version: string): Command {
     program,
     'chaperone preview -f policies/ -f app.yaml',
     'chaperone check --cluster',
+    'chaperone report -o csv',
     'chaperone explain deploy/web -n shop',
     'chaperone upgrade-check',
     'chaperone pools set gpu team=ml',

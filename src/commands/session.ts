@@ -4,7 +4,7 @@ import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
 import { KubeClient } from '../kube/client.js';
-import { connect } from '../kube/connection.js';
+import { connect, type Connection } from '../kube/connection.js';
 import { isForbidden, isNotFound } from '../kube/errors.js';
 import { valueAt } from '../model/json.js';
 import { resourceOf } from '../model/kinds.js';
@@ -39,11 +39,14 @@ export interface Session {
   readonly namespace: string;
 }
 
+export function describeCluster({ server, contextName }: Pick<Connection, 'server' | 'contextName'>): string {
+  const { origin, pathname } = new URL(server);
+  return origin + pathname.replace(/\/$/, '') + (contextName === undefined ? '' : ` (context ${contextName})`);
+}
+
 export async function withSession<T>(flags: ClusterFlags, work: (session: Session) => Promise<T>): Promise<T> {
   const connection = await connect(flags);
-  const { origin, pathname } = new URL(connection.server);
-  const context = connection.contextName === undefined ? '' : ` (context ${connection.contextName})`;
-  const cluster = origin + pathname.replace(/\/$/, '') + context;
+  const cluster = describeCluster(connection);
   const client = new KubeClient(connection);
   try {
     return await work({

@@ -8,6 +8,7 @@ import type { Credentials } from './credentials.js';
 /** The part of `KubeConfig` from `@kubernetes/client-node` that is called. */
 export interface KubeConfigLike {
   getCurrentCluster(): { readonly server: string; readonly proxyUrl?: string } | null;
+  getCurrentContext?(): string;
   applyToHTTPSOptions(options: object): Promise<void>;
 }
 

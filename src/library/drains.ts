@@ -5,17 +5,12 @@ import type { DrainFinding, DrainReport, UpgradeReport } from '../analysis/drain
 import { checkUpgrade } from '../analysis/drain-check/upgrade.js';
 import { SnapshotBuilder } from '../commands/drain-check/from-objects.js';
 import { inputsOf, nodeChoice, type Inputs } from '../commands/drain-check/inputs.js';
-import { readNodes, readSnapshot } from '../commands/drain-check/read.js';
-import { recordOf } from '../commands/drain-check/saved.js';
+import { isRecord } from '../commands/drain-check/saved.js';
 import { refuseStandstill } from '../commands/upgrade-check/index.js';
 import type { Platform } from '../drain/platforms.js';
-import { connectThrough, type KubeConfigLike } from '../kube/borrowed-connection.js';
-import { KubeClient } from '../kube/client.js';
-import { DEFAULT_NAMESPACE } from '../model/names.js';
-import type { KubeObject } from '../model/objects.js';
-import { ClusterReader } from '../views/cluster-reader.js';
+import { kindOf } from '../model/kinds.js';
 import { eachManifestOf } from './manifests.js';
-import { checkOptions, DRAIN_OPTIONS, READ_OPTIONS, UPGRADE_OPTIONS } from './options.js';
+import { checkOptions, DRAIN_OPTIONS, UPGRADE_OPTIONS } from './options.js';
 
 /** The commands' flags of the same names. */
 interface RehearsalOptions {
@@ -69,27 +64,12 @@ export async function upgradeCheck(
 async function inputsAmong(objects: readonly object[], options: DrainCheckOptions): Promise<Inputs> {
   const choice = nodeChoice(options.nodes ?? [], options.selector);
   const builder = new SnapshotBuilder(options);
-  for await (const manifest of eachManifestOf(objects)) builder.add(manifest);
-  return inputsOf(builder.finish(Date.now()), choice, options);
-}
-
-/**
- * Reads the objects for `drainCheck` and `upgradeCheck`, trimmed to what those need. The first one records the time,
- * the kinds that were refused, and how Chaperone is installed.
- */
-export async function readCluster(
-  kubeConfig: KubeConfigLike,
-  options: Pick<RehearsalOptions, 'chaperoneNamespace'> = {},
-): Promise<KubeObject[]> {
-  checkOptions(options, READ_OPTIONS);
-  const client = new KubeClient(await connectThrough(kubeConfig));
-  try {
-    const reader = new ClusterReader(client);
-    const flags = { chaperoneNamespace: options.chaperoneNamespace ?? DEFAULT_NAMESPACE, resource: [] };
-    const source = { client, reader, flags, warn: () => undefined };
-    const { reading, objects } = await readSnapshot(source, await readNodes(reader));
-    return [recordOf(reading), ...objects];
-  } finally {
-    client.close();
+  // A drain would take a custom workload that `readCluster` read for a report to have a scale, which it may not have.
+  let skipped: unknown[] = [];
+  for await (const manifest of eachManifestOf(objects)) {
+    const { object } = manifest;
+    if (isRecord(object) && Array.isArray(object.notForDrains)) skipped = object.notForDrains;
+    if (object.metadata.uid === undefined || !skipped.includes(kindOf(object))) builder.add(manifest);
   }
+  return inputsOf(builder.finish(Date.now()), choice, options);
 }

@@ -1,9 +1,11 @@
 /** The library deals in plain objects. Their places in files are kept beside them, for findings to name. */
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+import { isRecord } from '../commands/drain-check/saved.js';
 import type { Located } from '../files/documents.js';
 import { decodeManifests, readManifests as read, type Manifest } from '../files/manifests.js';
 import { coverageOf, skippedFolders, type Coverage } from '../files/subfolders.js';
 import { InputError } from '../model/errors.js';
+import { isMap } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 
 export interface ReadOptions {
@@ -35,7 +37,7 @@ export function skippedBeside(objects: readonly object[]): string[] {
 }
 
 /** Copies the objects as JSON, as a client would send them, so that no result shares a part with an input. */
-export function manifestsOf(objects: readonly object[], firstIndex = 0): Manifest[] {
+function manifestsOf(objects: readonly object[], firstIndex = 0): Manifest[] {
   refuseOtherThanArray(objects);
   const copies = JSON.parse(JSON.stringify(objects)) as unknown[];
   return decodeManifests(
@@ -44,6 +46,14 @@ export function manifestsOf(objects: readonly object[], firstIndex = 0): Manifes
       return { source, locate: () => source, ...places.get(objects[index] as object), value };
     }),
   );
+}
+
+/** Like `manifestsOf`, for the functions that plan objects, and so read more of them than `readCluster` keeps. */
+export function wholeManifestsOf(objects: readonly object[]): Manifest[] {
+  refuseOtherThanArray(objects);
+  if (objects.some((object) => isMap(object) && isRecord(object as KubeObject)))
+    throw new InputError('what readCluster gives is for report, drainCheck and upgradeCheck; give manifests here');
+  return manifestsOf(objects);
 }
 
 /** Like `manifestsOf`, a batch at a time, since a copy of a whole cluster may not fit in a string. */
@@ -55,6 +65,6 @@ export async function* eachManifestOf(objects: readonly object[]): AsyncGenerato
   }
 }
 
-function refuseOtherThanArray(objects: unknown): void {
+export function refuseOtherThanArray(objects: unknown): void {
   if (!Array.isArray(objects)) throw new InputError('give the policies and objects in one array');
 }

@@ -1,5 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node';
 import { expect, it } from 'vitest';
+import { stringify } from 'yaml';
+import { check, readCluster, report } from '../../src/index.js';
 import {
   configMap,
   deployment,
@@ -9,9 +13,11 @@ import {
   outputOf,
   policy,
   runChaperone,
+  statefulSet,
   type Json,
 } from '../support/cluster.js';
 import { exampleIn, examplesIn } from '../support/doc-examples.js';
+import { folderWith, writeFiles } from '../support/temporary-folder.js';
 
 const COST = 'cost-allocation.md';
 const MOVING = 'moving-from-another-tool.md';
@@ -35,58 +41,139 @@ describeCluster('the guides', {}, (cluster) => {
     outputOf(await cluster.kubectl(line!.split(' ').slice(1)));
   }
 
-  it('Cost-allocation labels: audit, enforce, check, require and roll back', async () => {
+  it('Cost-allocation labels: from a repository with debt to a signed-off report', { timeout: 240_000 }, async () => {
     const { api } = cluster;
-    const [fromWorkload, fromNamespace, required] = examplesIn(COST);
-    const suppliers = [fromWorkload, fromNamespace];
-    const labels = { 'example.com/owner': 'retail', 'example.com/cost-center': 'cc-1' };
-    await cluster.namespace({ name: 'team-shop', labels });
-    for (const name of ['team-search', 'team-sandbox']) await cluster.namespace({ name });
-    const manifests = [
-      deployment('team-shop', 'web', { labels: { team: 'payments' }, podLabels: { team: 'old' } }),
-      deployment('team-search', 'indexer'),
-      deployment('team-sandbox', 'toy'),
+    const page = readFileSync(new URL(`../../docs/${COST}`, import.meta.url), 'utf8');
+    const [fromWorkload, billing] = examplesIn(COST);
+    billing.spec.require.exempt[0].until = '2999-04-01T00:00:00Z';
+    const billed = (value: string) => ({ labels: { 'cost-center': value } });
+    const namespaces = [{ name: 'team-shop', labels: { 'example.com/cost-center': 'cc-1' } }, { name: 'team-search' }];
+    const db = statefulSet('team-search', 'db', billed('cc-7'));
+    const disk = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+    db.spec.volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: disk }];
+    const apps = [
+      deployment('team-shop', 'web'),
+      db,
+      ...['indexer', 'legacy'].map((name) => deployment('team-search', name)),
     ];
-    const pods = await Promise.all(manifests.map(async (each) => (await cluster.podsOf(await api.create(each)))[0]));
-    const [web, indexer] = pods;
 
-    for (const each of suppliers) expect((await rollOut(each)).status.problems[0].reason).toBe('WouldChange');
-    expect(outputOf(await chaperone(['preview', '-f', '-', '--cluster'], suppliers))).toContain('payments');
-    for (const each of pods) expect(await labelsOf(each)).toEqual(each.metadata.labels);
+    const repository = folderWith();
+    const commit = (path: string, ...objects: Json[]) =>
+      writeFiles(repository, { [path]: objects.map((object) => stringify(object)).join('---\n') });
+    commit('policies/billing.yaml', fromWorkload, billing);
+    commit(
+      'namespaces/teams.yaml',
+      ...namespaces.map((metadata) => ({ apiVersion: 'v1', kind: 'Namespace', metadata })),
+    );
+    for (const app of apps) commit(`apps/${app.metadata.name}/app.yaml`, app);
 
-    for (const each of suppliers) await rollOut(each, { mode: 'Enforce' });
-    await hasLabels(web, { ...web.metadata.labels, team: 'payments', 'cost-center': 'cc-1' });
-    await hasLabels(indexer, { ...indexer.metadata.labels, team: 'unassigned' });
+    const lines = page.split('\n').filter((line) => /^(?:kubectl|chaperone) /.test(line));
+    const unrun = new Set(lines);
+    /** Runs the page's first command that has these words, in the repository. */
+    const step = (words: string) => {
+      const line = lines.find((each) => each.includes(words))!;
+      unrun.delete(line);
+      const [program, ...args] = line
+        .replace(/ > .*/, '')
+        .split(' ')
+        .map((word) => (/\/$|\.jsonl$/.test(word) ? join(repository, word) : word));
+      return program === 'kubectl' ? cluster.kubectl(args) : chaperone(args);
+    };
+    for (const metadata of namespaces) await cluster.namespace(metadata);
+    outputOf(await step('apply -R -f apps/'));
+    const pods = (await Promise.all(apps.map((app) => cluster.podsOf(app)))).flat();
+    await cluster.markPodsReady(pods);
+    const [web, , indexer] = pods;
+    const claim = await api.get({ kind: 'PersistentVolumeClaim', namespace: 'team-search', name: 'data-db-0' });
 
-    expect((await rollOut(required)).status.problems).toMatchObject([{ object: 'Deployment/team-search/indexer' }]);
+    outputOf(await step('--write-baseline'));
+    const baseline = () => readFileSync(join(repository, 'baseline.jsonl'), 'utf8');
+    expect(baseline()).toContain('Deployment/team-search/indexer');
+    outputOf(await step(' --baseline'));
+    commit('apps/new.yaml', deployment('team-search', 'new'));
+    expect(await step(' --baseline')).toMatchObject({ code: 1, stdout: expect.stringContaining('team-search/new') });
+    commit('apps/new.yaml', configMap('team-search', 'new'));
+
+    expect(outputOf(await step('preview'))).toContain('cc-7');
+    outputOf(await step('apply -f policies/'));
+    outputOf(await step('kubectl wait'));
+    await hasLabels(web, { ...web.metadata.labels, 'cost-center': 'cc-1' });
+    await hasLabels(claim, { ...claim.metadata.labels, 'cost-center': 'cc-7' });
+
+    // The report, the library, check, status and the gauge agree on the debt.
+    const debt = await step('check --cluster');
+    expect([debt.code, debt.stdout.match(/\S+(?= +MissingRequired)/g)]).toEqual([
+      1,
+      ['Deployment/team-search/indexer'],
+    ]);
+    const printed = JSON.parse(outputOf(await chaperone(['report', '-o', 'json'])));
+    expect(printed).toMatchObject({
+      policies: [{ name: 'ClusterMetadataPolicy/billing', generation: 1 }],
+      coverage: [
+        { namespace: 'team-search', judged: 4, failing: 1, exempt: 1, pods: { running: 3, compliant: 1 } },
+        { namespace: 'team-shop', judged: 1, failing: 0, values: { 'cc-1': 1 } },
+      ],
+    });
+    const kubeConfig = new KubeConfig();
+    kubeConfig.loadFromFile(cluster.plane.kubeconfig);
+    const objects = await readCluster(kubeConfig);
+    expect(await report(objects)).toEqual({ ...printed, time: expect.any(String) });
+    await expect(check(objects)).rejects.toThrow('give manifests');
+    const trial = (kind: string) =>
+      policy('ClusterMetadataPolicy', 'trial', { match: { kinds: [kind] }, require: { labels: [{ key: 'tier' }] } });
+    expect(await report([...objects, trial('Pod')], { namespace: 'team-shop' })).toMatchObject({
+      complete: true,
+      coverage: [{ key: 'cost-center' }, { key: 'tier', failing: 1 }],
+    });
+    expect((await report([...objects, trial('Service')])).gaps).toEqual([expect.stringContaining('Service')]);
+    await eventually(async () =>
+      expect((await api.get(billing)).status).toMatchObject({ judged: 5, conflicts: 1, exempt: 1 }),
+    );
     const gauge = { namespace: 'team-search', reason: 'MissingRequired' };
     expect(await cluster.chaperone.metric('chaperone_problems', gauge)).toBe(1);
-    const live = await chaperone(['check', '--cluster', '-o', 'json']);
-    const missing = { object: 'Deployment/team-search/indexer', reason: 'MissingRequired' };
-    expect([live.code, JSON.parse(live.stdout)]).toMatchObject([1, { findings: [missing] }]);
-    const namespaces = [{ name: 'team-shop', labels }, { name: 'team-search' }].map((metadata) => ({
-      apiVersion: 'v1',
-      kind: 'Namespace',
-      metadata,
-    }));
-    const enforced = suppliers.map((each) => ({ ...each, spec: { ...each.spec, mode: 'Enforce' } }));
-    const inCi = await chaperone(
-      ['check', '-f', '-', '-o', 'json'],
-      [...enforced, required, ...namespaces, ...manifests],
-    );
-    expect([inCi.code, JSON.parse(inCi.stdout)]).toMatchObject([1, JSON.parse(live.stdout)]);
-    await kubectlIn(COST, 'label deployment');
-    await hasLabels(indexer, { ...indexer.metadata.labels, team: 'unassigned', 'cost-center': 'cc-42' });
-    await eventually(async () => expect((await api.get(required)).status.conflicts).toBe(0));
-    expect(outputOf(await chaperone(['check', '--cluster', '--strict']))).toContain('no findings');
-    for (const each of suppliers) expect((await api.get(each)).status.conflicts).toBe(0);
 
-    await rollOut(required, { require: { ...required.spec.require, action: 'Deny' } });
-    await expect(api.create(deployment('team-search', 'new'))).rejects.toThrow('"cost-center" is missing on its pods');
-    for (const namespace of ['team-shop', 'team-sandbox']) await api.create(deployment(namespace, 'new'));
+    commit('apps/indexer/app.yaml', deployment('team-search', 'indexer', billed('cc-42')));
+    outputOf(await step('apply -R -f apps/'));
+    outputOf(await step('--shrink-baseline'));
+    expect(baseline()).not.toContain('indexer');
+    await hasLabels(indexer, { ...indexer.metadata.labels, 'cost-center': 'cc-42' });
 
-    for (const each of [required, ...suppliers]) await api.delete(each);
-    for (const each of pods) await hasLabels(each, each.metadata.labels);
+    billing.spec.require.action = 'Deny';
+    commit('policies/billing.yaml', fromWorkload, billing);
+    outputOf(await step('apply -f policies/'));
+    await cluster.waitReady(await api.get(billing));
+    await expect(api.create(deployment('team-search', 'new'))).rejects.toThrow('https://wiki.example.com/cost');
+    await expect(api.patch(db, { metadata: billed('cc-8') })).rejects.toThrow('cost-center');
+
+    const [table, csv] = await Promise.all([step('chaperone report'), step('report -o csv')]);
+    expect(outputOf(table)).toContain(/```text\n(.*?)```/s.exec(page)![1]);
+    expect(outputOf(csv)).toContain(',true,team-search,required,label,cost-center,4,3,0,1,75,3,2,');
+    expect(csv.stdout).toContain('team-search/legacy: shuts down in March');
+
+    // A namespace's admin may not list the cluster's policies, and has copies of them.
+    const binding = ['rolebinding', 'admins', '-n', 'team-shop', '--clusterrole', 'admin', '--user', 'shopkeeper'];
+    outputOf(await cluster.kubectl(['create', ...binding]));
+    const asAdmin = async (...args: string[]) => {
+      const { code, stdout } = await chaperone([
+        'report',
+        '-n',
+        'team-shop',
+        '--as',
+        'shopkeeper',
+        '-o',
+        'json',
+        ...args,
+      ]);
+      return { code, ...JSON.parse(stdout) };
+    };
+    expect(await Promise.all([asAdmin(), asAdmin('--cluster-policies', join(repository, 'policies'))])).toMatchObject([
+      { code: 1, complete: false, gaps: expect.arrayContaining([expect.stringContaining('--cluster-policies')]) },
+      { code: 0, policies: [{ copy: true }], coverage: [printed.coverage[1]] },
+    ]);
+
+    outputOf(await step('kubectl delete'));
+    for (const each of [...pods, claim]) await hasLabels(each, each.metadata.labels);
+    expect([...unrun]).toEqual([]);
   });
 
   it("leaves out the pods of a workload that exclude.names has, and no other's", async () => {

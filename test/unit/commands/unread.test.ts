@@ -37,6 +37,7 @@ async function runRefused(command: string, refused: string) {
 
 it.each([
   ['check --cluster', 'configmaps', 1],
+  ['report', 'clustermetadatapolicies.chaperone.dev', 1],
   ['drain-check', 'nodes', 1],
   ['undo --dry-run', 'configmaps', 1],
   ['undo --dry-run', 'metadatapolicies.chaperone.dev', 1],

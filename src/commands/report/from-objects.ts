@@ -1,0 +1,109 @@
+/** A report on objects from files or from a program: manifests, kubectl's output, or what `readCluster` gives. */
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+import { skippedFolder } from '../../analysis/check/not-judged.js';
+import { reportOn, type Survey } from '../../analysis/report/coverage.js';
+import { manifestGaps, missingControllers, missingNamespaces } from '../../analysis/report/gaps.js';
+import type { CoverageReport } from '../../analysis/report/report.js';
+import { POLICY_KINDS, requiredKinds } from '../../analysis/report/requirements.js';
+import { StoredView } from '../../analysis/report/stored-view.js';
+import { readsNamespaces, simulate, worldOf, type Input, type WorldOptions } from '../../analysis/simulate/world.js';
+import { BEHAVIOURS } from '../../behaviours/index.js';
+import { isPolicy } from '../../engine/contract/policy.js';
+import type { Manifest } from '../../files/manifests.js';
+import { InputError } from '../../model/errors.js';
+import { keyOfObject, type ObjectKey } from '../../model/keys.js';
+import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
+import type { StaticView } from '../../views/static-view.js';
+import { Interner } from '../../kube/interner.js';
+import { installationOf } from '../drain-check/inputs.js';
+import { sharingParts } from '../drain-check/read.js';
+import { isRecord, readingIn } from '../drain-check/saved.js';
+import { reportFieldsIn } from './record.js';
+import { unreadGaps } from './unread.js';
+
+const isStored = ({ object }: Pick<Manifest, 'object'>): boolean => object.metadata.uid !== undefined;
+
+/** `skippedFolders` hold manifests that were not read. */
+export async function reportOnManifests(
+  manifests: Iterable<Manifest> | AsyncIterable<Manifest>,
+  options: WorldOptions,
+  skippedFolders: readonly string[],
+): Promise<CoverageReport> {
+  const [others, read, interner] = [[] as Manifest[], new Map<ObjectKey, KubeObject>(), new Interner()];
+  let record: Manifest | undefined;
+  for await (const manifest of manifests) {
+    const { object } = manifest;
+    if (isRecord(object)) {
+      if (record) throw new InputError(`${manifest.source}: this is a second saved cluster; give only one`);
+      record = manifest;
+    } else if (record && isStored(manifest)) read.set(keyOfObject(object), sharingParts(object, interner));
+    else others.push(manifest);
+  }
+  const survey = await (record ? ofCluster(record, read, others, options) : ofFiles(others, options));
+  const skipped = skippedFolders.map(skippedFolder).map(({ object, message }) => `${object}: ${message}`);
+  return reportOn({ ...survey, gaps: [...skipped, ...survey.gaps] }, yieldToEventLoop);
+}
+
+async function ofFiles(manifests: readonly Manifest[], options: WorldOptions): Promise<Survey> {
+  const world = worldOf(manifests, BEHAVIOURS, options);
+  const { view, subjects, inputs } = world;
+  const { namespace, resource: resources } = options;
+  const isRead = view.policies.all.some(
+    (policy) => POLICY_KINDS.some(({ kind }) => kind === policy.object.kind) && readsNamespaces(policy),
+  );
+  const lacking = subjects
+    .flatMap(({ created }) => created.metadata.namespace ?? [])
+    .filter((name) => name === (namespace ?? name) && !view.settings.excludedNamespaces.has(name))
+    .filter((name) => !inputs.has(`Namespace/${name}`));
+  const gaps = [
+    ...(subjects.length === 0 ? ['the input holds no objects besides policies'] : []),
+    ...manifestGaps(world),
+    ...(requiredKinds(view.policies).includes('Pod') ? missingControllers(world, namespace) : []),
+    ...(isRead ? missingNamespaces(lacking) : []),
+  ];
+  const stored = subjects.filter(isStored).map(({ created }) => created);
+  return { view, cluster: 'files', namespace, stored, unstored: await admitted(subjects, view), gaps, resources };
+}
+
+/** `tried` are the manifests that a program has added. Each takes the place of a stored object of its name. */
+async function ofCluster(
+  record: Manifest,
+  read: Map<ObjectKey, KubeObject>,
+  tried: readonly Manifest[],
+  options: WorldOptions,
+): Promise<Survey> {
+  const [{ cluster, extent }, reading] = [reportFieldsIn(record), readingIn(record)];
+  const world = worldOf(tried, BEHAVIOURS, options);
+  for (const key of world.inputs.keys()) read.delete(key);
+  const added = [
+    ...world.view.policies.all.map(({ object }) => object),
+    ...world.subjects.map(({ created }) => created),
+  ];
+  const view = new StoredView(
+    [...read.values(), ...added],
+    BEHAVIOURS,
+    installationOf(reading, options).settings,
+    extent,
+  );
+  view.now = Date.parse(reading.time);
+  const { namespace } = options;
+  // Of the other kinds, the objects hold only the few that a drain needs.
+  const stored = [...read.values(), ...world.subjects.filter(isStored).map(({ created }) => created)].filter(
+    (object) => !isPolicy(object) && extent.listed.includes(kindOf(object)),
+  );
+  const gaps = [...unreadGaps(extent, view, namespace), ...manifestGaps(world)];
+  if (namespace !== undefined && view.get({ kind: 'Namespace', name: namespace }).state === 'absent')
+    throw new InputError(`the namespace ${namespace} does not exist`);
+  const isCopy = (policy: KubeObject): boolean => added.includes(policy);
+  return { view, cluster, namespace, stored, unstored: await admitted(world.subjects, view), gaps, isCopy };
+}
+
+/** The manifests that no cluster has stored yet, after Chaperone's edits, as `check` judges them. */
+async function admitted(inputs: readonly Input[], view: StaticView): Promise<KubeObject[]> {
+  const effects = await simulate(
+    inputs.filter((input) => !isStored(input)),
+    view,
+  );
+  return [...effects.values()].flatMap(({ before, after }) => (before && after) ?? []);
+}
