@@ -99,6 +99,8 @@ export function withoutThoseOfWorkload(
 ): readonly Verdict[] {
   const controller = controllerOf(pod);
   if (controller === undefined || verdicts.length === 0) return verdicts;
+  // Chaperone may watch a controller, such as a ReplicationController, that it is not given and so does not judge.
+  if (view.kind(kindOf(controller))?.managed === false) return verdicts;
   const unmet = verdicts.filter(({ isMet }) => !isMet);
   // Nearly every pod ends here, with no look at its owners.
   if (unmet.length === 0 && managersOf('Pod').includes(kindOf(controller))) return [];

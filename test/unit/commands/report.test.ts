@@ -3,10 +3,15 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { configMap, deployment, pod, policy } from '../../../dev/control-plane/builders.js';
 import { runChaperone, type Json } from '../../../dev/control-plane/index.js';
+import { reportOn } from '../../../src/analysis/report/coverage.js';
+import { StoredView } from '../../../src/analysis/report/stored-view.js';
 import { MAX_VALUE_LENGTH, MAX_VALUES } from '../../../src/analysis/report/tally.js';
+import { BEHAVIOURS } from '../../../src/behaviours/index.js';
 import { csvOf } from '../../../src/commands/report/csv.js';
 import { printReport } from '../../../src/commands/report/text.js';
 import { check, readManifests, report, type CoverageReport } from '../../../src/index.js';
+import { resourceOf } from '../../../src/model/kinds.js';
+import { settingsFrom } from '../../../src/model/settings.js';
 import { outputTo } from '../../../src/terminal/output.js';
 import { troubled } from '../../support/checking.js';
 import { folderWith } from '../../support/temporary-folder.js';
@@ -99,6 +104,25 @@ describe('what is counted', () => {
     expect((await report([billing(), ...objects])).coverage).toMatchObject([
       { judged: 5, compliant: 3, failing: 2, pods: { running: 6, compliant: 3 } },
     ]);
+  });
+
+  it('counts the pods of a controller that Chaperone is not given, since nothing else answers for them', async () => {
+    const controller = stored({ ...deployment('shop', 'old'), apiVersion: 'v1', kind: 'ReplicationController' });
+    const objects = [
+      controller,
+      ...[{}, cost('cc-1')].map((labels, index) => running(`old-${index}`, { labels, ...ownedBy(controller) })),
+    ];
+    const extent = { managed: [{ ...resourceOf('Pod'), managed: true }], listed: ['Pod', controller.kind], unread: [] };
+    const view = new StoredView([billing(), ...objects], BEHAVIOURS, settingsFrom(), extent);
+    const { coverage } = await reportOn({
+      view,
+      cluster: '',
+      namespace: undefined,
+      stored: objects,
+      unstored: [],
+      gaps: [],
+    });
+    expect(coverage).toMatchObject([{ judged: 2, failing: 1 }]);
   });
 
   it('counts an object once for a key, by its worst verdict', async () => {
