@@ -7,16 +7,20 @@ import {
   eventually,
   pod,
   policy,
+  statefulSet,
   waitReady,
   type Api,
   type Json,
 } from '../support/cluster.js';
+import { inEach, isNamed, MAPS, RandomRun, type Written } from '../support/modelling.js';
+import { CASES, RequirementsWorld } from '../support/requirements-model.js';
 
 const SEEDS = process.env.CHAPERONE_MODEL_SEEDS?.split(',').map(Number) ?? [1, 2, 3, 4];
 const ROUNDS = 4;
 const STEPS_PER_ROUND = 25;
 const OUTAGE_BEFORE_ROUND = 2;
-const MAPS = ['labels', 'annotations'] as const;
+const REQUIREMENT_ROUNDS = 3;
+const WRITES_PER_ROUND = 40;
 const KEYS = ['team', 'example.com/tier', 'zone'];
 const POLICIES = ['cluster-a', 'cluster-b', 'local-a', 'local-b', 'inherit-a', 'inherit-b'];
 const NAME_PATTERNS = ['patch-*', '*-1', '*p*l*', 'replace-2'];
@@ -26,20 +30,20 @@ const EXPIRES = 'chaperone.dev/expires';
 const RETURNS = 'chaperone.dev/returns-to';
 /** The parent whose run mode expires. */
 const TIMED = 'timed';
+const CLAIM = 'PersistentVolumeClaim';
 /** An object is always written in the way that it is named after. */
 const OBJECTS = ['patch-1', 'patch-2', 'replace-1', 'replace-2', 'apply-1', 'apply-2'];
 
-type Written = Record<(typeof MAPS)[number], Record<string, string>>;
-
 /** One namespace, and what its users have written there. */
-class World {
-  readonly history: string[] = [];
+class World extends RandomRun {
   private readonly objects = new Map<string, Written>();
   private readonly policies = new Map<string, Json>();
   /** Each object has one pod, which names it in the label `parent`. */
   private readonly pods = new Map<string, Written>();
+  /** Each also has a StatefulSet whose pods would name it. These are the one claim of each, by the object's name. */
+  private readonly claims = new Map<string, Written>();
   /** These show that the run has reached each case. */
-  readonly counts = { adopted: 0, expired: 0, inherited: 0 };
+  readonly counts = { adopted: 0, expired: 0, inherited: 0, inheritedByClaims: 0 };
   private isDown = false;
   /** The last run mode that had no expiry. */
   private lasting: { runmode: string } | undefined;
@@ -48,8 +52,10 @@ class World {
   constructor(
     private readonly api: Api,
     private readonly namespace: string,
-    private state: number,
-  ) {}
+    seed: number,
+  ) {
+    super(seed);
+  }
 
   /** What expires depends on the policy in force at that moment, so the run mode's policy never changes. */
   async begin(): Promise<void> {
@@ -61,12 +67,24 @@ class World {
       this.pods.set(name, written);
       await this.api.create(pod(this.namespace, name, written));
     }
+    for (const name of OBJECTS) await this.createClaim(name);
     this.objects.set(TIMED, { labels: {}, annotations: {} });
     await this.api.create(configMap(this.namespace, TIMED));
     await this.enforce('ClusterInheritancePolicy', 'runmode', {
       parentLabel: 'parent',
       annotations: [{ key: 'runmode', default: 'none' }],
     });
+  }
+
+  private async createClaim(name: string): Promise<void> {
+    const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+    const set = statefulSet(this.namespace, name, { podLabels: { parent: name } });
+    set.spec.volumeClaimTemplates = [{ metadata: { name: 'data' }, spec }];
+    await this.api.create(set);
+    const written = { labels: this.someOf(KEYS, ['claim-1']), annotations: this.someOf(KEYS, ['claim-1']) };
+    this.claims.set(name, written);
+    const metadata = { namespace: this.namespace, name: `data-${name}-0`, ...written };
+    await this.api.create({ apiVersion: 'v1', kind: CLAIM, metadata, spec });
   }
 
   step(): Promise<void> {
@@ -148,18 +166,31 @@ class World {
   async expectModel(): Promise<number> {
     const objects = new Map([...this.objects].map(([name, written]) => [name, this.predict(name, written)]));
     const pods = new Map(
-      [...this.pods].map(([name, written]) => [name, this.predictPod(name, written, objects.get(name))]),
+      [...this.pods].map(([name, written]) => [name, this.predictHeir('Pod', name, written, objects.get(name))]),
     );
-    for (const [kind, expected] of Object.entries({ ConfigMap: objects, Pod: pods })) {
+    const claims = new Map(
+      [...this.claims].map(([name, written]) => [
+        `data-${name}-0`,
+        // A claim whose parent has gone keeps what it had inherited by then, which depends on timing.
+        objects.has(name) || this.policies.size === 0
+          ? this.predictHeir(CLAIM, name, written, objects.get(name))
+          : undefined,
+      ]),
+    );
+    for (const [kind, expected] of Object.entries({ ConfigMap: objects, Pod: pods, [CLAIM]: claims })) {
       const live = await this.api.list(kind, { namespace: this.namespace });
       const actual = live.map(({ metadata: { name, labels = {}, annotations = {} } }) => {
         const { [LEDGER_ANNOTATION]: ledger, ...others } = annotations;
         const ownsLegacy = ledger?.includes(`"${LEGACY}"`) ?? false;
         return [name, { labels, annotations: others, hasLedger: ledger !== undefined, ownsLegacy }];
       });
-      expect(Object.fromEntries(actual), kind).toEqual(Object.fromEntries(expected));
+      const wanted = [...expected].map(([name, each]) => [name, each ?? expect.anything()]);
+      expect(Object.fromEntries(actual), kind).toEqual(Object.fromEntries(wanted));
     }
     this.counts.inherited += [...pods.values()].filter(({ labels }) => labels.team?.startsWith('user')).length;
+    this.counts.inheritedByClaims += [...claims.values()].filter((each) =>
+      each?.labels.team?.startsWith('user'),
+    ).length;
     return [...objects.values(), ...pods.values()].filter(({ hasLedger }) => hasLedger).length;
   }
 
@@ -194,9 +225,9 @@ class World {
 
   /**
    * A parent is matched as its users wrote it, and passes on the values that it has after our edits. One that a policy
-   * only filled in never replaces the pod's own, and ranks no higher than that policy.
+   * only filled in never replaces the pod's or claim's own, and ranks no higher than that policy.
    */
-  private predictPod(name: string, written: Written, parent: Written | undefined): Predicted {
+  private predictHeir(kind: string, name: string, written: Written, parent: Written | undefined): Predicted {
     const original = this.objects.get(name);
     if (parent === undefined || original === undefined) return edited(written, () => []);
     return edited(written, (map, key) => {
@@ -204,7 +235,7 @@ class World {
       return this.ranked(true, name, original).flatMap((rule): Wish[] => {
         const inherited = rule.spec[map]?.find((each: Json) => each.key === key);
         const value = inherited && (parent[map][key] ?? inherited.default);
-        if (value === undefined) return [];
+        if (value === undefined || !(rule.spec.to ?? ['Pod']).includes(kind)) return [];
         if (setter === undefined || setter.overwrites)
           return [{ value, overwrites: rule.spec.onConflict === 'Overwrite', rank: rule }];
         return [{ value, overwrites: false, rank: byRank(setter.rank, rule) > 0 ? setter.rank : rule }];
@@ -267,6 +298,7 @@ class World {
     const inherited = (key: string): Json => ({ key, ...this.someOf(['default'], ['default-1', 'default-2']) });
     return {
       parentLabel: 'parent',
+      ...this.pick([{}, { to: ['Pod', CLAIM] }, { to: ['Pod', CLAIM] }, { to: [CLAIM] }]),
       labels: ['team', this.pick(['zone', 'region'])].map(inherited),
       annotations: [inherited(this.pick(KEYS))],
     };
@@ -313,20 +345,6 @@ class World {
     await this.api.patch({ kind: 'Namespace', name: this.namespace }, { metadata });
     this.namespaceLabels = labels;
   }
-
-  private someOf(keys: readonly string[], values: readonly string[]): Record<string, string> {
-    return Object.fromEntries(keys.filter(() => this.below(2) === 0).map((key) => [key, this.pick(values)]));
-  }
-
-  private pick<T>(items: readonly T[]): T {
-    return items[this.below(items.length)]!;
-  }
-
-  /** A linear congruential generator, read from its high bits. */
-  private below(limit: number): number {
-    this.state = (Math.imul(this.state, 1664525) + 1013904223) >>> 0;
-    return Math.floor((this.state / 2 ** 32) * limit);
-  }
 }
 
 type Predicted = Written & { hasLedger: boolean; ownsLegacy: boolean };
@@ -359,10 +377,6 @@ function edited(written: Written, wishes: (map: keyof Written, key: string) => W
   return result;
 }
 
-function isNamed(patterns: readonly string[], name: string): boolean {
-  return patterns.some((pattern) => new RegExp(`^${pattern.replaceAll('*', '.*')}$`).test(name));
-}
-
 function holds(selector: Json, labels: Record<string, string>): boolean {
   return Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => labels[key] === value);
 }
@@ -378,46 +392,57 @@ describeCluster('random changes', { controllers: false }, (cluster) => {
     const worlds = await Promise.all(
       SEEDS.map(async (seed) => new World(cluster.api, await cluster.namespace({ name: `seed-${seed}` }), seed)),
     );
-    const inEach = <T>(work: (world: World) => Promise<T>): Promise<T[]> =>
-      Promise.all(
-        worlds.map((world, index) =>
-          work(world).catch((cause: unknown) => {
-            throw new Error(`CHAPERONE_MODEL_SEEDS=${SEEDS[index]} fails after:\n${world.history.join('\n')}`, {
-              cause,
-            });
-          }),
-        ),
-      );
     const settle = (): Promise<number[]> =>
-      inEach((world) => eventually(() => world.expectModel(), { intervalMs: 200 }));
+      inEach(worlds, (world) => eventually(() => world.expectModel(), { intervalMs: 200 }));
 
-    await inEach((world) => world.begin());
+    await inEach(worlds, (world) => world.begin());
     let withEdits = 0;
     for (let round = 0; round < ROUNDS; round++) {
       if (round === OUTAGE_BEFORE_ROUND) {
         await cluster.chaperone.stop();
-        await inEach((world) => world.liveThroughOutage(STEPS_PER_ROUND / 2));
+        await inEach(worlds, (world) => world.liveThroughOutage(STEPS_PER_ROUND / 2));
         await cluster.chaperone.start();
         await settle();
       }
-      await inEach(async (world) => {
+      await inEach(worlds, async (world) => {
         for (let step = 0; step < STEPS_PER_ROUND; step++) await world.step();
         await world.resumePolicies();
       });
       for (const count of await settle()) withEdits += count;
       // The adopter is in force from the second round to the third, and so through the outage, and again at the end.
       if (round === 1) continue;
-      await inEach((world) => world.toggleAdopter());
+      await inEach(worlds, (world) => world.toggleAdopter());
       await settle();
     }
     expect(withEdits).toBeGreaterThan(0);
-    for (const what of ['adopted', 'expired', 'inherited'] as const)
+    for (const what of ['adopted', 'expired', 'inherited', 'inheritedByClaims'] as const)
       expect(
         worlds.some(({ counts }) => counts[what] > 0),
         what,
       ).toBe(true);
 
-    await inEach((world) => world.deletePolicies());
+    await inEach(worlds, (world) => world.deletePolicies());
     expect(await settle()).toEqual(SEEDS.map(() => 0));
+  });
+
+  it('are refused, warned of and reported as the model of requirements says', async () => {
+    const worlds = await Promise.all(
+      SEEDS.map(
+        async (seed) => new RequirementsWorld(cluster.api, await cluster.namespace({ name: `required-${seed}` }), seed),
+      ),
+    );
+    await inEach(worlds, async (world) => {
+      const settle = (): Promise<void> => eventually(() => world.expectStatus(), { intervalMs: 200 });
+      await world.begin();
+      for (let round = 0; round < REQUIREMENT_ROUNDS; round++) {
+        await world.changePolicies();
+        await settle();
+        for (let write = 0; write < WRITES_PER_ROUND; write++) await world.write();
+        await settle();
+      }
+      await world.outliveExemption(2000);
+      await settle();
+    });
+    expect(CASES.filter((each) => !worlds.some(({ reached }) => reached.has(each)))).toEqual([]);
   });
 });
