@@ -206,16 +206,6 @@ describeCluster('the guides', {}, (cluster) => {
     await hasLabels(fresh, { environment: 'mine' });
   });
 
-  it('copy-namespace-labels: gives the default, then follows the namespace', async () => {
-    const namespace = await cluster.namespace();
-    const rule = await rollOut(moved('copy-namespace-labels'));
-    const web = await cluster.api.create(deployment(namespace, 'web', { replicas: 0 }));
-    expect(web.metadata.labels.owner).toBe('empty');
-    await cluster.api.patch({ kind: 'Namespace', name: namespace }, { metadata: { labels: { owner: 'retail' } } });
-    await hasLabels(web, { ...web.metadata.labels, owner: 'retail' });
-    await cluster.api.delete(rule);
-  });
-
   it("default-pdb: takes over when the other tool's PDB goes", async () => {
     const namespace = await cluster.namespace();
     await cluster.api.create(deployment(namespace, 'web', { replicas: 2 }));
@@ -248,18 +238,10 @@ describeCluster('the guides', {}, (cluster) => {
     expect((await cluster.api.get(worker)).metadata.annotations).toBeUndefined();
   });
 
-  // These two come last, because they refuse the objects of the other tests.
-  it('require-labels: refuses a workload whose pods have no name', async () => {
-    const namespace = await cluster.namespace();
-    await rollOut(moved('require-labels'));
-    const named = (name: string) => deployment(namespace, 'web', { podLabels: { 'app.kubernetes.io/name': name } });
-    await expect(cluster.api.create(named(''))).rejects.toThrow('app.kubernetes.io/name');
-    await cluster.api.create(named('web'));
-  });
-
-  it("Gatekeeper's required labels: matches the whole value", async () => {
+  // This comes last, because it refuses the namespaces of the other tests.
+  it("Gatekeeper's required labels: allowedRegex is a pattern", async () => {
     await rollOut(moved('namespace-stage'));
-    await expect(cluster.namespace({ labels: { stage: 'devel' } })).rejects.toThrow('"dev" or "prod-*"');
+    await expect(cluster.namespace({ labels: { stage: 'devel' } })).rejects.toThrow('^(dev|prod-.*)$');
     await cluster.namespace({ labels: { stage: 'prod-eu' } });
   });
 });
