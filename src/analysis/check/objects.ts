@@ -14,7 +14,7 @@ import { withoutSecretData } from '../simulate/secrets.js';
 import type { MutableView } from '../simulate/simulation.js';
 import type { Manifest } from '../simulate/world.js';
 import { UNREADABLE, type Finding } from './finding.js';
-import { keyAtPath, keyOfSkip, keyOfWarning } from './keys.js';
+import { keyOfRefusal, keyOfSkip, keyOfWarning } from './keys.js';
 
 const PROBLEMS: readonly Severity[] = ['conflict', 'blocked', 'unknown', 'warning'];
 const ERRORS = [
@@ -100,7 +100,7 @@ function reviewed(object: KubeObject, view: ClusterView, manifest: Manifest | un
       severity: 'error',
       reason: fault.reason ?? 'InvalidAnnotation',
       message: formatFault(fault),
-      ...keyAtPath(fault.path),
+      ...keyOfRefusal(fault),
       ...(manifest && { source: manifest.locate(fault.path) }),
     })),
     ...warnings.map((message): Problem => ({

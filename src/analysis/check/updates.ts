@@ -16,7 +16,7 @@ import { templateLabelsPath } from '../../model/workloads.js';
 import { CREATE } from '../simulate/simulation.js';
 import type { Manifest } from '../simulate/world.js';
 import { IMMUTABLE, type Finding } from './finding.js';
-import { keyAtPath } from './keys.js';
+import { keyOfRefusal } from './keys.js';
 
 function hasImmutableKey(policy: KubeObject): boolean {
   return ['labels', 'annotations'].some((field) => {
@@ -68,7 +68,7 @@ export function updateFindings({ object, locate }: Manifest, stored: KubeObject,
       by: fault.by ?? 'chaperone',
       severity: 'error',
       reason: IMMUTABLE,
-      ...keyAtPath(fault.path),
+      ...keyOfRefusal(fault),
       message: formatFault(fault),
       source: locate(fault.path),
     }));

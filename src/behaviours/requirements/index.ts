@@ -38,10 +38,11 @@ export const requirements: Behaviour = {
   },
 
   checkObject: (subject, _policies, view) =>
-    objectionsTo(subject, view).denied.map(({ policy: { id }, reason, message, path }) => ({
+    objectionsTo(subject, view).denied.map(({ policy: { id }, reason, message, path, on }) => ({
       by: id,
       reason,
       path,
+      on,
       message: `${id}: ${message}`,
     })),
 
@@ -67,8 +68,8 @@ function findingsOf(verdicts: readonly Verdict[]): Finding[] {
       isExempt: exempt.some(({ policy }) => policy === judge),
     })),
     ...worded.map((verdict) => {
-      const { severity, reason, message, slot } = wordVerdict(verdict);
-      return skip(verdict.policy.id, { severity, reason, message, slot });
+      const { severity, reason, message, slot, on } = wordVerdict(verdict);
+      return skip(verdict.policy.id, { severity, reason, message, slot, ...(on && { on }) });
     }),
     // Nothing is written when an exemption ends, so no watch would have the object planned again.
     ...exempt.flatMap(({ exemption }): Finding[] => (exemption ? [{ type: 'requeue', at: endOf(exemption) }] : [])),

@@ -1,6 +1,7 @@
 /** The words for what falls short. They go into warnings, refusals, Events, status and findings alike. */
 import { conflict, note, unknownReason, type Reason } from '../../engine/contract/findings.js';
 import { describeSlot } from '../../engine/ledger/slot.js';
+import { CLAIM_KIND } from '../../model/claims.js';
 import type { FieldPath } from '../../model/faults.js';
 import { own } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
@@ -11,6 +12,7 @@ import type { Exemption, KeyRule } from './schema.js';
 import type { Verdict } from './verdicts.js';
 
 const MAX_LISTED_VALUES = 10;
+const KIND_JUDGED = { itself: undefined, pods: 'Pod', claims: CLAIM_KIND };
 
 export interface Worded extends Reason {
   /** Where the user would put it right. */
@@ -38,8 +40,13 @@ export function wordChange(verdict: Verdict, to: string | undefined): Worded {
   return worded(verdict, 'Immutable', message, verdict.judged.placeFor(verdict));
 }
 
-function worded({ policy, slot }: Verdict, reason: string, message: string, { path }: Place): Worded {
-  return { ...conflict(reason, withAuthorsMessage(message, policy)), slot, path: [...path, `${slot.at}s`, slot.key] };
+function worded({ policy, slot, on }: Verdict, reason: string, message: string, { path }: Place): Worded {
+  return {
+    ...conflict(reason, withAuthorsMessage(message, policy)),
+    slot,
+    on: KIND_JUDGED[on],
+    path: [...path, `${slot.at}s`, slot.key],
+  };
 }
 
 export function withAuthorsMessage(text: string, { spec }: RequiringPolicy): string {

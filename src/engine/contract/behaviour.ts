@@ -46,6 +46,8 @@ export interface Review {
 export interface Refusal extends Fault {
   readonly by?: PolicyId;
   readonly reason?: string;
+  /** As in a `Reason`. The path cannot tell, since a key that pods inherit is put right on their workload. */
+  readonly on?: string | undefined;
 }
 
 /** Something in the cluster that keeps a well-formed policy from working. */

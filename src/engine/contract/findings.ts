@@ -24,6 +24,8 @@ export interface Reason {
   readonly cause?: string;
   /** The slot that the message is about. It may quote that slot's value. */
   readonly slot?: Slot;
+  /** The kind that has the slot, if that is one which the subject would create, such as `Pod`. */
+  readonly on?: string | undefined;
   /** For `progress`: the subject's entry in the policy's `status.surges`. */
   readonly surge?: Omit<Surge, 'pod'>;
   /** For a `note`: what a workload's pods can get only when they are created, and how many running ones lack it. */
