@@ -6,6 +6,8 @@ import { identityOf, IMMUTABLE, isIncomplete, type CheckReport, type Finding, ty
 export interface BaselineEntry extends Identity {
   /** How many overlays described the object, if several did. A run on fewer cannot tell that it is fixed in all. */
   readonly overlays?: number | undefined;
+  /** How often it was found, if more than once. Debt in one overlay or claim template excuses none in another. */
+  readonly count?: number | undefined;
 }
 
 const text = z.string().min(1);
@@ -18,6 +20,7 @@ export const ENTRY: z.ZodType<BaselineEntry> = z.strictObject({
   at: z.enum(['label', 'annotation']).optional(),
   on: text.optional(),
   overlays: z.int().min(2).optional(),
+  count: z.int().min(2).optional(),
 });
 
 export interface BaselineResult {
@@ -37,38 +40,71 @@ export interface Compared {
 
 /** With `isComplete`, the user has said that the input is everything, so what it lacks has been deleted. */
 export function compare(report: CheckReport, entries: readonly BaselineEntry[], isComplete = false): Compared {
-  const listed = new Set(entries.map(identityOf));
-  const isAccepted = (finding: Finding): boolean => isAcceptable(finding) && listed.has(identityOf(finding));
-  const found = new Set(report.findings.map(identityOf));
-  const absent = inEntryOrder(entries).filter((entry) => !found.has(identityOf(entry)));
-  // What could not be read or judged may be the very policy, Namespace or PDB that gave a finding.
-  const isReliable = !report.findings.some(leavesGap);
-  const { judged } = report;
-  const isFixed = (entry: BaselineEntry): boolean =>
-    isReliable &&
-    (isComplete
-      ? judged.isInScope(entry.object)
-      : (judged.objects.get(entry.object) ?? 0) >= (entry.overlays ?? 1) && judged.hadAllFor(entry));
+  const sorted = inEntryOrder(entries);
+  const listed = new Map(sorted.map((entry) => [identityOf(entry), entry.count ?? 1]));
+  const found = countsIn(report);
+  const findings: Finding[] = [];
+  const accepted: Finding[] = [];
+  for (const finding of report.findings) {
+    const id = identityOf(finding);
+    const [allowed, count = 1] = [isAcceptable(finding) ? listed.get(id) : undefined, found.get(id)];
+    if (allowed === undefined) findings.push(finding);
+    else if (count <= allowed) accepted.push(finding);
+    // An entry names no file, so nothing tells which of them is the new one.
+    else
+      findings.push({
+        ...finding,
+        message: `${finding.message} (found ${count} times; the baseline accepts ${allowed})`,
+      });
+  }
+  const absent = sorted.filter((entry) => !found.has(identityOf(entry)));
+  const wasJudged = judgedInFull(report, isComplete);
   return {
-    findings: report.findings.filter((finding) => !isAccepted(finding)),
-    baseline: {
-      accepted: report.findings.filter(isAccepted),
-      fixed: absent.filter(isFixed),
-      notJudged: absent.filter((entry) => !isFixed(entry)),
-    },
+    findings,
+    baseline: { accepted, fixed: absent.filter(wasJudged), notJudged: absent.filter((entry) => !wasJudged(entry)) },
   };
 }
 
 /** An entry for each finding that a baseline can accept. */
-export function entriesFor({ findings, judged }: CheckReport): BaselineEntry[] {
+export function entriesFor(report: CheckReport): BaselineEntry[] {
+  const { findings, judged } = report;
+  const found = countsIn(report);
   return inEntryOrder(
-    findings.filter(isAcceptable).map((finding) => ({ ...finding, overlays: judged.objects.get(finding.object) })),
+    findings
+      .filter(isAcceptable)
+      .map((finding) => ({
+        ...finding,
+        overlays: judged.objects.get(finding.object),
+        count: found.get(identityOf(finding)),
+      })),
   );
 }
 
-export function without(entries: readonly BaselineEntry[], fixed: readonly BaselineEntry[]): BaselineEntry[] {
-  const dropped = new Set(fixed.map(identityOf));
-  return entries.filter((entry) => !dropped.has(identityOf(entry)));
+/** Without the fixed entries, and with a lower count for those that are fixed in part. */
+export function shrink(report: CheckReport, entries: readonly BaselineEntry[], isComplete = false): BaselineEntry[] {
+  const found = countsIn(report);
+  const wasJudged = judgedInFull(report, isComplete);
+  return inEntryOrder(
+    inEntryOrder(entries).flatMap((entry) => {
+      const count = found.get(identityOf(entry)) ?? 0;
+      if (count >= (entry.count ?? 1) || !wasJudged(entry)) return [entry];
+      return count === 0 ? [] : [{ ...entry, count }];
+    }),
+  );
+}
+
+function countsIn({ findings, counts }: CheckReport): Map<string, number> {
+  const found = new Map<string, number>();
+  for (const id of findings.map(identityOf)) found.set(id, counts?.get(id) ?? (found.get(id) ?? 0) + 1);
+  return found;
+}
+
+/** Whether the run would have found all that an entry stands for. */
+function judgedInFull({ findings, judged }: CheckReport, isComplete: boolean): (entry: BaselineEntry) => boolean {
+  // What could not be read or judged may be the very policy, Namespace or PDB that gave a finding.
+  if (findings.some(leavesGap)) return () => false;
+  if (isComplete) return ({ object }) => judged.isInScope(object);
+  return (entry) => (judged.objects.get(entry.object) ?? 0) >= (entry.overlays ?? 1) && judged.hadAllFor(entry);
 }
 
 /** Sorted, without repeats, and with the fields in one order, so that equal baselines are equal files. */
@@ -78,8 +114,9 @@ export function inEntryOrder(entries: readonly BaselineEntry[]): BaselineEntry[]
     const { object, by, reason, key, at, on } = entry;
     const id = identityOf(entry);
     const overlays = Math.max(entry.overlays ?? 1, byIdentity.get(id)?.overlays ?? 1);
+    const count = Math.max(entry.count ?? 1, byIdentity.get(id)?.count ?? 1);
     const optional = { ...(key && { key }), ...(at && { at }), ...(on && { on }), ...(overlays > 1 && { overlays }) };
-    byIdentity.set(id, { object, by, reason, ...optional });
+    byIdentity.set(id, { object, by, reason, ...optional, ...(count > 1 && { count }) });
   }
   return [...byIdentity].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
 }

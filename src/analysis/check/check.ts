@@ -12,6 +12,7 @@ import { noPolicies, skippedFolder, unplaced } from './not-judged.js';
 import { objectFindings } from './objects.js';
 import { overlayFindings } from './overlays.js';
 import { INVALID_POLICY, policyFindings } from './policies.js';
+import { Tally } from './tally.js';
 
 /** `skippedFolders` hold manifests that were not read into the world. A `cluster` adds the kinds that it serves. */
 export async function checkWorld(
@@ -23,10 +24,16 @@ export async function checkWorld(
   const installed = withResources(view, world.resources, cluster);
   const policies = policiesAmong(manifests, view.policies.behaviours);
   const hasNone = policies.length === 0;
+  const tally = new Tally();
+  const judge = async (overlay: World): Promise<Finding[]> => {
+    const found = await subjectFindings(overlay);
+    tally.add(found, overlay);
+    return found;
+  };
   const findings = [
     skippedFolders.map(skippedFolder),
     hasNone ? [noPolicies(`${cluster ? 'the cluster and the input hold' : 'the input holds'} no policies`)] : [],
-    (await overlayFindings(world, subjectFindings)).flatMap((finding) => asReported(finding, world)),
+    (await overlayFindings(world, judge)).flatMap((finding) => asReported(finding, world)),
     policies.flatMap(({ object, locate, isStored }) =>
       // A stored policy is not these files' to fix. An invalid one is listed even so, since it checks nothing.
       isStored
@@ -37,6 +44,7 @@ export async function checkWorld(
   const files = manifests.filter(({ isStored }) => !isStored);
   return {
     findings: inOrder(findings.flat()),
+    counts: tally.counts(files),
     warnings,
     judged: judgedInFiles(world, files),
     objects: files.length - policies.filter(({ isStored }) => !isStored).length,

@@ -36,6 +36,8 @@ export interface Judged {
 export interface CheckReport {
   readonly judged: Judged;
   readonly findings: Finding[];
+  /** How often an identity was found, for findings that may stand for several equal manifests. */
+  readonly counts?: ReadonlyMap<string, number>;
   /** What the input leaves open. */
   readonly warnings: readonly string[];
   readonly objects: number;

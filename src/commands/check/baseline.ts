@@ -1,6 +1,7 @@
 /** The baseline flags. The file is read before the check, so that a fault in it costs no wait. */
-import { compare, entriesFor, inEntryOrder, without } from '../../analysis/check/baseline.js';
+import { compare, entriesFor, inEntryOrder, shrink } from '../../analysis/check/baseline.js';
 import type { CheckReport } from '../../analysis/check/finding.js';
+import { sameJson } from '../../model/json.js';
 import { readBaseline, readEarlierBaseline, writeBaseline } from './baseline-file.js';
 import type { CheckOptions } from './flags.js';
 import type { Outcome } from './outcome.js';
@@ -12,8 +13,8 @@ export async function checkWithBaseline(options: CheckOptions, run: () => Promis
   const report = await run();
   const entries = isRecording ? inEntryOrder([...earlier, ...entriesFor(report)]) : earlier;
   const compared = compare(report, entries, options.complete);
-  const { fixed } = compared.baseline;
-  const isWritten = isRecording || (options.shrinkBaseline === true && fixed.length > 0);
-  if (isWritten) await writeBaseline(file, without(entries, fixed));
+  const kept = shrink(report, entries, options.complete);
+  const isWritten = isRecording || (options.shrinkBaseline === true && !sameJson(kept, inEntryOrder(entries)));
+  if (isWritten) await writeBaseline(file, kept);
   return { ...report, ...compared, baselineFile: { path: file, isWritten } };
 }

@@ -94,6 +94,32 @@ describe('a baseline', () => {
     expect([complete.fixed.length, complete.notJudged.length]).toEqual([1, 0]);
   });
 
+  const differing = labelled(a, { stage: 'prod' });
+  it.each([
+    ['an equal manifest', a],
+    ['another manifest', differing],
+  ])("does not let one overlay's debt excuse %s", async (_, broken) => {
+    const { findings, accepted } = await since([billing, a, labelled(a)], [billing, a, broken]);
+    expect(accepted).toEqual([]);
+    expect(findings[0]?.message).toContain('(found 2 times; the baseline accepts 1)');
+  });
+
+  it('holds when equal overlays come to differ, and the reverse', async () => {
+    expect((await since([billing, a, a], [billing, a, differing])).findings).toEqual([]);
+    expect((await since([billing, a, differing], [billing, a, a])).findings).toEqual([]);
+  });
+
+  it("does not let one claim template's debt excuse another", async () => {
+    const claims = requiring({ kinds: ['PersistentVolumeClaim'] });
+    const set = (...names: string[]) => ({
+      ...web,
+      kind: 'StatefulSet',
+      spec: { ...web.spec, volumeClaimTemplates: names.map((name) => ({ metadata: { name } })) },
+    });
+    const { findings } = await since([claims, set('data')], [claims, set('data', 'logs')]);
+    expect(findings.map(({ on }) => on)).toEqual(['PersistentVolumeClaim', 'PersistentVolumeClaim']);
+  });
+
   it('calls a mended PDB fixed', async () => {
     const { fixed } = await since([budgets, web, budget(2)], [budgets, web, budget(1)]);
     expect(fixed).toMatchObject([{ reason: 'BlockingBudget' }]);
@@ -157,6 +183,16 @@ describe('check with a baseline', () => {
     const again = await run(['--write-baseline', file], billing, c);
     expect(again.stdout).toContain('keeps 1 entry that this run did not judge');
     expect(readFileSync(file, 'utf8')).toBe(fileOf('b', 'c'));
+  });
+
+  it('lowers a count only when it has judged every overlay', async () => {
+    const file = join(folder, 'counted.jsonl');
+    const shrinking = ['--baseline', file, '--shrink-baseline'];
+    await run(['--write-baseline', file], billing, a, a);
+    await run(shrinking, billing, a);
+    expect(await readBaseline(file)).toEqual([{ ...entry('a'), overlays: 2, count: 2 }]);
+    await run(shrinking, billing, a, labelled(a));
+    expect(await readBaseline(file)).toEqual([{ ...entry('a'), overlays: 2 }]);
   });
 
   it('does not write over another kind of file', async () => {
