@@ -1,6 +1,6 @@
 /** What a claim must not inherit. */
 import { conflict, skip, type Finding } from '../../engine/contract/findings.js';
-import { describeSlot, readSlot } from '../../engine/ledger/slot.js';
+import { describeSlot } from '../../engine/ledger/slot.js';
 import { CLAIM_KIND, selectorLabelsOf } from '../../model/claims.js';
 import type { Fault } from '../../model/faults.js';
 import { own } from '../../model/json.js';
@@ -40,12 +40,15 @@ export function claimWarnings(spec: InheritanceSpec): string[] {
     : ["spec.to: only a StatefulSet's claims inherit; add StatefulSet to spec.match.kinds"];
 }
 
-/** Operators and people find a StatefulSet's claims by its selector, so a claim keeps its value for such a label. */
-export function sparingSelector(finding: Finding, claim: KubeObject, set: KubeObject): Finding {
+/**
+ * Operators and people find and delete a StatefulSet's claims by its selector. Another value for such a label would pass
+ * a claim off as another workload's, also if the claim was restored without the label.
+ */
+export function sparingSelector(finding: Finding, set: KubeObject): Finding {
   if (finding.type !== 'want' || finding.slot.at !== 'label') return finding;
   const { slot, value, source } = finding;
   const selected = own(selectorLabelsOf(set), slot.key);
-  if (selected === undefined || selected === value || readSlot(claim, slot) !== selected) return finding;
+  if (selected === undefined || selected === value) return finding;
   const message = `${describeSlot(slot)} is left alone, because ${nameOf(set)} selects on it`;
   return skip(source.id, { ...conflict('SelectedLabel', message), slot });
 }

@@ -89,7 +89,7 @@ export const inheritance: Behaviour<InheritanceSpec> = {
       const findings = inheritedKeys(policy.spec).flatMap((key) => inherit(key, subject.written, found, policy, view));
       return [
         { type: 'match', by: policy.id },
-        ...(statefulSet ? findings.map((each) => sparingSelector(each, subject.written, statefulSet)) : findings),
+        ...(statefulSet ? findings.map((each) => sparingSelector(each, statefulSet)) : findings),
       ];
     });
     const expiry = readSlot(subject.object, EXPIRES_SLOT) === undefined ? [] : planExpiry(subject, view);

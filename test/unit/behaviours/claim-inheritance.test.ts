@@ -105,6 +105,8 @@ describe("a claim's StatefulSet", () => {
     const renamed = withMetadata(db, 'labels', { app: 'orders' });
     const plan = planAmong(claim('data-db-0', { app: 'db' }), renamed, billing({ labels: [{ key: 'app' }] }));
     expect([plan.object.metadata.labels, reasonsOf(plan)]).toEqual([{ app: 'db' }, ['SelectedLabel']]);
+    const restored = planAmong(claim('data-db-0'), renamed, billing({ labels: [{ key: 'app' }] }));
+    expect([restored.object.metadata.labels?.app, reasonsOf(restored)]).toEqual([undefined, ['SelectedLabel']]);
   });
 });
 
