@@ -1,5 +1,6 @@
 /** What a check has looked at. A finding that is absent is fixed only if the check would have found it. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
+import { isPolicy, policyIdOf } from '../../engine/contract/policy.js';
 import { behaviourOf, policyKindNamed } from '../../engine/policies/registry.js';
 import { withDescendants } from '../../model/children.js';
 import { valueAt } from '../../model/json.js';
@@ -13,6 +14,8 @@ import type { Judged } from './finding.js';
 
 /** The placeholder name of an object with only a `generateName` depends on its place in the input, so findings use the prefix. */
 export function reportedKey({ object, created }: Input): ObjectKey {
+  // A finding names a policy by its id, which has no API group.
+  if (isPolicy(object)) return policyIdOf(object);
   return keyOf({ ...refOf(created), name: object.metadata.name ?? object.metadata.generateName ?? '' });
 }
 
@@ -52,7 +55,7 @@ export function judgedInFiles({ view, inputs }: World, manifests: readonly Input
 export function judgedInCluster(stored: readonly KubeObject[], view: ClusterView, namespace?: string): Judged {
   const policies = new Set(view.policies.all.map(({ id }) => id));
   return {
-    objects: new Map(stored.map((object) => [keyOfObject(object), 1])),
+    objects: new Map(stored.map((object) => [isPolicy(object) ? policyIdOf(object) : keyOfObject(object), 1])),
     hadAllFor: ({ by }) => policies.has(by) || !namesPolicy(by, view),
     isInScope(key) {
       const ref = parseKey(key);

@@ -120,6 +120,18 @@ describe('a baseline', () => {
     expect(findings.map(({ on }) => on)).toEqual(['PersistentVolumeClaim', 'PersistentVolumeClaim']);
   });
 
+  it.each([
+    ['ClusterMetadataPolicy', {}],
+    ['MetadataPolicy', { namespace: 'shop' }],
+  ])('calls the warning of a mended %s fixed', async (kind, metadata) => {
+    const setting = (value: string) => ({
+      ...policy(kind, 'p', { match: { kinds: ['ConfigMap'] }, annotations: { k: value } }),
+      metadata: { name: 'p', ...metadata },
+    });
+    const { fixed } = await since([setting('{{x}}'), a], [setting('x'), a]);
+    expect(fixed).toMatchObject([{ reason: 'PolicyWarning' }]);
+  });
+
   it('calls a mended PDB fixed', async () => {
     const { fixed } = await since([budgets, web, budget(2)], [budgets, web, budget(1)]);
     expect(fixed).toMatchObject([{ reason: 'BlockingBudget' }]);
