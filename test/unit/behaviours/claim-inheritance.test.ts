@@ -10,7 +10,7 @@ import { planObject } from '../../../src/engine/planning/plan.js';
 import { reviewWrite } from '../../../src/engine/planning/review.js';
 import { planWrite } from '../../../src/engine/updates/plan-write.js';
 import { check } from '../../../src/index.js';
-import { manifestsOf } from '../../../src/library/manifests.js';
+import { wholeManifestsOf } from '../../../src/library/manifests.js';
 import { readingsOf } from '../../../src/model/claims.js';
 import { withMetadata, type KubeObject, type ObjectMeta, type StringMap } from '../../../src/model/objects.js';
 import { settingsFrom } from '../../../src/model/settings.js';
@@ -147,7 +147,7 @@ describe('a policy for claims', () => {
 
   it("shows in a preview what a StatefulSet's claims would get", async () => {
     const { effects } = await previewWorld(
-      worldOf(manifestsOf([billing({ to: [CLAIM] }), unstored(db)]), BEHAVIOURS, {}),
+      worldOf(wholeManifestsOf([billing({ to: [CLAIM] }), unstored(db)]), BEHAVIOURS, {}),
     );
     expect(effects[0]?.children?.map((child) => [childNameOf(child), child.after?.metadata.labels?.team])).toEqual([
       ['Pod', undefined],
