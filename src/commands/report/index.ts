@@ -9,8 +9,11 @@ import type { ReportFlags } from './flags.js';
 import { reportOnManifests } from './from-objects.js';
 import { printReport } from './text.js';
 
+/** A report holds less than the server does, so it can spend some memory on fewer collections. */
+const HEAP_GROWTH_PERCENT = 60;
+
 export async function report(flags: ReportFlags): Promise<void> {
-  tuneGarbageCollector();
+  tuneGarbageCollector(HEAP_GROWTH_PERCENT);
   const result = await reportFor(flags);
   const out = outputTo(process.stdout);
   if (flags.output === 'text') printReport(result, out, flags.all);

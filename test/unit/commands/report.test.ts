@@ -9,11 +9,12 @@ import { MAX_VALUE_LENGTH, MAX_VALUES } from '../../../src/analysis/report/tally
 import { BEHAVIOURS } from '../../../src/behaviours/index.js';
 import { csvOf } from '../../../src/commands/report/csv.js';
 import { printReport } from '../../../src/commands/report/text.js';
-import { check, readManifests, report, type CoverageReport } from '../../../src/index.js';
+import { check, readCluster, readManifests, report, type CoverageReport } from '../../../src/index.js';
 import { resourceOf } from '../../../src/model/kinds.js';
 import { settingsFrom } from '../../../src/model/settings.js';
 import { outputTo } from '../../../src/terminal/output.js';
 import { troubled } from '../../support/checking.js';
+import { scriptedServer } from '../../support/scripted-server.js';
 import { folderWith } from '../../support/temporary-folder.js';
 
 const COST = { key: 'cost-center', pattern: '^cc-[0-9]+$' };
@@ -201,6 +202,33 @@ describe('a report is incomplete', () => {
     expect((await report(objects, { namespace: 'kube-system' })).gaps).toEqual([
       expect.stringContaining('is excluded'),
     ]);
+  });
+
+  it('where a kind was refused, and then fails no object on its account', async () => {
+    const rule = stored(
+      requiring(['ConfigMap'], { labels: [COST] }, { match: { ...selecting.match, kinds: ['ConfigMap'] } }),
+    );
+    const { url } = await scriptedServer(({ path }, response) => {
+      if (path.endsWith('/namespaces')) return void response.writeHead(403).end('{}');
+      if (path.includes('/configmaps/')) return void response.writeHead(404).end('{}');
+      if (path.endsWith('/chaperone')) return { metadata: { name: 'chaperone' } };
+      if (path.endsWith('/clustermetadatapolicies')) return { items: [rule] };
+      return { items: path.endsWith('/configmaps') ? [stored(configMap('shop', 'settings'))] : [] };
+    });
+    const objects = await readCluster({
+      getCurrentCluster: () => ({ server: url }),
+      applyToHTTPSOptions: async () => {},
+    });
+    expect(await report(JSON.parse(JSON.stringify(objects)))).toMatchObject({
+      cluster: url,
+      complete: false,
+      gaps: [
+        expect.stringContaining('you may not read namespaces'),
+        expect.stringContaining('ConfigMap/shop/settings'),
+      ],
+      coverage: [],
+    });
+    await expect(report([{ ...objects[0], report: undefined }])).rejects.toThrow('only what a drain needs');
   });
 
   it('until a subfolder is read; then it exits with 0, although an object fails', async () => {
