@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { isMap, valueAt } from './json.js';
 import { builtInResource, kindOf } from './kinds.js';
+import { memoized } from './multimap.js';
 import { controllerOf, type KubeObject, type ObjectMeta, type StringMap } from './objects.js';
 import { isStringMap } from './selector.js';
 import { managersOf } from './workloads.js';
@@ -16,8 +17,10 @@ const SCHEDULED_TIME = '00000000';
  * It holds no word, because a policy that excludes names such as `*-preview` or `*job*` would then exclude every child.
  */
 function suffixFor(kind: string): string {
-  return String(createHash('sha256').update(kind).digest().readUInt32BE());
+  return memoized(suffixes, kind, () => String(createHash('sha256').update(kind).digest().readUInt32BE()));
 }
+
+const suffixes = new Map<string, string>();
 
 /** The ReplicaSet, Job or pod, with no UID. Undefined for an object that has no template. */
 export function childOf(parent: KubeObject): KubeObject | undefined {

@@ -70,11 +70,11 @@ function ignoringNamespaceLabels(policy: Policy): Policy {
  * A requirement on pods or claims is judged on their workload, by those that it would get. While there is one, any
  * policy that edits them, or did so, can change that verdict. Returns those policies, reaching for workloads.
  */
-function judgingWorkloads({ policies: { all }, customKinds }: ClusterView, policies: readonly Policy[]): Policy[] {
-  const judged = all
+function judgingWorkloads(view: ClusterView, policies: readonly Policy[]): Policy[] {
+  const judged = view.policies.all
     .flatMap((policy) => (policy.valid && policy.reach.reportsOn?.length ? policy.reach.kinds : []))
     .filter((kind) => kind === 'Pod' || kind === 'PersistentVolumeClaim');
-  const kinds = [...TEMPLATED_KINDS, ...customKinds];
+  const kinds = [...TEMPLATED_KINDS, ...view.customKinds()];
   const forWorkloads = ({ namespaces }: Reach): Reach => ({ kinds, namespaces });
   return policies
     .filter(({ reach }) => judged.some((kind) => reach.kinds.includes(kind)))

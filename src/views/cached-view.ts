@@ -72,7 +72,7 @@ export class CachedView extends FetchingView implements ClusterView {
     return this.state.policies.current;
   }
 
-  get customKinds(): KindId[] {
+  customKinds(): KindId[] {
     return customKindsAmong(this.state.caches().map(([kind]) => this.state.kind(kind)));
   }
 

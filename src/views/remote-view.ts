@@ -69,7 +69,7 @@ export class RemoteView extends FetchingView implements ClusterView {
     return listed;
   }
 
-  get customKinds(): KindId[] {
+  customKinds(): KindId[] {
     return customKindsAmong(this.kinds);
   }
 

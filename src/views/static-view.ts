@@ -52,7 +52,7 @@ export class StaticView implements ClusterView {
     this.storeOf(kindOf(object)).delete(object.metadata.namespace, object.metadata.name ?? '');
   }
 
-  get customKinds(): KindId[] {
+  customKinds(): KindId[] {
     return customKindsAmong(this.kinds.values());
   }
 

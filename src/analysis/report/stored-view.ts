@@ -32,7 +32,7 @@ export class StoredView extends StaticView {
     for (const object of objects) this.put(object);
   }
 
-  override get customKinds(): KindId[] {
+  override customKinds(): KindId[] {
     return customKindsAmong(this.managed.values());
   }
 

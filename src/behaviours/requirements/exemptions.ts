@@ -90,7 +90,7 @@ class Search {
   /** Pods are the most, so they come last. */
   private kindsFor({ kind }: Exemption): KindId[] {
     const { reach } = this.policy;
-    const kinds = new Set([...(reach.reportsOn?.length ? this.view.customKinds : []), ...scopeOf(reach).kinds]);
+    const kinds = new Set([...(reach.reportsOn?.length ? this.view.customKinds() : []), ...scopeOf(reach).kinds]);
     return [...kinds]
       .filter((each) => this.view.kind(each) !== undefined && (kind === undefined || parseKind(kind) === each))
       .sort((a, b) => Number(a === 'Pod') - Number(b === 'Pod'));

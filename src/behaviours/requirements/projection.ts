@@ -101,9 +101,7 @@ export function overlay(view: ClusterView, objects: readonly KubeObject[]): Clus
     settings,
     policies,
     now,
-    get customKinds() {
-      return view.customKinds;
-    },
+    customKinds: () => view.customKinds(),
     kind: (kind) => view.kind(kind),
     get: (ref) => among(ref) ?? view.get(ref),
     getLive: (ref) => among(ref) ?? view.getLive(ref),

@@ -87,7 +87,7 @@ export interface ClusterReader {
   /** Milliseconds since the epoch. A plan has no other clock. */
   readonly now: number;
   /** The managed kinds that are neither built in nor policies. */
-  readonly customKinds: readonly KindId[];
+  customKinds(): readonly KindId[];
   /** Undefined when the kind is not installed. */
   kind(kind: KindId): KindInfo | undefined;
   /** May lag behind the API server. */
