@@ -103,7 +103,7 @@ export function withoutThoseOfWorkload(
   if (view.kind(kindOf(controller))?.managed === false) return verdicts;
   const unmet = verdicts.filter(({ isMet }) => !isMet);
   // Nearly every pod ends here, with no look at its owners.
-  if (unmet.length === 0 && managersOf('Pod').includes(kindOf(controller))) return [];
+  if (unmet.length === 0 && isOfBuiltInWorkload(pod, kindOf(controller))) return [];
 
   const { ancestors, broken } = controllerChain(pod, view);
   const lookup = broken?.lookup;
@@ -115,4 +115,11 @@ export function withoutThoseOfWorkload(
   const theirs = unmet.length > 0 ? workloadVerdicts(workload).filter(({ isMet }) => !isMet) : [];
   const reported = new Set(theirs.map(idOf));
   return unmet.filter((each) => !reported.has(idOf({ ...each, on: 'pods' })));
+}
+
+/** A ReplicaSet may belong to a kind that is not judged, such as a Rollout. A Deployment's pods have its hash label. */
+function isOfBuiltInWorkload({ metadata }: KubeObject, controller: KindId): boolean {
+  return controller === 'ReplicaSet'
+    ? metadata.labels?.['pod-template-hash'] !== undefined
+    : managersOf('Pod').includes(controller);
 }

@@ -107,6 +107,16 @@ describe('what is counted', () => {
     ]);
   });
 
+  it('counts the compliant pods of a Rollout that Chaperone is not given, as it does the failing ones', async () => {
+    const rollout = { ...deployment('shop', 'web'), apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout' };
+    const objects = family(rollout, [{}, cost('cc-1'), cost('cc-1')]).slice(1);
+    const managed = ['Pod', 'ReplicaSet'].map((kind) => ({ ...resourceOf(kind), managed: true }));
+    const extent = { managed, listed: ['Pod', 'ReplicaSet'], unread: [] };
+    const view = new StoredView([billing(), ...objects], BEHAVIOURS, settingsFrom(), extent);
+    const survey = { view, cluster: '', namespace: undefined, stored: objects, unstored: [], gaps: [] };
+    expect((await reportOn(survey)).coverage).toMatchObject([{ judged: 3, compliant: 2, failing: 1 }]);
+  });
+
   it('counts the pods of a controller that Chaperone is not given, since nothing else answers for them', async () => {
     const controller = stored({ ...deployment('shop', 'old'), apiVersion: 'v1', kind: 'ReplicationController' });
     const objects = [
