@@ -70,13 +70,11 @@ export function entriesFor(report: CheckReport): BaselineEntry[] {
   const { findings, judged } = report;
   const found = countsIn(report);
   return inEntryOrder(
-    findings
-      .filter(isAcceptable)
-      .map((finding) => ({
-        ...finding,
-        overlays: judged.objects.get(finding.object),
-        count: found.get(identityOf(finding)),
-      })),
+    findings.filter(isAcceptable).map((finding) => ({
+      ...finding,
+      overlays: judged.objects.get(finding.object),
+      count: found.get(identityOf(finding)),
+    })),
   );
 }
 

@@ -8,7 +8,7 @@ import { Simulation, type MutableView } from '../simulate/simulation.js';
 import { simulate, type World } from '../simulate/world.js';
 import { inOrder, type CheckReport, type Finding } from './finding.js';
 import { judgedInFiles, reportedKey } from './judged.js';
-import { noPolicies, skippedFolder, unplaced } from './not-judged.js';
+import { noPolicies, passedOver, skippedFolder, unplaced } from './not-judged.js';
 import { objectFindings } from './objects.js';
 import { overlayFindings } from './overlays.js';
 import { INVALID_POLICY, policyFindings } from './policies.js';
@@ -61,7 +61,11 @@ function asReported(finding: Finding, { inputs }: World): Finding[] {
 /** An object that would be refused is planned all the same, so that one run lists all that is wrong with it. */
 async function subjectFindings(world: World): Promise<Finding[]> {
   const { view, subjects, inputs } = world;
-  return [...unplaced(world), ...(await objectFindings(await simulate(subjects, view, true), view, inputs))];
+  return [
+    ...unplaced(world),
+    ...passedOver(world),
+    ...(await objectFindings(await simulate(subjects, view, true), view, inputs)),
+  ];
 }
 
 /** A kind that `--resource` names is taken to be installed, although the files hold no CRD or object of it. */

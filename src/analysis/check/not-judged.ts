@@ -1,14 +1,17 @@
 /** What a check could not judge. Each is an error, because exit 0 would say that it had passed. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
-import { isPolicy, type Policy } from '../../engine/contract/policy.js';
+import { isPolicy, type Policy, type Reach } from '../../engine/contract/policy.js';
 import { mismatchOf } from '../../engine/policies/match.js';
 import { behaviourOf } from '../../engine/policies/registry.js';
 import { withDescendants } from '../../model/children.js';
 import { claimsOf } from '../../model/claims.js';
 import { keyOfObject } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
+import { addTo } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
+import { requirementsOf, selects, type Requirement } from '../../model/selector.js';
 import { shellWord } from '../../model/shell.js';
+import { NAME_LABEL } from '../simulate/placeholders.js';
 import { readsNamespaces, type Input, type World } from '../simulate/world.js';
 import { NOT_JUDGED, type Finding } from './finding.js';
 
@@ -68,6 +71,48 @@ export function unplaced({ view, inputs, subjects }: World): Finding[] {
     }
   }
   return [...findings.values()];
+}
+
+/**
+ * A Namespace that is not in the files is taken to have no labels, so a policy that selects namespaces by a label passes
+ * over its objects. This gives one finding for each such Namespace and policy.
+ */
+export function passedOver({ view, subjects, assumedNamespaces }: World): Finding[] {
+  const policies = view.policies.all.filter((each) => each.valid).filter(readsNamespaces);
+  if (policies.length === 0) return [];
+  const byNamespace = new Map<string, Input[]>();
+  for (const input of subjects) {
+    const { namespace = '' } = input.created.metadata;
+    // An object that names no namespace has a finding of its own.
+    if (assumedNamespaces.has(namespace) && !view.settings.excludedNamespaces.has(namespace) && !input.isUnplaced)
+      addTo(byNamespace, namespace, input);
+  }
+  return [...byNamespace].flatMap(([name, inputs]) =>
+    policies.flatMap(({ id, reach }) => {
+      if (!mayMatchWithLabels(reach, name)) return [];
+      const exclude = { ...reach.exclude, namespaceSelector: undefined };
+      const anyLabels = { ...reach, namespaceSelector: undefined, exclude };
+      const first = inputs.find(({ created }) => familyOf(created).some((each) => !mismatchOf(anyLabels, each, view)));
+      if (first === undefined) return [];
+      const doubt = `it is not in the files, and its labels decide whether the policy judges ${keyOfObject(first.created)}`;
+      return {
+        ...notJudged(`Namespace/${name}`, `${doubt}; add its manifest, or pass --cluster if the cluster has it`, id),
+        source: first.source,
+      };
+    }),
+  );
+}
+
+/** Whether a Namespace is out of reach with no labels, and not because of its name, which is the one label that is known. */
+function mayMatchWithLabels({ namespaceSelector = {}, exclude }: Reach, name: string): boolean {
+  const known = { [NAME_LABEL]: name };
+  const isMet = (requirement: Requirement): boolean => selects({ matchExpressions: [requirement] }, known);
+  const isByName = ({ key }: Requirement): boolean => key === NAME_LABEL;
+  const unmet = requirementsOf(namespaceSelector).filter((each) => !isMet(each));
+  const excluding = requirementsOf(exclude?.namespaceSelector ?? {});
+  const isExcluded = excluding.length > 0 && excluding.every(isMet);
+  if (unmet.some(isByName) || (isExcluded && excluding.every(isByName))) return false;
+  return unmet.length > 0 || isExcluded;
 }
 
 function familyOf(object: KubeObject): KubeObject[] {

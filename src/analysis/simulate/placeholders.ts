@@ -12,7 +12,7 @@ import { withMetadata, withOwnerReferences, type KubeObject } from '../../model/
 import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
 
 const UID_PREFIX = 'preview-';
-const NAME_LABEL = 'kubernetes.io/metadata.name';
+export const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /**
  * Returns the object as the API server would create it, with the same placeholders on every run. `serial` tells apart

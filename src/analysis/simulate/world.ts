@@ -50,6 +50,8 @@ export interface World {
   readonly subjects: readonly Input[];
   /** The resources that Chaperone is given beyond its defaults. */
   readonly resources: readonly string[];
+  /** The namespaces that hold subjects, but have no manifest of their own. */
+  readonly assumedNamespaces: ReadonlySet<string>;
   /** What the manifests leave open. */
   readonly warnings: readonly string[];
 }
@@ -86,9 +88,12 @@ export function worldAmong(
     settings,
   );
 
-  const warnings = assumeNamespaces(subjects, view);
+  const assumed = assumeNamespaces(subjects, view);
+  const warnings = view.policies.all.some(readsNamespaces)
+    ? assumed.map((name) => `Namespace/${name} is not in the files, so it is taken to have no labels`)
+    : [];
   if (subjects.length === 0) warnings.push('the files hold only policies; add objects with -f, or use --cluster');
-  return { view, manifests, inputs, policies, subjects, resources, warnings };
+  return { view, manifests, inputs, policies, subjects, resources, assumedNamespaces: new Set(assumed), warnings };
 }
 
 export function nameIn({ object }: Manifest): string {
@@ -97,15 +102,13 @@ export function nameIn({ object }: Manifest): string {
 
 /**
  * A chart seldom includes its Namespace, and a policy that reads the Namespace cannot be decided without it. This adds
- * the missing ones to the view. It returns a warning for each, or none if no policy reads namespaces.
+ * the missing ones to the view, and returns their names.
  */
 function assumeNamespaces(inputs: readonly Input[], view: StaticView): string[] {
   const names = new Set(inputs.flatMap(({ object }) => object.metadata.namespace ?? []));
   const missing = [...names].filter((name) => view.get({ kind: 'Namespace', name }).state === 'absent');
   for (const name of missing) view.put(asCreated({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
-  return view.policies.all.some(readsNamespaces)
-    ? missing.map((name) => `Namespace/${name} is not in the files, so it is taken to have no labels`)
-    : [];
+  return missing;
 }
 
 const NAMESPACE_FIELDS = [

@@ -85,13 +85,17 @@ describe('a baseline', () => {
   it.each([
     ['object', [billing, a], [billing]],
     ['policy', [billing, a], [other, a]],
-    ['Namespace', [selecting, namespace, a], [selecting, a]],
     ['PDB', [budgets, web, budget(2)], [budgets, web]],
     ['overlay', [billing, a, labelled(a)], [billing, labelled(a)]],
   ])('calls nothing fixed for want of its %s, unless the input is complete', async (_, before, after) => {
     const [partial, complete] = [await since(before, after), await since(before, after, true)];
     expect([partial.fixed.length, partial.notJudged.length]).toEqual([0, 1]);
     expect([complete.fixed.length, complete.notJudged.length]).toEqual([1, 0]);
+  });
+
+  it.each([false, true])('calls nothing fixed for want of its Namespace, with complete: %s', async (complete) => {
+    const { fixed, notJudged } = await since([selecting, namespace, a], [selecting, a], complete);
+    expect([fixed.length, notJudged.length]).toEqual([0, 1]);
   });
 
   const differing = labelled(a, { stage: 'prod' });

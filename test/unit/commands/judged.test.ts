@@ -35,6 +35,31 @@ it.each(['*-preview', '*deployment*', '*-replicaset-*'])(
   },
 );
 
+describe('a Namespace that is not in the files', () => {
+  const byName = (name: string) => ({ 'kubernetes.io/metadata.name': name });
+  const unlabelled = { matchExpressions: [{ key: 'billed', operator: 'DoesNotExist' }] };
+
+  it.each([
+    [{ namespaceSelector: { matchLabels: { billed: 'yes' } } }, ['Namespace/shop NotJudged']],
+    [{ namespaceSelector: { matchLabels: { billed: 'yes', ...byName('shop') } } }, ['Namespace/shop NotJudged']],
+    [{ exclude: { namespaceSelector: unlabelled } }, ['Namespace/shop NotJudged']],
+    [{ namespaceSelector: unlabelled }, ['Deployment/shop/web MissingRequired']],
+    [{ namespaceSelector: { matchLabels: { billed: 'yes', ...byName('other') } } }, []],
+    [{ namespaceSelector: { matchLabels: { billed: 'yes' } }, namespaces: ['other'] }, []],
+    [{ namespaceSelector: { matchLabels: { billed: 'yes' } }, kinds: ['ConfigMap'] }, []],
+    [{ exclude: { namespaceSelector: { matchLabels: byName('shop') } } }, []],
+  ])('is an error only if its labels could bring its objects under %j', async (match, findings) => {
+    expect(await summary([billing(match), unbilled])).toEqual(findings);
+  });
+
+  it('decides once it is given', async () => {
+    const rule = billing({ namespaceSelector: { matchLabels: { billed: 'yes' } } });
+    const shop = (labels: Json) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop', labels } });
+    expect(await summary([rule, shop({}), unbilled])).toEqual([]);
+    expect(await summary([rule, shop({ billed: 'yes' }), unbilled])).toEqual(['Deployment/shop/web MissingRequired']);
+  });
+});
+
 describe('a subfolder', () => {
   const files = { 'policy.json': JSON.stringify(billing()), 'apps/shop/web.json': JSON.stringify(unbilled) };
 
@@ -90,7 +115,8 @@ describe('an object with no namespace', () => {
     billing({}, { labelsFromNamespace: ['team'] }),
     local,
   ])('is not judged by $spec until -n places it', async (rule) => {
-    const objects = [rule, unplaced(billed), unplaced(configMap('shop', 'of-another-kind'))];
+    const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'default' } };
+    const objects = [rule, namespace, unplaced(billed), unplaced(configMap('shop', 'of-another-kind'))];
     expect(await summary(objects)).toEqual(['Deployment/default/web NotJudged']);
     expect(await summary(objects, { namespace: 'default' })).toEqual([]);
   });
