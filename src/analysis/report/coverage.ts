@@ -3,6 +3,7 @@ import type { Exemption } from '../../behaviours/requirements/schema.js';
 import { verdictsOn, withoutThoseOfWorkload, type Verdict } from '../../behaviours/requirements/verdicts.js';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { exemptionOf } from '../../engine/planning/subject.js';
+import { childOf } from '../../model/children.js';
 import { valueAt } from '../../model/json.js';
 import { keyOfObject, namespaceOf, type ObjectKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
@@ -85,6 +86,9 @@ class Counter {
     if (!view.kind(kind)?.managed || exemptionOf(object, kind, view.settings) !== undefined) return;
     const namespace = namespaceOf(object) ?? '';
     const verdicts = verdictsOn(object, view, { asStored });
+    // A cluster's Jobs are counted themselves. A CronJob's manifest has none yet, so it answers for them, as in `check`.
+    const job = kind === 'CronJob' && !asStored ? childOf(object) : undefined;
+    if (job) verdicts.push(...verdictsOn(job, view, { creating: true }));
     if (kind === 'Pod' && valueAt(object, ['status', 'phase']) === 'Running')
       for (const outcome of this.outcomesOf(verdicts)) if (outcome) tally.addRunningPod(namespace, outcome);
 

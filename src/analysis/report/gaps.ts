@@ -3,10 +3,12 @@ import { controllerChain } from '../../engine/contract/lookups.js';
 import { exemptionOf } from '../../engine/planning/subject.js';
 import { apiVersionFaults } from '../../engine/policies/api-version.js';
 import { policyIdOf } from '../../engine/contract/policy.js';
+import { isMadeByWorkload } from '../../model/children.js';
 import { formatFault } from '../../model/faults.js';
 import { sameJson } from '../../model/json.js';
-import { keyOfObject, nameOf, type ObjectKey } from '../../model/keys.js';
+import { keyOfObject, nameOf, namespaceOf, type ObjectKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
+import type { KubeObject } from '../../model/objects.js';
 import { unplaced } from '../check/not-judged.js';
 import type { World } from '../simulate/world.js';
 
@@ -25,10 +27,9 @@ export function undecided(objects: readonly ObjectKey[]): string[] {
 
 /** What keeps manifests from being judged as a cluster would judge them. */
 export function manifestGaps(world: World): string[] {
-  const replaced = world.manifests.filter(({ object, created }) => {
-    const last = world.inputs.get(keyOfObject(created));
-    return object.metadata.uid === undefined && !sameJson(object, last?.object);
-  });
+  const replaced = world.manifests.filter(({ object, created }) =>
+    isLost(object, world.inputs.get(keyOfObject(created))?.object ?? object),
+  );
   return [
     ...world.policies.flatMap(({ object }) =>
       apiVersionFaults(object).map((fault) => `${policyIdOf(object)} is invalid: ${formatFault(fault)}`),
@@ -39,20 +40,50 @@ export function manifestGaps(world: World): string[] {
     ),
     ...about(
       replaced.map(({ created }) => keyOfObject(created)),
-      (list) => `only the last of several manifests was judged for ${list}; report on one overlay at a time`,
+      (list) => `only the last of several manifests was judged for ${list}; report on one overlay or cluster at a time`,
     ),
   ];
 }
 
-/** In a cluster, a pod whose controller is absent is about to go. In files, the controller was more likely left out. */
+/**
+ * Whether something goes unjudged because `last` takes the place of `object`. A manifest may replace a stored object, as
+ * `kubectl apply` would. Two dumps may overlap, and then hold the same object, whose status may have moved on.
+ */
+function isLost(object: KubeObject, last: KubeObject): boolean {
+  if (object.metadata.uid === undefined) return !sameJson(object, last);
+  const judged = ({ metadata: { uid, labels = {}, annotations = {} }, spec = {} }: KubeObject): unknown => [
+    uid,
+    labels,
+    annotations,
+    spec,
+  ];
+  return last.metadata.uid !== undefined && !sameJson(judged(object), judged(last));
+}
+
+/**
+ * Pods are judged on the workload at the top, so nothing answers for a pod, ReplicaSet or Job whose controller is absent.
+ * In a cluster, such an object is about to go. In files, the controller was more likely left out.
+ */
 export function missingControllers({ subjects, view }: World, namespace: string | undefined): string[] {
   const missing = subjects.flatMap(({ created }) => {
-    if (kindOf(created) !== 'Pod' || exemptionOf(created, 'Pod', view.settings) !== undefined) return [];
-    if (namespace !== undefined && created.metadata.namespace !== namespace) return [];
+    const { namespace: own = '', deletionTimestamp } = created.metadata;
+    const needsController =
+      kindOf(created) === 'Pod'
+        ? exemptionOf(created, 'Pod', view.settings) === undefined
+        : isMadeByWorkload(created) && !deletionTimestamp && !view.settings.excludedNamespaces.has(own);
+    if (!needsController || own !== (namespace ?? own)) return [];
     const { broken } = controllerChain(created, view);
     return broken ? nameOf(broken.reference) : [];
   });
-  return about(missing, (list) => `the input has pods of ${list}, but not those controllers`);
+  return about(missing, (list) => `the input has pods, ReplicaSets or Jobs of ${list}, but not those controllers`);
+}
+
+/** A cluster refuses a namespace that does not exist. In files, a mistyped one shows only in that nothing is in it. */
+export function missingObjects({ subjects, view }: World, namespace: string | undefined): string[] {
+  if (subjects.length === 0) return ['the input holds no objects besides policies'];
+  if (namespace === undefined || view.settings.excludedNamespaces.has(namespace)) return [];
+  const hasAny = subjects.some(({ created }) => namespaceOf(created) === namespace);
+  return hasAny ? [] : [`the input holds no objects in the namespace ${namespace}`];
 }
 
 export function missingNamespaces(names: readonly string[]): string[] {

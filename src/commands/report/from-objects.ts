@@ -2,18 +2,25 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { skippedFolder } from '../../analysis/check/not-judged.js';
 import { reportOn, type Survey } from '../../analysis/report/coverage.js';
-import { manifestGaps, missingControllers, missingNamespaces } from '../../analysis/report/gaps.js';
+import { manifestGaps, missingControllers, missingNamespaces, missingObjects } from '../../analysis/report/gaps.js';
 import type { CoverageReport } from '../../analysis/report/report.js';
 import { POLICY_KINDS, requiredKinds } from '../../analysis/report/requirements.js';
 import { StoredView } from '../../analysis/report/stored-view.js';
-import { readsNamespaces, simulate, worldOf, type Input, type WorldOptions } from '../../analysis/simulate/world.js';
+import {
+  readsNamespaces,
+  simulate,
+  worldOf,
+  type Input,
+  type World,
+  type WorldOptions,
+} from '../../analysis/simulate/world.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { isPolicy } from '../../engine/contract/policy.js';
 import type { Manifest } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
 import { keyOfObject, type ObjectKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
-import type { KubeObject } from '../../model/objects.js';
+import { withMetadata, type KubeObject } from '../../model/objects.js';
 import type { StaticView } from '../../views/static-view.js';
 import { Interner } from '../../kube/interner.js';
 import { installationOf } from '../drain-check/inputs.js';
@@ -46,7 +53,7 @@ export async function reportOnManifests(
 }
 
 async function ofFiles(manifests: readonly Manifest[], options: WorldOptions): Promise<Survey> {
-  const world = worldOf(manifests, BEHAVIOURS, options);
+  const world = withStoredUids(worldOf(manifests, BEHAVIOURS, options));
   const { view, subjects, inputs } = world;
   const { namespace, resource: resources } = options;
   const isRead = view.policies.all.some(
@@ -57,7 +64,7 @@ async function ofFiles(manifests: readonly Manifest[], options: WorldOptions): P
     .filter((name) => name === (namespace ?? name) && !view.settings.excludedNamespaces.has(name))
     .filter((name) => !inputs.has(`Namespace/${name}`));
   const gaps = [
-    ...(subjects.length === 0 ? ['the input holds no objects besides policies'] : []),
+    ...missingObjects(world, namespace),
     ...manifestGaps(world),
     ...(requiredKinds(view.policies).includes('Pod') ? missingControllers(world, namespace) : []),
     ...(isRead ? missingNamespaces(lacking) : []),
@@ -75,11 +82,9 @@ async function ofCluster(
 ): Promise<Survey> {
   const [{ cluster, extent }, reading] = [reportFieldsIn(record), readingIn(record)];
   const world = worldOf(tried, BEHAVIOURS, options);
+  const subjects = world.subjects.map((input) => inPlaceOf(input, read.get(keyOfObject(input.created))));
   for (const key of world.inputs.keys()) read.delete(key);
-  const added = [
-    ...world.view.policies.all.map(({ object }) => object),
-    ...world.subjects.map(({ created }) => created),
-  ];
+  const added = [...world.view.policies.all.map(({ object }) => object), ...subjects.map(({ created }) => created)];
   const view = new StoredView(
     [...read.values(), ...added],
     BEHAVIOURS,
@@ -89,14 +94,31 @@ async function ofCluster(
   view.now = Date.parse(reading.time);
   const { namespace } = options;
   // Of the other kinds, the objects hold only the few that a drain needs.
-  const stored = [...read.values(), ...world.subjects.filter(isStored).map(({ created }) => created)].filter(
+  const stored = [...read.values(), ...subjects.filter(isStored).map(({ created }) => created)].filter(
     (object) => !isPolicy(object) && extent.listed.includes(kindOf(object)),
   );
   const gaps = [...unreadGaps(extent, view, namespace), ...manifestGaps(world)];
   if (namespace !== undefined && view.get({ kind: 'Namespace', name: namespace }).state === 'absent')
     throw new InputError(`the namespace ${namespace} does not exist`);
   const isCopy = (policy: KubeObject): boolean => added.includes(policy);
-  return { view, cluster, namespace, stored, unstored: await admitted(world.subjects, view), gaps, isCopy };
+  return { view, cluster, namespace, stored, unstored: await admitted(subjects, view), gaps, isCopy };
+}
+
+/** The same world, where each manifest that replaces a stored object has that object's UID. */
+function withStoredUids(world: World): World {
+  const stored = new Map(world.manifests.filter(isStored).map(({ created }) => [keyOfObject(created), created]));
+  const subjects = world.subjects.map((input) => {
+    const applied = inPlaceOf(input, stored.get(keyOfObject(input.created)));
+    if (applied !== input) world.view.put(applied.created);
+    return applied;
+  });
+  return { ...world, subjects };
+}
+
+/** Applying a manifest keeps the stored object's UID. With another, the workload's pods would seem to have no controller. */
+function inPlaceOf(input: Input, stored: KubeObject | undefined): Input {
+  if (stored === undefined || isStored(input)) return input;
+  return { ...input, created: withMetadata(input.created, 'uid', stored.metadata.uid) };
 }
 
 /** The manifests that no cluster has stored yet, after Chaperone's edits, as `check` judges them. */

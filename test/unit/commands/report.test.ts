@@ -10,7 +10,7 @@ import { BEHAVIOURS } from '../../../src/behaviours/index.js';
 import { csvOf } from '../../../src/commands/report/csv.js';
 import { printReport } from '../../../src/commands/report/text.js';
 import { check, readCluster, readManifests, report, type CoverageReport } from '../../../src/index.js';
-import { resourceOf } from '../../../src/model/kinds.js';
+import { pluralOf, resourceOf } from '../../../src/model/kinds.js';
 import { settingsFrom } from '../../../src/model/settings.js';
 import { outputTo } from '../../../src/terminal/output.js';
 import { troubled } from '../../support/checking.js';
@@ -48,6 +48,17 @@ function family(manifest: Json, podLabels: Json[]): Json[] {
     ...podLabels.map((labels, index) => running(`${name}-1-${index}`, { labels, ...ownedBy(set) })),
   ];
 }
+
+const template = { spec: { containers: [{ name: 'app', image: 'app' }] } };
+const nightly = (name: string, labels: Json = {}) => ({
+  ...{ apiVersion: 'batch/v1', kind: 'CronJob', metadata: { namespace: 'shop', name } },
+  spec: { schedule: '@daily', jobTemplate: { metadata: { labels }, spec: { template } } },
+});
+const jobOf = (cronJob: Json) =>
+  stored({
+    ...{ apiVersion: 'batch/v1', kind: 'Job', spec: { template } },
+    metadata: { namespace: 'shop', name: `${cronJob.metadata.name}-1`, ...ownedBy(cronJob) },
+  });
 
 function textOf(result: CoverageReport, all = false): string {
   let text = '';
@@ -136,6 +147,38 @@ describe('what is counted', () => {
     expect(coverage).toMatchObject([{ judged: 2, failing: 1 }]);
   });
 
+  it("counts a CronJob's manifest under a requirement on Jobs, and else the stored Jobs", async () => {
+    const rule = requiring(['Job'], { labels: [COST] });
+    const manifests = [rule, nightly('bad'), nightly('good', cost('cc-1'))];
+    expect((await check(manifests)).findings).toMatchObject([{ object: 'CronJob/shop/bad' }]);
+    expect((await report(manifests)).coverage).toMatchObject([{ judged: 2, failing: 1, values: { 'cc-1': 1 } }]);
+    const cronJob = stored(nightly('bad'));
+    expect((await report([rule, cronJob, jobOf(cronJob)])).coverage).toMatchObject([{ judged: 1, failing: 1 }]);
+  });
+
+  it('counts an object once that two dumps hold', async () => {
+    const objects = ['Pending', 'Running'].map((phase) => running('bare', { labels: cost('cc-1') }, phase));
+    expect(await report([billing(), ...objects])).toMatchObject({ complete: true, coverage: [{ judged: 1 }] });
+  });
+
+  it.each(['a dump', 'a cluster'])(
+    'still counts the pods in %s when a manifest replaces their workload',
+    async (from) => {
+      const objects = [stored(billing()), ...family(billed('web', 'cc-1'), [cost('tampered')])];
+      const { url } = await scriptedServer(({ path }, response) => {
+        if (path.includes('/configmaps/')) return void response.writeHead(404).end('{}');
+        if (path.endsWith('/chaperone')) return { metadata: { name: 'chaperone' } };
+        return { items: objects.filter(({ kind }) => path.endsWith(`/${pluralOf(kind)}`)) };
+      });
+      const kubeConfig = { getCurrentCluster: () => ({ server: url }), applyToHTTPSOptions: async () => {} };
+      const read = from === 'a dump' ? objects : await readCluster(kubeConfig);
+      expect(await report([...read, billed('web', 'cc-2')])).toMatchObject({
+        complete: true,
+        coverage: [{ judged: 2, failing: 1, values: { 'cc-2': 1, tampered: 1 } }],
+      });
+    },
+  );
+
   it('counts an object once for a key, by its worst verdict', async () => {
     const exempt = (name: string) => [{ namespace: 'shop', name, reason: 'old' }];
     const objects = [
@@ -201,9 +244,19 @@ describe('a report is incomplete', () => {
     ['lacks that of shop', [billing({}, selecting), web]],
     ['pass -n', [billing({}, teams), { ...web, metadata: { name: 'web' } }]],
     ['only the last of several manifests', [billing(), billed('web', 'none'), web]],
-    ['pods of ReplicaSet/web-1, but not', [billing(), ...family(web, [{}]).slice(2)]],
+    ['one overlay or cluster at a time', [billing(), stored(billed('web', 'none')), stored(web)]],
+    ['one overlay or cluster at a time', [billing(), stored(web), { ...web, metadata: { ...web.metadata, uid: 'b' } }]],
+    ['of ReplicaSet/web-1, but not', [billing(), ...family(web, [{}]).slice(2)]],
+    ['of Deployment/web, but not', [billing(), ...family(web, []).slice(1)]],
+    ['of CronJob/nightly, but not', [billing(), jobOf(stored(nightly('nightly')))]],
   ])('and says: %s', async (words, objects) => {
     expect(await report(objects)).toMatchObject({ complete: false, gaps: [expect.stringContaining(words)] });
+  });
+
+  it('for a namespace of which the input holds nothing', async () => {
+    expect((await report([billing(), web], { namespace: 'shpo' })).gaps).toEqual([
+      'the input holds no objects in the namespace shpo',
+    ]);
   });
 
   it('for an excluded namespace, and not for an invalid policy of a kind that requires nothing', async () => {
