@@ -1,5 +1,5 @@
 import { formatFault, type Fault, type FieldPath } from '../model/faults.js';
-import { isMap, type JsonMap } from '../model/json.js';
+import { isMap, valueAt, type JsonMap } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { decodeObject } from './decode-object.js';
 import { eachDocument, type Document, type Located, type ReadOptions } from './documents.js';
@@ -47,6 +47,9 @@ function* manifestsIn(document: Located, value: unknown, at: FieldPath, faults: 
   } else if (isList(value)) {
     const items = value.items ?? [];
     if (!Array.isArray(items)) return report({ path: ['items'], message: wrongType(items, 'a list') });
+    // Judging one page would pass the objects on the others unseen.
+    if (valueAt(value, ['metadata', 'continue']))
+      report({ path: ['metadata', 'continue'], message: 'this is only one page of a list; `kubectl get` reads all' });
     for (const [index, item] of items.entries()) {
       yield* manifestsIn(document, withTypeOfList(item, value), [...at, 'items', index], faults);
     }

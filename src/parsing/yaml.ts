@@ -48,9 +48,17 @@ export function parseYaml(text: string, firstLine: number, budget: AliasBudget, 
     // An unclosed quote or bracket is noticed at the end of the text, but the line that opened it is the one to fix.
     const { mark } = error;
     const line = (mark.position >= text.length ? listener.openLine : undefined) ?? firstLine + mark.line;
-    throw new ParseFault(line, error.reason.slice(0, MAX_MESSAGE_LENGTH) + pasteHint(text));
+    throw new ParseFault(line, reasonFor(error, text) + pasteHint(text));
   }
   return listener.root ?? { value: null, line: firstLine };
+}
+
+/** YAML reads an unquoted password that starts with `*` or `!` as an alias or a tag, and js-yaml's message repeats it. */
+function reasonFor({ reason }: YAMLException, text: string): string {
+  const mayShowSecret = /\b(alias|tag)\b/.test(reason) && /\bkind["']?\s*:\s*["']?Secret/.test(text);
+  return mayShowSecret
+    ? 'an alias or a tag cannot be read; quote a value that starts with "*" or "!"'
+    : reason.slice(0, MAX_MESSAGE_LENGTH);
 }
 
 /** The line of the field, or of its nearest ancestor. */

@@ -31,6 +31,18 @@ items:
   expect(manifests[1]?.locate(['metadata', 'name'])).toBe('<stdin>:9');
 });
 
+it('refuses one page of a longer list', async () => {
+  const page = (token: string) => JSON.stringify({ kind: 'PodList', metadata: { continue: token }, items: [] });
+  expect(await faultsOf(page('abc'))).toEqual([expect.stringContaining('metadata.continue: this is only one page')]);
+  expect(await read(page(''))).toEqual([]);
+});
+
+it.each(['*hunter2', '!hunter2!x', '!hunter2%'])("does not repeat a Secret's unquoted value %s", async (password) => {
+  expect(await faultsOf(`apiVersion: v1\nkind: Secret\nstringData:\n  password: ${password}`)).toEqual([
+    expect.stringMatching(/^<stdin>:\d: an alias or a tag cannot be read; quote a value that starts with "\*" or "!"$/),
+  ]);
+});
+
 it('drops nulls from metadata only, and adds no namespace', async () => {
   const [manifest] = await read(`apiVersion: apps/v1
 kind: Deployment
