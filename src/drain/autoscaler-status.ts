@@ -8,15 +8,18 @@ export const AUTOSCALER_STATUS = { kind: 'ConfigMap', namespace: 'kube-system', 
 
 export interface NodeGroup {
   readonly name: string;
-  /** How many more nodes it may get now. */
+  /** How many more nodes the autoscaler may add to the group now. */
   readonly room: number;
 }
 
-/** It writes its status every ten seconds. One that was removed can leave the ConfigMap behind. */
+/** cluster-autoscaler writes its status every ten seconds. An old status means that the autoscaler no longer runs. */
 const STALE_MS = 15 * 60_000;
 const DEFAULT_SETTINGS = settingsFrom();
 
-/** The status is YAML since 1.30, and was free text with the same words before, so one reading by lines serves both. */
+/**
+ * The status is YAML since cluster-autoscaler 1.30, and was free text before. Both forms use the same words, so the
+ * same regular expressions read both.
+ */
 export function nodeGroupsIn(configMap: KubeObject | undefined, now: number): NodeGroup[] {
   const status = valueAt(configMap, ['data', 'status']);
   if (typeof status !== 'string') return [];
@@ -32,7 +35,7 @@ export function nodeGroupsIn(configMap: KubeObject | undefined, now: number): No
   });
 }
 
-/** The status does not list a group's nodes, so they are told by how each provider names its groups. */
+/** The status does not list a group's nodes, so nodes are matched to groups by each provider's naming scheme. */
 export function isInGroup(node: KubeObject, { name }: NodeGroup): boolean {
   const { name: nodeName = '', labels } = node.metadata;
   // On GKE, the node gke-shop-general-1a2b3c4d-x7k2 is in the group that ends with /gke-shop-general-1a2b3c4d-grp.

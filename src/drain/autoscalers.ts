@@ -23,7 +23,7 @@ interface Pool {
   readonly models: Model[];
 }
 
-/** Stands for the nodes of one pool, zone and size. */
+/** An existing node that serves as the pattern for new nodes of its pool, zone and size. */
 interface Model {
   readonly pool: Pool;
   readonly node: Node;
@@ -33,7 +33,7 @@ interface Model {
 
 const autoscalers = new WeakMap<Cluster, Autoscalers>();
 
-/** Every node of a large cluster has a rehearsal of its own, and they all share this. */
+/** A drain is rehearsed for each node of the cluster, so the pools are worked out once and shared by all rehearsals. */
 export function autoscalersOf(cluster: Cluster): Autoscalers {
   const known = autoscalers.get(cluster) ?? new Autoscalers(cluster);
   autoscalers.set(cluster, known);
@@ -47,7 +47,7 @@ class Autoscalers {
 
   constructor(private readonly cluster: Cluster) {
     const groups = nodeGroupsIn(cluster.get(AUTOSCALER_STATUS), readAt(cluster));
-    // A node that a rehearsal has added is not among the facts.
+    // Only real nodes are used as patterns. `cluster.get` does not find a node that a rehearsal has added.
     const nodes = [...cluster.nodes.values()].filter(({ name }) => cluster.get({ kind: 'Node', name }));
     for (const node of nodes) {
       const pool = this.poolOf(node, groups);
@@ -55,16 +55,17 @@ class Autoscalers {
       const model = memoized(this.models, shapeOf(node), () => modelOf(node, pool));
       if (model.node === node) pool.models.push(model);
       this.modelsOfNodes.set(node, model);
-      // The status gives the room that is left, so the nodes that are there already come on top.
+      // The status says how many more nodes the group may get. Adding the existing nodes gives its total limit.
       if (pool.by === 'cluster-autoscaler') pool.limits.set('nodes', (pool.limits.get('nodes') ?? 0) + 1);
     }
   }
 
-  /** A node of which an autoscaler would add one more now. `fits` tells whether the pod would fit on such a copy. */
+  /** Returns an existing node that an autoscaler would add a copy of now. `fits` tests the pod against such a copy. */
   siblingOfNewNode(fits: (sibling: Node) => boolean): Node | undefined {
     for (const pool of this.pools.values()) {
       const hasRoom = this.roomIn(pool);
-      // Karpenter chooses the zone and the size. In a node group that has several, the cloud chooses.
+      // Karpenter picks a zone and size that suit the pod, so one fitting model is enough. In cluster-autoscaler's node
+      // groups the cloud picks, so the pod must fit every model.
       if (pool.by === 'Karpenter') {
         const model = pool.models.find((each) => hasRoom(each) && fits(each.node));
         if (model !== undefined) return model.node;
@@ -121,14 +122,14 @@ function isInUse(nodePool: KubeObject): boolean {
   return !nodePool.metadata.deletionTimestamp && (ready === undefined || ready.status === 'True');
 }
 
-/** A NodePool with `replicas` replaces its nodes, and adds no more. */
+/** A NodePool that sets `replicas` has a fixed number of nodes, so that number is its limit. */
 function limitsOf(nodePool: KubeObject): Map<string, number> {
   const [limits, replicas] = [valueAt(nodePool, ['spec', 'limits']), valueAt(nodePool, ['spec', 'replicas'])];
   const all = { ...(isMap(limits) && limits), ...(typeof replicas === 'number' && { nodes: replicas }) };
   return new Map(Object.entries(all).map(([resource, quantity]) => [resource, amountOf(resource, quantity)]));
 }
 
-/** The facts may come from an old file, so their age is taken from the kubelets' last reports. */
+/** When the facts were read. They may come from an old file, so this is the time of the latest kubelet heartbeat. */
 function readAt({ nodes, facts }: Cluster): number {
   const latest = [...nodes.values()]
     .flatMap(({ object }) => typed<V1Node>(object).status?.conditions ?? [])

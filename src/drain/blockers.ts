@@ -18,7 +18,7 @@ import { atFullHealth } from './shares.js';
 
 export interface Blocker {
   readonly reason: 'BlockingBudget' | 'MultipleBudgets' | 'BudgetSyncFailed' | 'OperatorBudget';
-  /** By name. */
+  /** The names of the budgets, sorted. */
   readonly budgets: readonly string[];
   readonly message: string;
   readonly fix: Fix;
@@ -31,7 +31,10 @@ export interface Blocker {
 /** How a message warns that its fix trades a stuck drain for an outage. */
 export const DOWN_WHILE_IT_MOVES = 'down while it moves';
 
-/** `budgets` are all those that select one pod. `selectsReplacement` is about the only one of them. */
+/**
+ * `budgets` are all those that select one pod. If there is just one, `selectsReplacement` says whether it would also
+ * select that pod's replacement.
+ */
 export function blockerOf(budgets: readonly BudgetFacts[], selectsReplacement: boolean): Blocker | undefined {
   const sorted = budgets.toSorted((a, b) => byName(a.object, b.object));
   const [budget] = sorted;
@@ -47,7 +50,7 @@ export function blockerOf(budgets: readonly BudgetFacts[], selectsReplacement: b
     return { reason: 'MultipleBudgets', budgets: names, message, fix, yieldsToSurge: false };
   }
   const selected = atFullHealth(budget.shares);
-  // The pods that it selects will all go by themselves.
+  // A budget that selects no pod at full health, such as one over a Job's pods, stops blocking when they finish.
   if (selected.pods === 0 && decision.reason !== 'BudgetSyncFailed') return undefined;
   const surge = {
     replicas: 1,
@@ -69,7 +72,10 @@ export function blockerOf(budgets: readonly BudgetFacts[], selectsReplacement: b
   };
 }
 
-/** Puts the ruling of the budget's operator, if it has one, in the place of the blocker. A drain has more to go on. */
+/**
+ * If an operator manages the blocking budget, replaces the blocker's message and fix with what that operator does. A
+ * rehearsal knows where each pod runs, so it uses `operatorRuling` instead.
+ */
 export function withOperator(blocker: Blocker, { object, by, shares }: BudgetFacts): Blocker {
   const ruling = blocker.reason === 'BlockingBudget' && by === undefined && rulingAtFullHealth(object, shares);
   if (!ruling) return blocker;

@@ -1,4 +1,7 @@
-/** What to do about a budget that blocks. People paste a command unread, so where one could do harm, this gives words. */
+/**
+ * How to fix a budget that blocks a drain. People paste commands without reading them, so where a command could do
+ * harm, the fix is advice in words.
+ */
 import type { KubeObject } from '../model/objects.js';
 import { requirementsOf } from '../model/selector.js';
 import { kubectlNames } from '../model/shell.js';
@@ -11,7 +14,7 @@ export interface BudgetFacts {
   /** The policy that made it, if it is Chaperone's. */
   readonly by: string | undefined;
   readonly shares: readonly Share[];
-  /** It selects so many workloads that `shares` has only some of the whole ones. */
+  /** True if the budget selects so many workloads that `shares` leaves out some of those that it selects in full. */
   readonly selectsMore?: boolean;
 }
 
@@ -31,15 +34,15 @@ export function amountFix(budget: BudgetFacts): Fix {
   const { shares, by, selectsMore } = budget;
   if (by !== undefined && atFullHealth(shares).failure !== undefined)
     return { text: 'wait: a running Chaperone repairs its own budget within seconds' };
-  // Chaperone would repair a change to its own budget, which blocks only because its policy allows that.
+  // Chaperone would revert an edit to its own budget. That budget blocks only if its policy sets `allowBlocking`.
   if (by !== undefined) return { text: `add replicas, or take allowBlocking out of ${by}` };
   const change = (amount: BudgetSpec): Fix =>
     patchFix(budget, { minAvailable: undefined, maxUnavailable: undefined, ...amount });
   if (shares.every(({ isWhole }) => isWhole)) return change({ maxUnavailable: 1 });
   if (selectsMore) return { text: 'give each workload a budget of its own, in place of this one' };
 
-  // maxUnavailable counts the replicas of controllers, so it goes on blocking over bare pods, a Job's, or part of a
-  // workload. A whole number as minAvailable counts the selected pods themselves.
+  // Kubernetes measures maxUnavailable against the replicas of controllers, so it would still block bare pods, a Job's
+  // pods or part of a workload. An integer minAvailable is measured against the selected pods themselves.
   const { pods } = atFullHealth(shares);
   if (pods > 1 || operatorOf(budget) || !shares.some(({ isPart }) => isPart))
     return change({ minAvailable: Math.max(0, pods - 1) });
@@ -48,7 +51,7 @@ export function amountFix(budget: BudgetFacts): Fix {
   };
 }
 
-/** An undefined field of `change` is removed. */
+/** A fix that patches the budget's spec. A field that is undefined in `change` is removed from the spec. */
 export function patchFix(budget: Pick<BudgetFacts, 'object' | 'by'>, change: BudgetSpec): Fix {
   const operator = operatorOf(budget);
   if (operator !== undefined)
@@ -61,10 +64,13 @@ export function patchFix(budget: Pick<BudgetFacts, 'object' | 'by'>, change: Bud
   };
 }
 
-/** Leaves one of several budgets on a pod. `fixOf` gives the fix that a budget still needs once it is the only one. */
+/**
+ * Kubernetes evicts no pod that has several budgets, so this fix deletes all but one. `fixOf` gives the fix that the
+ * remaining budget still needs, if any.
+ */
 export function keepOneFix(budgets: readonly BudgetFacts[], fixOf: (kept: BudgetFacts) => Fix | undefined): Fix {
   const advice = { text: 'narrow or delete budgets until each pod has one' };
-  // A budget on a part of a workload guards something that a wider one does not, such as a primary.
+  // A budget on part of a workload may guard a primary, which a wider budget would not, so it is never deleted.
   const isDispensable = (budget: BudgetFacts): boolean =>
     !operatorOf(budget) && !budget.shares.some(({ isPart }) => isPart);
   const canDeleteAllBut = (kept: BudgetFacts): boolean =>
@@ -93,7 +99,7 @@ function selectsAllOf(wide: KubeObject, narrow: KubeObject): boolean {
   );
 }
 
-/** A user's before Chaperone's, then one that can allow an eviction. */
+/** Sorts users' budgets before Chaperone's, and then budgets that can allow an eviction before those that never do. */
 function byWorthKeeping(a: BudgetFacts, b: BudgetFacts): number {
   const by = (isWorse: (budget: BudgetFacts) => boolean): number => Number(isWorse(a)) - Number(isWorse(b));
   return by((budget) => budget.by !== undefined) || by(({ object }) => blocksAtEverySize(specOf(object)));

@@ -17,7 +17,7 @@ export interface BudgetSpec {
 
 /** What the controller finds among the pods that a budget selects. */
 export interface Selected {
-  /** All of them, the finished and terminating ones included. */
+  /** The number of selected pods, including finished and terminating ones. */
   readonly pods: number;
   readonly healthy: number;
   /** The sum of their controllers' replicas. A pod with no controller adds nothing. */
@@ -50,7 +50,10 @@ export function covers(budget: KubeObject, labels: StringMap | undefined): boole
   return selector !== undefined && selects(selector, labels);
 }
 
-/** A whole number as `minAvailable` is compared with the selected pods. The other amounts need their controllers' replicas. */
+/**
+ * Whether Kubernetes needs the replicas of the pods' controllers to compute the budget. It does for every amount but an
+ * integer `minAvailable`, which it compares with the selected pods.
+ */
 export function countsReplicas({ minAvailable, maxUnavailable }: BudgetSpec): boolean {
   return maxUnavailable !== undefined || typeof minAvailable === 'string';
 }
@@ -62,7 +65,7 @@ export function setsNoAmount({ minAvailable, maxUnavailable }: BudgetSpec): bool
 export function countBudget(spec: BudgetSpec, { pods, healthy, replicas, failure }: Selected): BudgetStatus {
   const { minAvailable = 0, maxUnavailable } = spec;
   const syncFailure = countsReplicas(spec) ? failure : undefined;
-  // The controller expects no pods of a budget that it cannot compute or that sets no amount, and then allows nothing.
+  // If a budget cannot be computed or sets no amount, its `expectedPods` is 0, and such a budget allows no eviction.
   const expected = syncFailure !== undefined || setsNoAmount(spec) ? 0 : countsReplicas(spec) ? replicas : pods;
   const desired =
     maxUnavailable === undefined
@@ -90,11 +93,11 @@ export function blocksAtEverySize(spec: BudgetSpec): boolean {
   return countAt(spec, MAX_REPLICAS).allowed === 0;
 }
 
-/** What the controller last found, as the budget's status has it. Undefined until it has seen the present spec. */
+/** The controller's last count, read from the budget's status. Undefined until it has seen the current spec. */
 export function reportedSelection(budget: KubeObject): Selected | undefined {
   const { status } = typed<V1PodDisruptionBudget>(budget);
   const failure = syncFailureOf(budget);
-  // A failure leaves the rest of the status as it was, the observed generation included.
+  // When a sync fails, the controller does not update `observedGeneration`, so a failure counts even if that is old.
   const isBehind = (status?.observedGeneration ?? 0) < (budget.metadata.generation ?? 1);
   if (isBehind && failure === undefined) return undefined;
   const { expectedPods = 0, currentHealthy = 0 } = status ?? {};

@@ -1,4 +1,4 @@
-/** What chance decides in a real drain. Each rehearsal settles it in another way, and always in the same one. */
+/** The random choices of one rehearsal. The run's number is the seed, so runs differ but results are repeatable. */
 export class Chance {
   private state: number;
 
@@ -7,7 +7,7 @@ export class Chance {
     this.state = Math.imul(run, 0x9e3779b9) | 1;
   }
 
-  /** From 0 to 1, by Marsaglia's xorshift. */
+  /** A number from 0 to 1, from Marsaglia's xorshift generator. */
   next(): number {
     this.state ^= this.state << 13;
     this.state ^= this.state >>> 17;
@@ -23,11 +23,17 @@ export class Chance {
   }
 }
 
-/** A failure that one order in ten gives is then missed once in a thousand times. With 16 runs, it would be once in five. */
+/**
+ * With 64 runs, a failure that occurs in one order out of ten is missed about once in a thousand checks. With 16 runs,
+ * it would be missed once in five.
+ */
 const MAX_RUNS = 64;
 const MAX_PODS_IN_ALL_RUNS = 16_000;
 
-/** One rehearsal may pack well by luck. A small cluster has the least room to spare, and costs the least to rehearse again. */
+/**
+ * A single rehearsal may fit every pod by luck, so there are several. Small clusters get the most runs, since they have
+ * the least spare room and are the cheapest to rehearse.
+ */
 export function chancesFor(pods: number): Chance[] {
   const runs = Math.max(1, Math.min(MAX_RUNS, Math.floor(MAX_PODS_IN_ALL_RUNS / pods)));
   return Array.from({ length: runs }, (_, run) => new Chance(run));

@@ -1,6 +1,6 @@
 /**
- * The facts, joined: each pod with its node, its workload and its budgets. A rehearsal changes them inside `tryOut`,
- * which undoes every change afterwards, so one cluster serves any number of questions.
+ * The model of a cluster, which links each pod to its node, its workload and its budgets. A rehearsal changes the model
+ * inside `tryOut`, which undoes every change afterwards, so one `Cluster` serves any number of rehearsals.
  */
 import { byName, keyOf, keyOfObject, type ObjectRef } from '../model/keys.js';
 import { kindOf, type KindId } from '../model/kinds.js';
@@ -26,7 +26,7 @@ export class Cluster {
   readonly workloads = new Map<string, Workload>();
   readonly scheduler: Scheduler;
   readonly lowestPriority: number;
-  /** Where a LimitRange gives pods default requests. */
+  /** The namespaces that have a LimitRange, which may give pods default requests and limits. */
   readonly limitedNamespaces: ReadonlySet<string | undefined>;
   /** False if nodes or pods could not be read, so that nothing can be said of where a pod fits. */
   readonly knowsRoom: boolean;
@@ -35,7 +35,7 @@ export class Cluster {
   private readonly objects = new Map<string, KubeObject>();
   private readonly controllers = new Map<string, Pick<Pod, 'workload' | 'scale'>>();
   private readonly scales = new Map<string, Scale>();
-  /** What undoes each change of the present `tryOut`. */
+  /** The functions that undo the changes made in the current `tryOut`. */
   private journal: (() => void)[] | undefined;
 
   constructor(readonly facts: DrainFacts) {
@@ -59,7 +59,7 @@ export class Cluster {
         return selector ? [{ item, namespace: item.object.metadata.namespace ?? '', selector }] : [];
       }),
     );
-    // The pods of one workload share their traits, so they share this work too.
+    // The pods of a workload share one `traits` object, so their controller and budgets are looked up only once.
     const joined = new Map<PodFacts['traits'], Links>();
     for (const pod of facts.pods) {
       const { namespace, traits } = pod;
@@ -83,7 +83,10 @@ export class Cluster {
     return node === undefined ? undefined : this.nodes.get(node);
   }
 
-  /** kubectl goes by the kind's name alone, and with `--force` evicts a pod for which it finds no apps/v1 DaemonSet. */
+  /**
+   * Whether a drain leaves the pod where it is, as it does a mirror pod or a DaemonSet's. kubectl takes any controller
+   * of the kind `DaemonSet` for an apps/v1 one, and with `--force` evicts the pod if it finds none of that name.
+   */
   staysOnNode({ traits: { controller, isMirror, labels }, namespace, state }: Pod): boolean {
     if (isInstanceManager(labels)) return true;
     if (controller?.kind !== 'DaemonSet' || state === 'Finished') return isMirror;
@@ -121,14 +124,14 @@ export class Cluster {
     this.journal?.push(() => assign({ node, state, stuck, note, traits, budgets }));
   }
 
-  /** As when a database switches over. A role is a label, and only budgets are taken to select on it. */
+  /** Models a database's switchover. The pods really swap a role label, which is assumed to matter only to budgets. */
   swapRoles(a: Pod, b: Pod): void {
     const { budgets } = a;
     this.update(a, { budgets: b.budgets });
     this.update(b, { budgets });
   }
 
-  /** A copy with a new hostname, and with the sibling's DaemonSet pods. */
+  /** Adds a copy of the node, with a new hostname and the same DaemonSet pods. */
   addNodeLike(sibling: Node): Node {
     const node = this.addNode(nodeLike(sibling.object, `new-node-${this.nodes.size}`, this.poolKeysOf(sibling.object)));
     node.daemons = sibling.daemons;
@@ -136,7 +139,7 @@ export class Cluster {
     return node;
   }
 
-  /** Its pods must have gone. */
+  /** The caller must have removed the node's pods first. */
   removeNode(node: Node): void {
     const setGone = (isGone: boolean): void => {
       node.isGone = isGone;

@@ -14,7 +14,7 @@ import { amountOf } from '../model/quantity.js';
 import { readSelector, type LabelSelector, type Requirement } from '../model/selector.js';
 import type { Toleration } from './node.js';
 
-/** By the name of the resource. cpu is in thousandths. */
+/** Amounts by the name of the resource. cpu is in millicores. */
 export type Amounts = Readonly<Record<string, number>>;
 
 export interface HostPort {
@@ -25,7 +25,7 @@ export interface HostPort {
 
 export interface AffinityTerm {
   readonly topologyKey: string;
-  /** With none, the term matches no pod. */
+  /** A term with no selector matches no pod. */
   readonly selector: LabelSelector | undefined;
   readonly namespaces: readonly string[] | undefined;
   readonly namespaceSelector: LabelSelector | undefined;
@@ -47,7 +47,7 @@ export interface Constraints {
   readonly tolerations: readonly Toleration[];
   readonly requests: Amounts;
   readonly limits: Amounts;
-  /** Those of `requests.cpu`, `limits.memory` and so on that some container does not set. */
+  /** Which of the cpu and memory requests and limits some container does not set, such as `limits.memory`. */
   readonly unset: readonly string[];
   readonly hostPorts: readonly HostPort[];
   readonly affinity: readonly AffinityTerm[];
@@ -60,7 +60,7 @@ export interface Constraints {
   readonly isBestEffort: boolean;
   /** Some term of its pod affinity or anti-affinity, even a preferred one, looks into other namespaces. */
   readonly crossesNamespaces: boolean;
-  /** What decides the pod's place and is not modelled. */
+  /** Why the pod's placement cannot be predicted, such as a custom scheduler. */
   readonly notJudged: string | undefined;
 }
 
@@ -72,7 +72,8 @@ export function constraintsOf(pod: KubeObject): Constraints {
   const { spec = {}, status } = typed<V1Pod>(pod);
   const statuses = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
   const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
-  // Each pod of a DaemonSet names its own node. It is never moved, and without that name all can share one copy.
+  // Each pod of a DaemonSet has a node affinity for its own node. Such pods never move, so the affinity is dropped,
+  // which lets them all share one `Constraints` object.
   const isDaemon = controllerOf(pod)?.kind === 'DaemonSet';
   return {
     nodeSelector: spec.nodeSelector as StringMap | undefined,
@@ -109,7 +110,7 @@ function combine(a: Amounts, b: Amounts, how: (x: number, y: number) => number =
   return result;
 }
 
-/** While a container is being resized in place, it counts with the larger of what it has and what it is to have. */
+/** During an in-place resize, a container counts with the larger of its current and its desired resources. */
 function amountsOf(container: Raw<V1Container>, statuses: Statuses, side: Side): Amounts {
   const wanted = amountsIn(container.resources?.[side]);
   const held = statuses.find(({ name }) => name === container.name)?.resources?.[side];
@@ -130,12 +131,12 @@ function totalOf(
   }
   const steady = containers.reduce((sum, each) => combine(sum, amountsOf(each, statuses, side)), sidecars);
   const total = { ...combine(steady, peak, Math.max), ...amountsIn(resources?.[side]) };
-  // Overhead raises only the limits that are set.
+  // Kubernetes adds the pod's overhead to every request, but only to those limits that are set.
   const extra = Object.entries(amountsIn(overhead)).filter(([name]) => side === 'requests' || name in total);
   return combine(total, Object.fromEntries(extra));
 }
 
-/** The class of service goes by what the pod and its containers state. Overhead does not change it. */
+/** The QoS class depends on the requests and limits of the pod and its containers, and not on its overhead. */
 function isBestEffort({ containers = [], initContainers = [], resources }: Spec): boolean {
   return ![{ resources }, ...containers, ...initContainers]
     .flatMap((each) => [each.resources?.requests, each.resources?.limits])
@@ -201,7 +202,7 @@ function spreadOf({ topologySpreadConstraints = [] }: Spec, labels: StringMap | 
     });
 }
 
-/** GKE's own name is a profile of the default scheduler, with the same filters and other scores. */
+/** GKE's scheduler is a profile of the default one. It has the same filters and differs only in scoring. */
 const DEFAULT_SCHEDULERS = ['default-scheduler', 'gke.io/optimize-utilization-scheduler'];
 
 function whatIsNotJudged({ schedulerName, resourceClaims, volumes = [] }: Spec): string | undefined {

@@ -9,7 +9,10 @@ export type Refusal = 'MultipleBudgets' | 'BudgetSyncFailed' | 'ExpectsNoPods' |
 
 export type Decision =
   | { readonly type: 'allow' }
-  /** `available` pods of the Deployment must remain once this one has gone. */
+  /**
+   * `available` pods of the Deployment must remain once this one has gone. `isRefusedAnyway` is true if the budget
+   * would refuse the eviction even without the hold.
+   */
   | { readonly type: 'hold'; readonly available: number; readonly isRefusedAnyway: boolean }
   | { readonly type: 'refuse'; readonly reason: Refusal };
 
@@ -18,7 +21,7 @@ export interface SurgeFacts {
   readonly replicas: number;
   /** Its Ready pods, this one included. */
   readonly ready: number;
-  /** Those of them that this pod's budget selects. */
+  /** How many of those Ready pods this pod's budget selects. */
   readonly readyUnderBudget: number;
   readonly budgetSelectsReplacement: boolean;
   /** Whether another Ready pod can be relied on to stay. It is a function because the answer may cost reads of nodes. */
@@ -34,11 +37,13 @@ export function decideEviction(state: PodState, budgets: readonly BudgetStatus[]
   if (surge === undefined || state !== 'Ready') return withoutSurge;
   const [budget] = budgets;
   if (reason === undefined) {
-    // A drainer sends its evictions together, so each may find the other pods still Ready. Only the budget counts them.
+    // A drainer sends its evictions in parallel, so each request may still see the other pods as Ready. A budget counts
+    // the evictions, so it keeps a pod up if it allows fewer than the Deployment has Ready pods under it.
     const budgetKeepsOne = budget !== undefined && budget.allowed < surge.readyUnderBudget;
     return budgetKeepsOne || surge.hasPodThatStays() ? ALLOW : { type: 'hold', available: 1, isRefusedAnyway: false };
   }
-  // A surge adds one pod. If the Deployment is short of Ready pods already, the budget is right to wait for those.
+  // A surge adds one pod, so it helps only if the budget is exactly one pod short of allowing an eviction. If the
+  // Deployment already lacks Ready pods, the eviction should wait for those instead.
   const lacksOnePod = reason === 'BudgetSpent' && budget?.healthy === budget?.desired;
   return lacksOnePod && surge.budgetSelectsReplacement && surge.ready >= surge.replicas
     ? { type: 'hold', available: surge.ready, isRefusedAnyway: true }

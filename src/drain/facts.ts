@@ -21,7 +21,10 @@ export interface DrainFacts {
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const under = (path: string, ...fields: string[]): string[] => fields.map((field) => `${path}.${field}`);
 
-/** Of most volumes only the kind matters, so their paths end in a field that no volume has. */
+/**
+ * For most volumes only the type matters. A path that ends in a field that no volume has keeps the type and drops its
+ * contents, so `secret.nothing` gives `secret: {}`.
+ */
 const VOLUME_FIELDS = [
   'name',
   'persistentVolumeClaim.claimName',
@@ -89,7 +92,7 @@ const OUR_ANNOTATIONS = [
 ].map((name) => KEY_PREFIX + name);
 const ANNOTATIONS = [...OUR_ANNOTATIONS, ...NODE_DO_NOT_DISRUPT, SAFE_TO_EVICT_ANNOTATION, MIRROR_POD_ANNOTATION];
 
-/** The fields to keep at one level. One that has none below it is kept whole. */
+/** A tree of the fields to keep. A field with no children in the tree is kept whole. */
 type Shape = Map<string, Shape>;
 
 const SHAPES = new Map(Object.entries(FIELDS).map(([kind, fields]) => [kind, shapeOf(fields)]));
@@ -117,7 +120,7 @@ export function needsBody(kind: KindId): boolean {
   return SHAPES.has(kind);
 }
 
-/** Keeps only what the model reads of an object. Of a policy, that is its spec. */
+/** Keeps only the fields that the drain model reads. A policy keeps its whole spec. */
 export function trimForDrain(object: KubeObject): KubeObject {
   const { apiVersion, kind, metadata } = object;
   const { name, namespace, uid, generation, deletionTimestamp, ownerReferences, labels, annotations } = metadata;
@@ -126,7 +129,7 @@ export function trimForDrain(object: KubeObject): KubeObject {
     groupOf(apiVersion) === GROUP
       ? { spec: object.spec }
       : (pick(object, SHAPES.get(kindOf(object)) ?? OTHER_SHAPE) as JsonMap);
-  // Each Deployment keeps up to ten old ReplicaSets, and only their owners matter.
+  // A Deployment keeps ten old ReplicaSets by default. Their labels and annotations are never read, so they go.
   if (kind === 'ReplicaSet') return { apiVersion, kind, metadata: identity, ...body };
   const kept = Object.entries(annotations ?? {})
     .filter(([key]) => ANNOTATIONS.includes(key) || (key === LEDGER_ANNOTATION && kind !== 'Pod'))
@@ -137,8 +140,8 @@ export function trimForDrain(object: KubeObject): KubeObject {
 }
 
 /**
- * A ledger tells a companion from a user's budget, and which labels a policy may match on. It also holds the values of
- * annotations, which may be secret.
+ * The model needs a ledger to recognise Chaperone's own budgets, and to know which labels Chaperone wrote. The ledger's
+ * other edits hold the values of annotations, which may be secret, so they are dropped.
  */
 function withLabelEditsOnly(text: string): string {
   const ledger = parseJson(text);

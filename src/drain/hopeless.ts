@@ -1,4 +1,7 @@
-/** Where the old pod is itself what keeps its replacement out, a surge could only time out, or do lasting harm. */
+/**
+ * Finds the cases in which the old pod itself keeps its replacement from starting or from being placed well. A surge
+ * would then only time out, or leave the workload badly spread.
+ */
 import type { V1NodeSelector, V1PersistentVolume } from '@kubernetes/client-node';
 import { typed, type Raw } from '../model/objects.js';
 import type { Cluster } from './cluster.js';
@@ -9,8 +12,8 @@ import { replacementOf } from './replacements.js';
 import { isLeaving } from './surge.js';
 
 /**
- * Room on the nodes is left out, since an autoscaler may add some. So this needs no pod of another workload's.
- * `isDrained` is false for an eviction from a node that goes on taking pods, as VPA's are.
+ * Free room on the nodes is not checked, since an autoscaler may add nodes, so the pods of other workloads need not be
+ * in `cluster`. `isDrained` is false if the node still takes new pods, as it does when VPA evicts.
  */
 export function whySurgeIsHopeless(pod: Pod, cluster: Cluster, isDrained = true): string | undefined {
   const node = cluster.nodeOf(pod);
@@ -23,7 +26,7 @@ export function whySurgeIsHopeless(pod: Pod, cluster: Cluster, isDrained = true)
   if (spread.length + antiAffinity.length === 0 || cluster.facts.unread.has('Node')) return undefined;
   return cluster.tryOut(() => {
     if (isDrained && node.closedBy === undefined) cluster.close(node, CORDON_TAINT);
-    // A pod that is on its way out keeps the replacement waiting only for a time.
+    // Pods that are terminating or being replaced will soon be gone, so they do not count against the replacement.
     for (const other of [...(pod.workload?.pods ?? [])])
       if (other !== pod && (other.state === 'Terminating' || isLeaving(other))) cluster.remove(other);
     const nodes = cluster.scheduler.candidates.for(pod.traits.constraints);
@@ -42,7 +45,7 @@ function whyTopologyForbids(pod: Pod, replacement: Pod, nodes: readonly Node[], 
     const test = filter.testFor(replacement);
     return nodes.filter((each) => test?.(each) === undefined);
   };
-  // A new node is a new domain only for the hostname.
+  // An autoscaler can satisfy an anti-affinity over hostnames by adding a node, but it cannot add a zone.
   const key = podAffinity.selfRepellingKeys(replacement).find((each) => each !== HOSTNAME_LABEL);
   if (key !== undefined && passing(podAffinity).length === 0)
     return `its required anti-affinity over ${key} keeps a replacement out while the old pod runs`;
@@ -58,7 +61,7 @@ function whyTopologyForbids(pod: Pod, replacement: Pod, nodes: readonly Node[], 
   return `its hard spread would count the old pod, and so misplace the replacement${advice}`;
 }
 
-/** Whether the pod's template, its own constraints or a local volume name its node alone. */
+/** Whether the pod can run only on its current node, because of its template, its node affinity or a local volume. */
 export function isTiedToNode(pod: Pod, cluster: Cluster): boolean {
   const { nodeSelector = {}, nodeAffinity } = pod.traits.constraints;
   const node = pod.node ?? '';
@@ -73,8 +76,9 @@ export function isTiedToNode(pod: Pod, cluster: Cluster): boolean {
 }
 
 /**
- * Whether a selector that the node is known to satisfy names that node alone. Local storage drivers do so with labels
- * of their own, whose value is the node's name. A label such as a pool's does not count: another node can be given it.
+ * Whether a selector that the node is known to match can match no other node. That is so if it requires the hostname,
+ * or a label whose value is the node's name, as local storage drivers do. A pool's label does not count, since other
+ * nodes can have it too.
  */
 function allowsOnly(selector: Raw<V1NodeSelector> | undefined, node: string): boolean {
   const named = (selector?.nodeSelectorTerms ?? []).map(

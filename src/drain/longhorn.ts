@@ -58,7 +58,7 @@ function isLonghornVolume(object: unknown): boolean {
   return valueAt(object, ['spec', 'csi', 'driver']) === DRIVER;
 }
 
-/** Asked once the node's other pods have been evicted. */
+/** Whether Longhorn would now let the instance manager go. Call it after the node's other pods have been evicted. */
 export function longhornRuling(manager: Pod, cluster: Cluster): Ruling {
   const node = cluster.nodeOf(manager);
   if (node?.closedBy !== CORDON_TAINT) return NEEDS_CORDON;

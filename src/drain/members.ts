@@ -1,4 +1,7 @@
-/** The nodes, pods, workloads and budgets of a `Cluster`. Each keeps its counts as pods come and go, so no question walks its pods. */
+/**
+ * The nodes, pods, workloads and budgets of a `Cluster`. Each updates its counts as pods are added and removed, so
+ * reading a count needs no loop over pods.
+ */
 import type { V1Deployment, V1Node, V1StatefulSet } from '@kubernetes/client-node';
 import { own } from '../model/json.js';
 import type { KindId } from '../model/kinds.js';
@@ -22,7 +25,7 @@ export interface Pod extends PodFacts, Links {
   readonly replaces: Pod | undefined;
   /** The node of the pod that it replaces. */
   readonly movesFrom: string | undefined;
-  /** A rehearsal has made it. No quota counts such a pod until it has started. */
+  /** True for a pod that a rehearsal has made. Such a pod counts against quotas only once it has started. */
   readonly isForeseen: boolean;
 }
 
@@ -45,14 +48,16 @@ export class Node {
   readonly name: string;
   readonly labels: StringMap;
   readonly allocatable: Amounts;
-  /** Those that keep pods off, but for the cordon's. */
+  /** The taints that keep pods off the node, except for the cordon's taint, which is in `closedBy`. */
   readonly taints: readonly Taint[];
   readonly pods = new Set<Pod>();
   /** The pods that a new node like this one would get. */
   daemons: readonly Pod[] = [];
-  /** What is left of each resource, in the order that the scheduler gives them. */
+  /** What is left of each resource. `placement/resources.ts` assigns each resource its index. */
   readonly free: number[] = [];
-  /** The taint of its cordon, or of the drainer that is emptying it. */
+  /**
+   * The taint that keeps new pods off during a drain: the cordon's, or the drainer's own. Undefined for an open node.
+   */
   closedBy: Taint | undefined;
   isGone = false;
 
@@ -70,7 +75,7 @@ export class Node {
 
 class PodSet {
   readonly pods = new Set<Pod>();
-  /** Those that are on their way to Ready, or on their way out. */
+  /** The pods that are starting or terminating, and are expected to finish doing so. */
   readonly unsettled = new Set<Pod>();
   readonly stuck = new Set<Pod>();
   ready = 0;
@@ -92,7 +97,7 @@ class PodSet {
 interface WorkloadFacts {
   readonly key: string;
   readonly kind: KindId;
-  /** Undefined for a kind that is not listed. */
+  /** Undefined if the workload's object was not read or is gone, or if `hasReplicas` is false. */
   readonly object: KubeObject | undefined;
   readonly isGone: boolean;
   readonly replicas: number | undefined;
@@ -100,11 +105,11 @@ interface WorkloadFacts {
   readonly hasReplicas: boolean;
 }
 
-/** A pod's controller, or that of its ReplicaSet. */
+/** The controller of some pods. For the pods of a ReplicaSet, it is the ReplicaSet's controller, if it has one. */
 export class Workload extends PodSet {
   /** The Ready pods that have had a surge. */
   readonly leaving = new Set<Pod>();
-  /** The node that its template names. Such pods never see the scheduler. */
+  /** The `nodeName` in the pod template. Pods that have one bypass the scheduler. */
   readonly namedNode: string | undefined;
   /** By default a StatefulSet creates a pod only once all those with lower numbers are Ready. */
   readonly startsInOrder: boolean;
@@ -128,7 +133,7 @@ export class Workload extends PodSet {
     this.leaving.delete(pod);
   }
 
-  /** Its pods as they were when this was first asked, which must be before any of them is evicted. */
+  /** The workload's pods before the drain. The result is cached, so call this before evicting any of them. */
   asGroup(): PodGroup {
     if (this.group !== undefined) return this.group;
     const { kind, object, replicas, hasReplicas } = this.facts;
@@ -136,7 +141,7 @@ export class Workload extends PodSet {
     const scale = (live[0] ?? [...this.pods][0])?.scale;
     return (this.group = {
       kind,
-      // Such pods' Deployment gives the budget replicas that are not theirs, so they are treated as bare pods.
+      // Pods that name a Deployment as controller without being its replicas, as Flink's do, count as bare pods.
       scale: hasReplicas ? { failure: scale?.failure, replicas } : undefined,
       newPodLabels: object && newPodLabels(object),
       pods: live.map(({ traits }) => traits.labels),
@@ -164,7 +169,10 @@ export class Budget extends PodSet {
     this.reported = reportedSelection(object);
   }
 
-  /** Until the controller has seen a new spec, the API server allows no eviction. A manifest has no status at all. */
+  /**
+   * Whether the disruption controller has seen the current spec. Until it has, the API server allows no eviction. A
+   * budget from a manifest has no status, and is taken to be counted.
+   */
   get isCounted(): boolean {
     return this.reported !== undefined || this.object.status === undefined;
   }
@@ -174,7 +182,7 @@ export class Budget extends PodSet {
   }
 
   get status(): BudgetStatus {
-    // The replicas of a custom controller are not read, but the disruption controller has added them up.
+    // We may not know the replicas of a custom controller. The budget's status then supplies the total.
     const replicas = this.unknownScales === 0 ? this.replicas : this.reported?.replicas || this.pods.size;
     return countBudget(this.spec ?? {}, { pods: this.pods.size, healthy: this.ready, replicas, failure: this.failure });
   }
@@ -184,7 +192,10 @@ export class Budget extends PodSet {
     return failed?.failure ?? this.unexplainedFailure;
   }
 
-  /** Call it once every pod is added. A failure that no pod explains cannot be expected to pass. */
+  /**
+   * Call this once every pod is added. If the status reports a sync failure that none of the pods accounts for,
+   * evicting pods cannot be expected to end it, so it is kept for the whole rehearsal.
+   */
   noteUnexplainedFailure(): void {
     if (this.failures.size === 0) this.unexplainedFailure = this.reported?.failure;
   }
@@ -199,7 +210,7 @@ export class Budget extends PodSet {
     return answer;
   }
 
-  /** As they were when this was first asked, which must be before any of its pods is evicted. */
+  /** What the budget selects of each workload before the drain. The result is cached, so call this before evicting. */
   shares(): readonly Share[] {
     if (this.firstShares !== undefined) return this.firstShares;
     const pods = [...this.pods].filter(({ state }) => state !== 'Terminating');

@@ -21,7 +21,7 @@ export function tolerates(tolerations: readonly Toleration[], taint: Taint): boo
 
 /**
  * Every drainer keeps new pods off a node before it evicts, with a cordon or with a taint of its own. The descheduler
- * and VPA do not, and would go on to the next pod if their eviction were held.
+ * and VPA do neither. They must be told apart, because they would go on to the next pod if an eviction were held.
  */
 export function isBeingEmptied(node: KubeObject, tolerations: readonly Toleration[]): boolean {
   const { unschedulable, taints = [] } = typed<V1Node>(node).spec ?? {};
@@ -34,13 +34,13 @@ export function isBeingEmptied(node: KubeObject, tolerations: readonly Toleratio
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 
-/** Taints that tell of one machine's state, and that a new node like it would not have. */
+/** Taints that describe one machine's current state, which a new node of the same pool would not have. */
 const PASSING_TAINT =
   /^(?:node\.kubernetes\.io\/|node\.cloudprovider\.kubernetes\.io\/|karpenter\.sh\/(?:disrupted|unregistered)$|ToBeDeletedByClusterAutoscaler$|DeletionCandidate)/;
 
 /**
- * Returns, for a node, whether a label comes from its pool. A key that other nodes of the same pool and size lack was set
- * by hand, and a new node will not have it.
+ * Returns a test of whether a node's label comes from its pool. If other nodes of the same pool and size lack the key,
+ * it was set by hand, and a new node will not have it.
  */
 export function poolKeysAmong(nodes: readonly KubeObject[]): (node: KubeObject) => (key: string) => boolean {
   const settings = settingsFrom();
@@ -63,7 +63,10 @@ export function poolKeysAmong(nodes: readonly KubeObject[]): (node: KubeObject) 
   };
 }
 
-/** A new node of the same pool, zone and size. Drivers of local storage label a node with its own name. */
+/**
+ * A new node of the same pool, zone and size. Local storage drivers label a node with its own name, so any label whose
+ * value is the sibling's name gets the new name.
+ */
 export function nodeLike(sibling: KubeObject, name: string, isOfPool: (key: string) => boolean): KubeObject {
   const { labels = {}, name: old } = sibling.metadata;
   const { spec, status } = typed<V1Node>(sibling);

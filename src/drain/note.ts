@@ -1,4 +1,7 @@
-/** The note on a pod whose eviction waits for a replacement. It is all the state of a surge, so any replica can go on. */
+/**
+ * The note is an annotation on a pod whose eviction waits for a replacement. It holds the whole state of the surge, so
+ * any replica of Chaperone can continue it.
+ */
 import { z } from 'zod';
 import { own, parseJson } from '../model/json.js';
 import { GROUP } from '../model/names.js';
@@ -6,17 +9,20 @@ import type { KubeObject } from '../model/objects.js';
 
 export const REPLACING_ANNOTATION = `${GROUP}/replacing`;
 export const DO_NOT_DISRUPT_ANNOTATION = 'karpenter.sh/do-not-disrupt';
-/** Names the annotation that a surge added to the pod. It is not part of the note, because it must outlast one that is removed by hand. */
+/**
+ * Names the annotation that a surge added to the pod. It is separate from the note, so that Chaperone can still clean
+ * up after someone removes the note by hand.
+ */
 export const ADDED_ANNOTATION = `${GROUP}/added`;
 
 export const MAX_SURGE_MS = 24 * 3600_000;
 /** After its timeout, a pod stays released for at most this long, in case its replacement still starts. */
 export const MAX_OVERTIME_MS = 3600_000;
-/** Replicas' clocks differ a little. */
+/** The clocks of Chaperone's replicas differ a little. */
 const MAX_CLOCK_SKEW_MS = 60_000;
 
 const schema = z.object({
-  /** The pod's own UID, which nobody knows before the pod exists. A note in a template or a restored pod is void. */
+  /** The pod's UID. A note that was copied from a template or restored from a backup has another, and is ignored. */
   uid: z.string(),
   by: z.string().max(400),
   since: z.iso.datetime(),
@@ -37,14 +43,17 @@ export function noteOf(pod: KubeObject): Note | undefined {
   return parsed !== undefined && parsed.uid === pod.metadata.uid ? parsed : undefined;
 }
 
-/** Whether the surge is still under way. A note with times that no policy can give never is. */
+/**
+ * Whether the surge is still under way. A note that starts in the future, or lasts longer than any policy allows, does
+ * not count.
+ */
 export function isUnderWay(note: Note | undefined, now: number): boolean {
   if (note === undefined || note.failure !== undefined) return false;
   const [since, until] = [Date.parse(note.since), Date.parse(note.until)];
   return now < until && since <= now + MAX_CLOCK_SKEW_MS && until - since <= MAX_SURGE_MS;
 }
 
-/** Whether the surge has timed out so long ago, or has such impossible times, that its note should be gone. */
+/** Whether the note should be removed, because the surge timed out long ago or its times are impossible. */
 export function hasLapsed(note: Note, now: number): boolean {
   const until = Date.parse(note.until);
   return !isUnderWay(note, now) && (now >= until + MAX_OVERTIME_MS || now < until - MAX_CLOCK_SKEW_MS);

@@ -1,6 +1,6 @@
 /**
- * Operators keep budgets that allow nothing, on purpose, and lift them once they have made a pod safe to evict. Each row
- * of the table follows its operator's source, with the default labels and settings.
+ * Some operators keep a budget that allows no eviction on purpose, and lift it once they have made a pod safe to evict.
+ * Each entry of `OPERATORS` follows that operator's source code, with its default labels and settings.
  */
 import { own } from '../model/json.js';
 import { nameOf } from '../model/keys.js';
@@ -27,9 +27,9 @@ export interface PodRuling extends Ruling {
 
 interface Operator {
   readonly name: string;
-  /** By the labels that the budget selects, and the kinds of its owners. Not every operator sets an owner. */
+  /** Recognises the operator's budget by the labels that it selects or by its owners' kinds. Not all have an owner. */
   keeps(selected: StringMap, owners: readonly string[]): boolean;
-  /** With every pod Ready. `hasReplica`: the workload has more than one pod. */
+  /** What the operator does when every pod is Ready. `hasReplica` is true if the workload has more than one pod. */
   atFullHealth(hasReplica: boolean): Ruling;
   inDrain(pod: Pod, budget: Budget, cluster: Cluster): PodRuling | undefined;
 }
@@ -96,7 +96,8 @@ const OPERATORS: readonly Operator[] = [
     keeps: isKafka,
     atFullHealth: () => ROLLS_POD,
     inDrain(pod, budget, cluster) {
-      // The operator rolls no broker while that would leave a partition short, so a missing one is the real cause.
+      // Strimzi restarts no broker while that would leave a partition short of replicas. If a broker is already down,
+      // that broker is the cause to report.
       if (budget.stuck.size > 0) return undefined;
       return hasDrainCleaner(pod, cluster)
         ? lifts('rolls the pod when its Drain Cleaner asks')
@@ -131,7 +132,7 @@ const OPERATORS: readonly Operator[] = [
     atFullHealth: () => blocks('allows no eviction with so few pods', 'raise their count in the CephCluster'),
     inDrain(pod, budget) {
       if (own(pod.traits.labels, 'app') !== 'rook-ceph-osd') return undefined;
-      // A failure domain may be wider than a node. It is never narrower, unless each OSD is one.
+      // Rook frees one failure domain at a time. That is normally a node or more, so a node's OSDs are in the same one.
       return [...budget.stuck].every(({ node, movesFrom }) => (node ?? movesFrom) === pod.node)
         ? lifts("frees the other OSDs of the node's failure domain once the first is down")
         : blocks(
@@ -173,13 +174,16 @@ function knownOperatorOf(budget: KubeObject): Operator | undefined {
   return OPERATORS.find((operator) => operator.keeps(selected, owners));
 }
 
-/** Who keeps a budget that is not Chaperone's: its owner, or an operator of the table. */
+/** Names who manages a budget that is not Chaperone's: its owner, or else an operator in `OPERATORS`. */
 export function keeperOf(budget: KubeObject): string | undefined {
   const [owner] = budget.metadata.ownerReferences ?? [];
   return owner ? nameOf(owner) : knownOperatorOf(budget)?.name;
 }
 
-/** A CloudNativePG instance comes back as a replica, so the replicas' budget selects it although not every pod has that role. */
+/**
+ * An evicted CloudNativePG instance comes back as a replica. The replicas' budget therefore selects every replacement,
+ * although it does not select the primary.
+ */
 export function selectsReturningPods(budget: KubeObject): boolean {
   return cloudNativePgRole(selectedBy(budget)) === 'replica';
 }
@@ -188,7 +192,9 @@ function keptBy<Kind extends Ruling>({ name }: Operator, ruling: Kind): Kind {
   return { ...ruling, why: `is kept by ${name}, which ${ruling.why}` };
 }
 
-/** `isOnRole`: the budget selects some of a workload's pods, by a label that a new pod lacks. */
+/**
+ * `isOnRole` is true if the budget selects some of a workload's pods by a label that a new pod lacks, such as `role`.
+ */
 function unknownOperatorRuling(budget: KubeObject, isOnRole: boolean): Ruling | undefined {
   const keeper = keeperOf(budget);
   if (keeper !== undefined) return notKnown(`is kept by ${keeper}, whose operator may lift it`);
@@ -208,7 +214,10 @@ export function rulingAtFullHealth(budget: KubeObject, shares: readonly Share[])
   );
 }
 
-/** Asked when nothing else gets the pod past its budget. Undefined if no operator keeps that, or the cause lies elsewhere. */
+/**
+ * What the budget's operator does for a pod whose eviction is otherwise refused for good. Undefined if no operator
+ * manages the budget, or if the refusal has another cause, such as a pod that is down.
+ */
 export function operatorRuling(pod: Pod, budget: Budget, cluster: Cluster): PodRuling | undefined {
   if (budget.isCompanion || pod.state !== 'Ready') return undefined;
   const operator = knownOperatorOf(budget.object);
@@ -219,7 +228,7 @@ export function operatorRuling(pod: Pod, budget: Budget, cluster: Cluster): PodR
   if (budget.stuck.size > 0) return undefined;
   const isOnRole = budget.shares().some((share) => share.isOnRole);
   const ruling = unknownOperatorRuling(budget.object, isOnRole);
-  // The role is taken to move on, so that an upgrade meets the budget again on the next node.
+  // The role is assumed to move to another pod, so an upgrade meets the same budget again on that pod's node.
   const successor = isOnRole ? switchOver(replicasBeside(pod, budget), cluster).successor : undefined;
   return ruling && { ...ruling, successor };
 }

@@ -8,9 +8,9 @@ import type { Starts } from './starter.js';
 /** Why a pod's eviction is refused for good. */
 export interface Stop {
   readonly reason: Refusal;
-  /** Of the pod's first budget, at the end. */
+  /** The status of the pod's first budget at the end of the rehearsal. */
   readonly status: BudgetStatus;
-  /** A pod that the budget lacks: one that has gone and is not replaced, or else one that is not getting Ready. */
+  /** The pod that the budget is waiting for: one that was evicted and not replaced, or else one that is stuck. */
   readonly lacks: { readonly pod: Pod; readonly why: string; readonly hasGone: boolean } | undefined;
 }
 
@@ -25,9 +25,9 @@ export interface Outcome extends Starts {
   /** Why a surge that a policy gives is skipped. */
   readonly hopeless: Map<Pod, string>;
   readonly rulings: Map<Pod, Ruling & { readonly budget: Budget }>;
-  /** The pods whose budgets keep the platform's drainer from starting. */
+  /** The pods whose budgets make the platform refuse to start the drain at all. */
   readonly refusedByDrainer: Map<Pod, Budget>;
-  /** Why the drainer deletes a pod with no eviction. */
+  /** The pods that the drainer deletes without the Eviction API, each with the reason. */
   readonly notEvicted: Map<Pod, string>;
   /** The pods that a budget holds until the drainer's deadline, which is the value. */
   readonly overdue: Map<Pod, string>;

@@ -17,7 +17,7 @@ export const NODE_POOL = 'NodePool.karpenter.sh';
 export const NODE_CLAIM = 'NodeClaim.karpenter.sh';
 export const KARPENTER_TAINT: Taint = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
 
-/** Karpenter comes first, because it also runs the nodes of the other three. */
+/** Karpenter comes first, because it also runs on EKS, GKE and AKS, and its nodes may have their labels too. */
 const PLATFORM_LABELS: readonly (readonly [Platform, string])[] = [
   ['karpenter', NODE_POOL_LABEL],
   ['eks', 'eks.amazonaws.com/nodegroup'],
@@ -39,9 +39,9 @@ export interface Drainer {
   readonly deadline?: string | undefined;
   /** A disruption budget of the NodePool lets Karpenter replace no node, at any time. */
   readonly isPaused?: boolean;
-  /** Whether it does not even start, on account of this budget on one of the node's pods. */
+  /** Whether the drainer refuses to start on the node at all, because this budget selects this pod. */
   refuses(pod: Pod, budget: Budget): boolean;
-  /** Why it deletes this pod and never evicts it, so that no budget or surge is asked. */
+  /** Why the drainer deletes this pod without the Eviction API, which bypasses budgets and surges. */
   whyNotEvicted(pod: Pod): string | undefined;
 }
 
@@ -75,7 +75,7 @@ function karpenterOn(node: Node, cluster: Cluster): Drainer {
     hasStarted,
     deadline,
     isPaused: !hasStarted && allowsNoDrift(pool),
-    // It looks again every few seconds, so a budget that only waits for a pod to start does not keep it away.
+    // Karpenter checks again every few seconds, so a budget that is only waiting for a pod to start does not stop it.
     refuses: (pod, budget) =>
       !hasStarted &&
       deadline === undefined &&
@@ -123,7 +123,10 @@ function nodeClaimOf({ name }: Node, cluster: Cluster): KubeObject | undefined {
   return byNode.get(name);
 }
 
-/** An upgrade is a drift. A budget with a schedule holds only for a time. */
+/**
+ * Whether a disruption budget of the NodePool always forbids replacing drifted nodes, which is how Karpenter upgrades.
+ * A budget with a schedule applies only part of the time, so it does not count.
+ */
 function allowsNoDrift(pool: KubeObject | undefined): boolean {
   const budgets = valueAt(pool, ['spec', 'disruption', 'budgets']);
   return (Array.isArray(budgets) ? budgets : []).some((budget) => {

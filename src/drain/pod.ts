@@ -1,4 +1,4 @@
-/** The little that a drain depends on in a pod. A large cluster's pods would not fit in memory whole. */
+/** The few fields of a pod that a drain depends on. The full pods of a large cluster would not fit in memory. */
 import type { V1Pod, V1Volume } from '@kubernetes/client-node';
 import { parseGoDuration } from '../model/duration.js';
 import { own } from '../model/json.js';
@@ -23,7 +23,7 @@ export interface PodFacts {
   readonly name: string;
   readonly node: string | undefined;
   readonly state: PodState;
-  /** In milliseconds since the epoch, by the node's clock. */
+  /** When the pod became Ready, in milliseconds since the epoch, by the node's clock. */
   readonly readySince: number | undefined;
   /** When a pod that is not Ready got its node, in milliseconds since the epoch. */
   readonly scheduledAt: number | undefined;
@@ -31,7 +31,7 @@ export interface PodFacts {
   readonly stuck: string | undefined;
   /** A container crashes, cannot be pulled, or runs without getting Ready, as a standby does. A replacement would too. */
   readonly isFailing: boolean;
-  /** It lacks only a node, so it starts if one has room. */
+  /** The pod is Pending only because no node has been found for it, so it starts once one has room. */
   readonly awaitsPlace: boolean;
   readonly note: Note | undefined;
   readonly traits: PodTraits;
@@ -56,13 +56,15 @@ export interface PodTraits {
   readonly constraints: Constraints;
 }
 
-/** Most pods start or stop well within this time. The docs name it. */
+/**
+ * Most pods start or stop well within this time, so one that takes longer counts as stuck. The docs give this number.
+ */
 export const PATIENCE_SECONDS = 300;
 const FAILING = /BackOff$|^Err|Error$|^InvalidImageName$/;
 export const NOT_STORAGE = ['projected', 'configMap', 'secret', 'downwardAPI', 'emptyDir'] as const;
 export const SAFE_TO_EVICT_ANNOTATION = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
 
-/** `share` may return an equal value in place of the one that it is given. */
+/** To save memory, `share` may swap a value for an equal one that it has seen before. */
 export function podFacts(pod: KubeObject, now: number, share = <T>(value: T): T => value): PodFacts {
   const { namespace = '', name = '', labels, annotations } = pod.metadata;
   const { spec = {} } = typed<V1Pod>(pod);
@@ -106,7 +108,7 @@ export function isLive({ state }: Pick<PodFacts, 'state'>): boolean {
 
 function doNotDisruptOf(pod: KubeObject, note: Note | undefined, now: number): string | undefined {
   const value = own(pod.metadata.annotations, DO_NOT_DISRUPT_ANNOTATION);
-  // A surge that is under way takes its own annotation off again.
+  // If a running surge added the annotation, the surge will remove it again, so it does not block the drain.
   if (value === undefined || (hasOurDoNotDisrupt(pod) && isUnderWay(note, now))) return undefined;
   if (value === 'true') return value;
   const started = Date.parse(typed<V1Pod>(pod).status?.startTime ?? '') || now;

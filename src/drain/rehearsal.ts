@@ -88,7 +88,7 @@ class Drain {
   private takeNoteOf(pod: Pod, drainer: Drainer | undefined): void {
     const { note, workload } = pod;
     const { now } = this.cluster.facts;
-    // What a budget makes of a replacement and of full health is judged by the pods, so those are noted before any goes.
+    // `asGroup` and `shares` cache the pods that they find, so they are called now, before any pod is evicted.
     workload?.asGroup();
     if (note && workload && !isUnderWay(note, now) && !deservesNewSurge(note, [...workload.pods], true, now))
       this.timedOut.add(pod);
@@ -105,8 +105,9 @@ class Drain {
   }
 
   /**
-   * The worst order: pods that the budget does not get back use it up first, and those that are not Ready ask last. A pod
-   * that would be held asks before the rest, since a budget that they have drawn on may make its surge unnecessary.
+   * Ranks pods in the worst order of eviction. First come pods whose replacement would not refill the budget, since
+   * they use it up for good. Next come pods that would be held for a surge, since after other evictions they might not
+   * need one. Then come the other Ready pods, and last those that are not Ready.
    */
   private rankOf(pod: Pod): number {
     const { workload, budgets } = pod;
@@ -202,7 +203,9 @@ class Drain {
     return pods;
   }
 
-  /** What a drain does when no eviction passes and no pod is starting. Returns whether any of it helps. */
+  /**
+   * Called when no eviction passes and no pod is starting. Tries each way out in turn, and returns whether one worked.
+   */
   private breakDeadlock(): boolean {
     return this.retryWaitingPods() || this.askOperators() || this.timeOut() || this.reachDeadline();
   }
@@ -214,7 +217,9 @@ class Drain {
     );
   }
 
-  /** An operator frees one pod at a time. One that is not known is assumed to, so that the rest can be judged. */
+  /**
+   * Lets an operator free one pod. An unknown operator is assumed to do so, so that the rest of the drain is judged.
+   */
   private askOperators(): boolean {
     for (const pod of this.left) {
       const [budget, second] = budgetsOf(pod);
@@ -254,7 +259,10 @@ class Drain {
     return held.length > 0;
   }
 
-  /** Workloads that share a budget compete for it, and any of them may be the one whose pods all go first. */
+  /**
+   * Notes the workloads whose Ready pods could all be evicted at once. When workloads share a budget, any of them may
+   * be the one that uses it up, so each is tested as if its evictions came first.
+   */
   private noteWhatCanGoTogether(): void {
     const leaving = new Map<Workload, Pod[]>();
     for (const pod of this.left) if (pod.workload && pod.state === 'Ready') addTo(leaving, pod.workload, pod);

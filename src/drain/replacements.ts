@@ -8,7 +8,7 @@ import { selectsReturningPods } from './operators.js';
 import { isLive, type PodTraits } from './pod.js';
 import { isReleased, TEMPLATE_HASH_LABEL } from './workload.js';
 
-/** A mistyped `replicas` must not fill the memory. No budget turns on more missing pods than this. */
+/** Caps the pods that are modelled for one workload, so that a mistyped `replicas` cannot fill the memory. */
 const MAX_MISSING_PODS = 1000;
 
 /** Why no pod will be created in this one's place. Undefined if one will. */
@@ -18,7 +18,7 @@ export function whyNoReplacement({ workload, traits }: Pod): string | undefined 
   return isReleased(traits.controller, traits.labels) ? 'a surge has replaced it already' : undefined;
 }
 
-/** A Pending pod like this one. It is under the budgets that would select a new pod. */
+/** The Pending pod that would replace this one. It keeps only the budgets that would select a new pod. */
 export function replacementOf(pod: Pod, workload: Workload): Pod {
   const { namespace, scale, isFailing, traits } = pod;
   const replaces = pod.replaces ?? pod;
@@ -43,7 +43,10 @@ export function replacementOf(pod: Pod, workload: Workload): Pod {
 
 const releasedTraits = new WeakMap<PodTraits, PodTraits>();
 
-/** What a surge changes in the old pod. Only the order of the notes and their `available` matter to the model. */
+/**
+ * The old pod's note and traits once a surge has released it. The model reads only the note's times and `available`, so
+ * the other fields are left empty.
+ */
 export function asReleased({ traits, note }: Pod, available: number, now: number): Pick<Pod, 'note' | 'traits'> {
   const [since, until] = [new Date(now).toISOString(), new Date(now + MAX_SURGE_MS).toISOString()];
   const started: Note = { uid: '', by: '', since, until, available, replicaSet: { name: '', uid: '' } };
@@ -80,7 +83,7 @@ export function stuckPredecessorOf({ name, workload, isForeseen }: Pod): Pod | u
   return [...workload.stuck].find((other) => ordinalOf(other.name) < ordinalOf(name));
 }
 
-/** A missing pod has no name yet, and is taken to be the last. */
+/** The ordinal in the name of a StatefulSet's pod. A pod that does not exist yet has no such name, and sorts last. */
 export function ordinalOf(name: string): number {
   return Number(/^\S+-(\d+)$/.exec(name)?.[1] ?? Infinity);
 }

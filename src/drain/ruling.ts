@@ -3,7 +3,7 @@ export interface Ruling {
   readonly state: 'lifts' | 'blocks' | 'unknown';
   /** What the operator does, or why it cannot. */
   readonly why: string;
-  /** Always words, since the operator would put back any change to its budget. */
+  /** Advice in words and never a command, since the operator would revert any change to its budget. */
   readonly fix: string;
 }
 

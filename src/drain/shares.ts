@@ -16,13 +16,13 @@ export interface PodGroup {
   readonly pods: readonly (StringMap | undefined)[];
 }
 
-/** One group's part in a budget. */
+/** What a budget selects of one `PodGroup`. */
 export interface Share extends Pick<Selected, 'pods' | 'replicas' | 'failure'> {
   /** The budget selects all of a workload whose replicas Kubernetes can count. */
   readonly isWhole: boolean;
   /** The budget selects some of a workload's pods and leaves out others. */
   readonly isPart: boolean;
-  /** It tells them apart by a label that a pod gets after it starts, such as `role: primary`. */
+  /** The budget picks those pods by a label that a pod gets after it starts, such as `role: primary`. */
   readonly isOnRole?: boolean;
 }
 
@@ -37,7 +37,8 @@ function namesPods(budget: KubeObject): boolean {
 export function selectsEveryPod(budget: KubeObject, { scale, newPodLabels, pods }: PodGroup): boolean {
   if (scale === undefined) return false;
   const selectsLive = pods.every((labels) => covers(budget, labels));
-  // A rollout ends with the template's labels on every pod. Only a label that a pod gets later can then exclude it.
+  // After a rollout, every pod has the template's labels. A label that a pod gets later can exclude it only if the
+  // selector uses `NotIn` or `DoesNotExist`.
   if (newPodLabels !== undefined && covers(budget, newPodLabels)) {
     const requirements = requirementsOf(budgetSelectorOf(budget) ?? {});
     return selectsLive || requirements.every(({ operator }) => operator === 'In' || operator === 'Exists');
@@ -46,7 +47,10 @@ export function selectsEveryPod(budget: KubeObject, { scale, newPodLabels, pods 
   return selectsLive && pods.length >= (namesPods(budget) ? (scale.replicas ?? 1) : 1);
 }
 
-/** A label that only some pods have, such as `role: primary`, was added later. A replacement starts without it. */
+/**
+ * Whether the budget would select a pod's replacement. A label that only some pods have, such as `role: primary`, was
+ * added after they started, so a replacement lacks it.
+ */
 export function selectsReplacement(budget: KubeObject, group: PodGroup): boolean {
   return namesPods(budget) || selectsEveryPod(budget, group);
 }
@@ -54,7 +58,7 @@ export function selectsReplacement(budget: KubeObject, group: PodGroup): boolean
 export function shareOf(budget: KubeObject, group: PodGroup, hasEveryPod = selectsEveryPod(budget, group)): Share {
   const { kind, scale, newPodLabels } = group;
   const selected = group.pods.filter((labels) => covers(budget, labels)).length;
-  // A Job's pods finish, so no budget can count on them. Kubernetes fails on them until they are deleted.
+  // A Job's pods finish, so none counts at full health. A Job has no scale, so its `failure` is still passed on.
   const pods = kind === 'Job' ? 0 : hasEveryPod ? (scale?.replicas ?? selected) : selected;
   const isPart = scale !== undefined && kind !== 'Job' && !hasEveryPod;
   const isScaled = scale !== undefined && scale.failure === undefined;
@@ -68,7 +72,7 @@ export function shareOf(budget: KubeObject, group: PodGroup, hasEveryPod = selec
   };
 }
 
-/** Stands for pods that the disruption controller has failed on, when it is not known which they are. */
+/** A share that records the disruption controller's sync failure, for when it is not known which pods cause it. */
 export function failedShare(failure: string): Share {
   return { pods: 0, replicas: 0, failure, isWhole: false, isPart: false };
 }

@@ -4,9 +4,11 @@ import { isMap, own, parseJson, valueAt } from '../model/json.js';
 import { GROUP } from '../model/names.js';
 import { typed, type KubeObject, type Raw } from '../model/objects.js';
 
-/** On a workload: the length, in place of the policy's. */
+/** On a workload: the length of the delay, which overrides the policy's. */
 export const SHUTDOWN_DELAY_ANNOTATION = `${GROUP}/shutdown-delay`;
-/** On a pod: its `DelayRecord`, as JSON. The caches hold no pod's spec, so this is how they know of the delay. */
+/**
+ * On a pod: its `DelayRecord`, as JSON. The caches drop pods' specs, so this is the only trace of the delay in them.
+ */
 export const SHUTDOWN_DELAYED_ANNOTATION = `${GROUP}/shutdown-delayed`;
 
 export const DEFAULT_GRACE_SECONDS = 30;
@@ -15,9 +17,9 @@ export interface DelayRecord {
   readonly by: string;
   /** Zero if the delay had to be taken off again. */
   readonly seconds: number;
-  /** The grace period that the pod was left with. */
+  /** The pod's grace period after admission. */
   readonly gracePeriodSeconds: number;
-  /** Those that got the sleep. The others had a `preStop` of their own. */
+  /** The containers that got the sleep. The others had a `preStop` of their own. */
   readonly containers: readonly string[];
 }
 
@@ -57,8 +59,8 @@ export function hasPreStopEverywhere(spec: Raw<V1PodSpec> | undefined): boolean 
 }
 
 /**
- * The seconds of delay that the pod has. It is undefined if each container has a `preStop` of its own, since such a pod
- * gets none and lacks none. Where only the pod's metadata was read, its record is taken at its word.
+ * The pod's shutdown delay in seconds. It is undefined if each container has a `preStop` of its own, since such a pod
+ * needs no delay. If only the pod's metadata was read, the annotation is trusted.
  */
 export function delayOfPod(pod: KubeObject): number | undefined {
   const record = delayRecordOf(pod);

@@ -18,12 +18,12 @@ export interface NoPlace {
   readonly mostly?: string | undefined;
 }
 
-/** What has become of pods since it was last taken. */
+/** What has happened to pods since the last call of `takeStarts`. */
 export interface Starts {
   readonly down: Set<Workload>;
   readonly neededNode: Set<Pod>;
   readonly notJudged: Map<Pod, string>;
-  /** They tolerate the cordon, and have started on a node that is being drained. */
+  /** Replacements that tolerate the cordon, and so have started on a node that is being drained. */
   readonly returned: Set<Pod>;
   /** The pods that were preempted. The value says whether a replacement takes the pod's place. */
   readonly preempted: Map<Pod, boolean>;
@@ -31,7 +31,7 @@ export interface Starts {
 
 /** How many of the latest nodes are looked at first. */
 const MAX_FRESH_NODES = 4;
-/** How far chance can move a node's score. It stands for the scores that are not imitated, and for ties. */
+/** How much chance can add to a node's score. It represents ties, and the scheduler's scores that are not modelled. */
 const NOISE = 0.3;
 
 export class Starter {
@@ -46,7 +46,7 @@ export class Starter {
   private placed: Pod[] = [];
   /** The replacements of pods that have been preempted. */
   private readonly displaced: Pod[] = [];
-  /** The next pod of the same template need not be tried, since nothing has changed. */
+  /** The last pod that found no place. If the next pod has the same traits, it would fail too, and is not tried. */
   private lastFailure: { readonly traits: Pod['traits']; readonly place: NoPlace } | undefined;
 
   constructor(
@@ -57,7 +57,7 @@ export class Starter {
     this.preference = { fresh: this.fresh, cursor: 0, noise: () => NOISE * chance.next() };
   }
 
-  /** Ends a round. */
+  /** Returns what has happened in this round, and starts a new round. */
   takeStarts(): Starts {
     const { starts } = this;
     [this.starts, this.placed] = [noStarts(), []];
@@ -86,7 +86,7 @@ export class Starter {
     return replacement;
   }
 
-  /** Lets each of these pods go as far as it can. Returns whether that changed anything. */
+  /** Removes the terminating pods, and schedules and starts the others. Returns whether anything changed. */
   start(pods: Iterable<Pod>): boolean {
     let hasChanged = false;
     this.lastFailure = undefined;
@@ -96,8 +96,8 @@ export class Starter {
   }
 
   /**
-   * Pods that are on their way out go first, and a StatefulSet's pods go by number. Otherwise the order is by chance, since
-   * each replacement appears when its eviction happens to pass. Without chance it is the worst for packing: the largest last.
+   * Terminating pods come first, and an ordered StatefulSet's pods go by ordinal. Otherwise the order is random, as in
+   * a real drain. Runs 0 and 1 use the worst order for packing instead, with the largest cpu requests last.
    */
   private inOrder(pods: readonly Pod[]): Pod[] {
     const size = ({ traits }: Pod): number => (this.chance.run > 1 ? 0 : (traits.constraints.requests.cpu ?? 0));
@@ -195,14 +195,14 @@ export class Starter {
       : { cause: 'fits nowhere', why: `fits no node (${text})`, mostly };
   }
 
-  /** Whether the pod would have had a node, had it come before this round's pods of other workloads. */
+  /** Whether the pod would have found a node if it had been scheduled before this round's pods of other workloads. */
   private wouldFitFirst(pod: Pod): boolean {
     const { cluster } = this;
     const { scheduler } = cluster;
     const rivals = this.placed.filter((other) => other.workload !== pod.workload && cluster.has(other));
     const byNode = new Map(this.placed.map((other) => [cluster.nodeOf(other), [] as Pod[]]));
     for (const other of rivals) byNode.get(cluster.nodeOf(other))?.push(other);
-    // Taking pods away and putting them back is costly, and most often no node would have the room even so.
+    // Removing pods and restoring them is costly, so first check that some node would have enough resources at all.
     const roomy = [...byNode].flatMap(([node, pods]) =>
       node && scheduler.hasRoomWithout(pod, node, pods) ? node : [],
     );

@@ -36,7 +36,7 @@ export function whyStrategyForbidsTwo(deployment: KubeObject): string | undefine
   return allowsNoMore ? 'its maxSurge is 0, so no extra pod may run' : undefined;
 }
 
-/** `claim` is the one that the volume names, if it names one that exists. */
+/** `claim` is the PersistentVolumeClaim that the volume refers to, if there is one. */
 export function whyVolumeForbidsTwo(volume: Raw<V1Volume>, claim: KubeObject | undefined): string | undefined {
   const disk = EXCLUSIVE_DISKS.find((source) => volume[source]);
   if (disk !== undefined) return `its volume ${volume.name} is a ${disk} disk, which one node at a time can mount`;
@@ -52,10 +52,13 @@ export function isLeaving({ note, traits }: PodFacts): boolean {
   return note !== undefined || isReleased(traits.controller, traits.labels);
 }
 
-/** If this many other nodes are being emptied, the rest are not looked at. A needless surge ends at once. */
+/** Limits how many nodes are read for one eviction. At worst this starts a needless surge, which ends at once. */
 const MAX_NODES_ASKED = 5;
 
-/** The other pods of which one must be on a node that is not being emptied, for an eviction to need no surge. */
+/**
+ * The workload's other Ready pods, one for each node. If any of them is on a node that is not being drained, the
+ * workload stays up without a surge.
+ */
 export function podsThatMayStay<Pod extends PodFacts>(name: string, pods: Iterable<Pod>): Pod[] {
   const byNode = new Map<string | undefined, Pod>();
   for (const other of pods) {
@@ -68,15 +71,16 @@ export function podsThatMayStay<Pod extends PodFacts>(name: string, pods: Iterab
 /** Drainers retry within seconds. An eviction that comes this long after a timeout therefore belongs to a new drain. */
 const SAME_DRAIN_MS = 120_000;
 
-/** Whether a pod whose surge has timed out gets another. The drain that waited in vain must not be held again. */
+/** Whether a pod whose surge has timed out gets another. The drain that already waited must not be held again. */
 export function deservesNewSurge(note: Note, pods: readonly PodFacts[], isEmptied: boolean, now: number): boolean {
   const timedOutAt = Date.parse(note.until);
   const replacements = pods.filter(({ state }) => state === 'Pending' || state === 'NotReady');
-  // Room has been made since. A condition's time is in whole seconds.
+  // A replacement got a node after the timeout, so there is room now. Condition times are cut to whole seconds.
   if (replacements.some(({ scheduledAt = 0 }) => scheduledAt + 1000 > timedOutAt)) return true;
-  // This one has had all the time that a surge gives.
+  // A replacement has been running and is still not Ready, so waiting for it again would not help.
   if (replacements.some(({ state }) => state === 'NotReady')) return false;
-  // The descheduler and VPA come back only minutes later, and would otherwise never get their eviction.
+  // The descheduler and VPA, which drain no node, retry only after minutes. With the short limit, each of their retries
+  // would start a new surge, and the eviction would never pass.
   return Math.abs(now - timedOutAt) >= (isEmptied ? SAME_DRAIN_MS : MAX_OVERTIME_MS);
 }
 
@@ -92,14 +96,14 @@ export interface Replacing {
 }
 
 /**
- * The time from which the pod can go and leave enough others available, or Infinity until more pods are Ready. Pods
- * that wait for their own replacements go in the order of their requests, so the later ones count as staying.
+ * The time from which the pod can be evicted and leave enough others available, or Infinity if too few are Ready. Pods
+ * that wait for their own replacements go in the order of their requests, so later ones count as available.
  */
 export function replacedAt({ name, note, pods, more = 0, replicas, minReadySeconds }: Replacing, now: number): number {
   const goesLater = (other: PodFacts): boolean =>
     isUnderWay(other.note, now) &&
     (compareText(other.note?.since ?? '', note.since) || compareText(other.name, name)) > 0;
-  // The time of Ready comes from the node's clock, so it is not compared with ours unless it has to be.
+  // `readySince` comes from the node's clock, which may differ from ours, so it is used only with `minReadySeconds`.
   const times = [...pods]
     .filter((other) => other.state === 'Ready' && other.name !== name && (!isLeaving(other) || goesLater(other)))
     .map(({ readySince = 0 }) => (minReadySeconds === 0 ? 0 : readySince + minReadySeconds * 1000));

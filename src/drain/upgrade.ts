@@ -33,7 +33,7 @@ const DEFAULT_PACE: Readonly<Record<Platform, Required<Pace>>> = {
 export function upgradePool(nodes: readonly Node[], platform: Platform, pace: Pace, steps: Steps): void {
   const defaults = DEFAULT_PACE[platform];
   const surge = podsIn(pace.maxSurge ?? defaults.maxSurge ?? 0, nodes.length);
-  // With no platform, someone who asks for spare nodes means those to take the place of a missing one.
+  // With no platform, a user who sets `maxSurge` wants spare nodes instead of missing ones, so none is unavailable.
   const usual = platform === 'none' && surge > 0 ? 0 : defaults.maxUnavailable;
   const unavailable = podsIn(pace.maxUnavailable ?? usual ?? 0, nodes.length);
   const atOnce = Math.max(1, surge + unavailable);
@@ -47,14 +47,17 @@ export function upgradePool(nodes: readonly Node[], platform: Platform, pace: Pa
         const comesBack = index >= surge;
         if (comesBack && platform === 'none') steps.uncordon(node);
         else steps.remove(node);
-        // Karpenter adds only the nodes that pods need, as an autoscaler does.
+        // GKE recreates the node. Karpenter does not: it adds nodes only when pods need them.
         if (comesBack && platform === 'gke') steps.add(node);
       }
     }
   }
 }
 
-/** EKS adds at least a node in each zone, cordons every old node, and replaces each that it removes but for the last. */
+/**
+ * EKS first adds at least one new node in each zone, and cordons every old node. It then replaces each node that it
+ * removes, except those whose replacement it added at the start.
+ */
 function upgradeEks(nodes: readonly Node[], surge: number, atOnce: number, steps: Steps): void {
   const ahead = new Set(byZone(nodes).flatMap((zone) => zone.slice(-1)));
   for (const node of nodes.toReversed()) if (ahead.size < Math.max(surge, atOnce)) ahead.add(node);
@@ -69,7 +72,10 @@ function upgradeEks(nodes: readonly Node[], surge: number, atOnce: number, steps
   }
 }
 
-/** AKS reimages each drained node, which is then the spare for the next. Its first spare may be in the wrong zone. */
+/**
+ * AKS adds spare nodes, then drains and reimages each old node, which takes the pods of the next. A spare may be in
+ * another zone than the first node drained, so that worst case is assumed.
+ */
 function upgradeAks(nodes: readonly Node[], surge: number, atOnce: number, steps: Steps): void {
   const elsewhere = byZone(nodes).slice(1).flat();
   const spares = [...elsewhere, ...nodes].slice(0, surge).map((node) => steps.add(node));

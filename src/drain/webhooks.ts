@@ -52,7 +52,9 @@ export function selectsNamespacesForEvictions(configuration: KubeObject): boolea
 
 const known = new WeakMap<Cluster, { all: Webhook[]; byNamespace: Map<string, string[]> }>();
 
-/** By name. A webhook's match conditions are not evaluated, so it counts as asked whatever they say. */
+/**
+ * The names of the webhooks that would see the pod's eviction. `matchConditions` are not evaluated, and count as met.
+ */
 export function webhooksAskedAbout({ namespace }: Pod, cluster: Cluster): readonly string[] {
   const webhooks = known.get(cluster) ?? {
     all: cluster.facts.objects.flatMap(evictionWebhooksIn),
@@ -62,7 +64,7 @@ export function webhooksAskedAbout({ namespace }: Pod, cluster: Cluster): readon
   return memoized(webhooks.byNamespace, namespace, () => {
     const found = cluster.get({ kind: 'Namespace', name: namespace });
     const labels = { 'kubernetes.io/metadata.name': namespace, ...found?.metadata.labels };
-    // Without the Namespace, its labels may be any.
+    // If the Namespace was not read, its labels are unknown, so every selector is assumed to match.
     const asked = webhooks.all.filter(({ namespaceSelector }) => !found || selects(namespaceSelector, labels));
     return [...new Set(asked.map(({ name }) => name))].sort();
   });

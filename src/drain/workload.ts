@@ -61,7 +61,7 @@ function scaleOf(reference: OwnerReference, owner: Owner, kinds: Kinds): Scale {
   return owner.state === 'found' ? { replicas: declaredReplicas(owner.object, kinds) } : {};
 }
 
-/** False when that is not known. */
+/** Whether the kind is known to have no scale subresource. False for a kind whose definition is unknown. */
 export function lacksScale(kind: KindId, info: KindInfo | undefined): boolean {
   if (builtInResource(kind) !== undefined) return !BUILT_IN_SCALABLE.includes(kind);
   return info?.definition !== undefined && info.definition.scale === undefined;

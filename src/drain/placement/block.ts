@@ -1,15 +1,15 @@
 import type { Node } from '../members.js';
 
-/** As many as a bit mask has bits. */
+/** A block's nodes are tracked in bit masks, and JavaScript's bit operators work on 32 bits. */
 export const BLOCK_SIZE = 32;
 
 /**
- * Some neighbouring nodes, and the best that any of them offers. In a full cluster, or one whose old nodes are all
- * cordoned, most nodes are of no use to a pod, and a search passes over a whole block at once.
+ * A group of consecutive nodes, with the most free room and the lowest pod priority found among them. In a cluster that
+ * is full or mostly cordoned, few nodes can take a pod, and a search can then skip a whole block at once.
  */
 export class Block {
   readonly nodes: Node[] = [];
-  /** A bit for each node that has not gone, and one for each that is not closed either. */
+  /** Bit masks over `nodes`. `present` marks those that still exist, and `open` those that also take new pods. */
   present = 0;
   open = 0;
   private mostFree: number[] | undefined;

@@ -1,4 +1,7 @@
-/** The nodes that a pod's tolerations and node affinity allow. Those never change, and most workloads share them. */
+/**
+ * The nodes that a pod's tolerations and node affinity allow. The answer for a node never changes, and most workloads
+ * have the same constraints, so it is cached.
+ */
 import { memoized } from '../../model/multimap.js';
 import type { Constraints } from '../constraints.js';
 import type { Node } from '../members.js';
@@ -11,7 +14,7 @@ interface Allowed {
   readonly nodes: Node[];
   /** The same nodes, as a bit mask for each block. */
   readonly masks: number[];
-  /** How many of all the nodes have been tested. */
+  /** How many nodes of `Candidates.all` have been tested so far. */
   tested: number;
 }
 
@@ -21,11 +24,11 @@ export function whyNeverAllowed(constraints: Constraints, node: Node): string | 
 }
 
 export class Candidates {
-  /** Every node that there has been, in the order in which they came. One that has gone keeps its place. */
+  /** Every node in the order in which it was added. A removed node stays in the list, so that indexes do not shift. */
   readonly all: Node[] = [];
   private readonly blocks: Block[] = [];
   private readonly places = new Map<Node, number>();
-  /** Every taint that has closed a node. There are only those of a cordon and of each drainer. */
+  /** Every taint that has closed a node. The list is short: the cordon's taint, and one for each kind of drainer. */
   private readonly closingTaints: Taint[] = [];
   private readonly byKey = new Map<string, Allowed>();
   private readonly byConstraints = new Map<Constraints, Allowed>();
@@ -35,8 +38,8 @@ export class Candidates {
   }
 
   /**
-   * Goes once round the candidates that are still there, from the place `start` in `all`. It leaves out the blocks
-   * that `mayHelp` turns down, and closed nodes unless the pod might tolerate that.
+   * Yields the nodes that the constraints allow, starting at the index `start` of `all` and wrapping around. It skips
+   * removed nodes, blocks for which `mayHelp` is false, and closed nodes unless the pod tolerates a closing taint.
    */
   *search(constraints: Constraints, start: number, mayHelp: (block: Block) => boolean): Generator<Node> {
     const { blocks } = this;
@@ -47,7 +50,7 @@ export class Candidates {
       const index = (first + step) % blocks.length;
       const block = blocks[index];
       if (block === undefined) return;
-      // The first block comes twice: its nodes from `start` on, and at the end those before.
+      // The first block is visited twice: first for its nodes from `start` on, and last for those before `start`.
       const part = step === 0 ? fromStart : step === blocks.length ? ~fromStart : -1;
       const mask = part & (masks[index] ?? 0) & (takesClosed ? block.present : block.open);
       if (mask === 0 || !mayHelp(block)) continue;

@@ -7,10 +7,12 @@ export type NodeTest = (node: Node) => string | undefined;
 export interface Filter {
   /** Works out what the pod needs once, and not for each node. Undefined if every node passes. */
   testFor(pod: Pod): NodeTest | undefined;
-  /** Whether deleting these pods might get the pod past this filter on their node, which fails it. By default, no. */
+  /**
+   * For a node that fails this filter, whether deleting `victims` from it might let the pod pass. The default is no.
+   */
   mayYield?(pod: Pod, node: Node, victims: readonly Pod[]): boolean;
-  /** A pod that is not finished has come onto a node, with a `step` of 1, or has left it, with -1. */
+  /** Called with a `step` of 1 when an unfinished pod is added to a node, and with -1 when it is removed. */
   countPod?(pod: Pod, node: Node, step: number): void;
-  /** The same for a node. A node that changes leaves and comes again, and has no pods meanwhile. */
+  /** The same for a node. To change a node, the caller removes its pods, removes the node, and adds both again. */
   countNode?(node: Node, step: number): void;
 }

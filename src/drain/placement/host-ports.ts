@@ -1,4 +1,4 @@
-/** NodePorts. */
+/** The scheduler's NodePorts filter: two pods on one node cannot use the same host port. */
 import type { HostPort } from '../constraints.js';
 import type { Filter } from './filter.js';
 
@@ -9,7 +9,7 @@ function clash(a: HostPort, b: HostPort): boolean {
   return a.port === b.port && a.protocol === b.protocol && sharesAddress;
 }
 
-/** Few pods have host ports, so a node's pods are looked through when one does. */
+/** Few pods have host ports, so this filter keeps no counts and scans the node's pods instead. */
 export const HOST_PORTS: Filter = {
   testFor({ traits: { constraints } }) {
     if (constraints.hostPorts.length === 0) return undefined;

@@ -1,4 +1,4 @@
-/** NodeAffinity: a pod's `nodeSelector`, and its required node affinity. */
+/** The scheduler's NodeAffinity filter: a pod's `nodeSelector`, and its required node affinity. */
 import type { V1NodeSelector, V1NodeSelectorRequirement } from '@kubernetes/client-node';
 import { own } from '../../model/json.js';
 import type { Raw } from '../../model/objects.js';
@@ -10,7 +10,9 @@ export function hasNodeAffinityFor({ nodeSelector, nodeAffinity }: Constraints, 
   return selects({ matchLabels: nodeSelector }, node.labels) && (!nodeAffinity || selectsNode(nodeAffinity, node));
 }
 
-/** One of the terms must hold. A term with no requirement selects no node. Without a `name`, `matchFields` all hold. */
+/**
+ * A node matches if any term does, and an empty term matches none. If no `name` is given, `matchFields` are ignored.
+ */
 export function selectsNode(
   { nodeSelectorTerms = [] }: Raw<V1NodeSelector>,
   { name, labels }: Pick<Node, 'labels'> & { name?: string },

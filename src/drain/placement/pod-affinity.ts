@@ -1,4 +1,4 @@
-/** InterPodAffinity. Each term keeps a count of its pods in every domain, so no test looks at a pod. */
+/** The scheduler's InterPodAffinity filter. Each term counts its pods by topology domain, so a test scans no pods. */
 import { own } from '../../model/json.js';
 import { addCount, memoized } from '../../model/multimap.js';
 import type { StringMap } from '../../model/objects.js';
@@ -15,9 +15,9 @@ interface Counts {
   readonly topologyKey: string;
   /** A pod counts if it matches all of these. Required affinity counts only the pods that match every one of its terms. */
   readonly terms: readonly AffinityTerm[];
-  /** That of the pods which have the terms. */
+  /** The namespace of the pods that declare the terms. */
   readonly namespace: string;
-  /** By domain: the pods that match, and those that have this term as their anti-affinity. */
+  /** Counts by topology domain: the pods that match the terms, and the pods that declare them as anti-affinity. */
   readonly matching: Map<string, number>;
   readonly repelling: Map<string, number>;
 }
@@ -33,7 +33,7 @@ export class PodAffinity implements Filter {
   private readonly index: SelectorIndex<Counts>;
   private readonly involvements = new Map<PodTraits, Involvement>();
 
-  /** `pods` must show every term that a later pod will have. */
+  /** The terms are indexed once, here, so `pods` must include every term that a pod added later will have. */
   constructor(
     pods: readonly Labelled[],
     private readonly labelsOfNamespace: (name: string) => StringMap | undefined,
@@ -51,7 +51,7 @@ export class PodAffinity implements Filter {
     const { affinity, antiAffinity, matches } = this.involvementOf(pod);
     const repelledBy = matches.filter(({ repelling }) => repelling.size > 0);
     if (affinity.length + antiAffinity.length + repelledBy.length === 0) return undefined;
-    // The first pod of a group that wants to be together may start anywhere.
+    // If no pod matches the affinity yet but this pod itself does, the scheduler lets it start in any domain.
     const isFirst = affinity.every((each) => each.matching.size === 0 && matches.includes(each));
     return ({ labels }) => {
       const has = (counts: Map<string, number>, key: string): boolean => counts.has(own(labels, key) ?? NO_DOMAIN);
@@ -130,5 +130,5 @@ export class PodAffinity implements Filter {
 }
 
 const UNINVOLVED: Involvement = { affinity: [], antiAffinity: [], matches: [] };
-/** No label has a space in its value. */
+/** The domain of a node that lacks the topology key. It matches no real domain, since label values have no spaces. */
 const NO_DOMAIN = ' ';

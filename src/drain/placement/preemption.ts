@@ -1,4 +1,7 @@
-/** DefaultPreemption: a pod that fits nowhere may have pods of lower priority deleted, whatever their budgets say. */
+/**
+ * The scheduler's DefaultPreemption: for a pod that fits nowhere, it deletes pods of lower priority, even if their
+ * budgets allow no eviction.
+ */
 import type { Cluster } from '../cluster.js';
 import type { Node, Pod } from '../members.js';
 import { whyClosed } from './taints.js';
@@ -33,7 +36,10 @@ export function* preemptionsFor(pod: Pod, cluster: Cluster): Generator<Preemptio
   }
 }
 
-/** Like the scheduler, it prefers to spare budgets, then pods of high priority, then as many as it can. */
+/**
+ * Like the scheduler, prefers the node with the fewest budget violations, then the lowest priority among its victims,
+ * then the fewest victims.
+ */
 export function preemptionFor(pod: Pod, cluster: Cluster): Preemption | undefined {
   const choices: Preemption[] = [];
   for (const choice of preemptionsFor(pod, cluster)) if (choices.push(choice) === ENOUGH_CHOICES) break;

@@ -55,7 +55,7 @@ export class Quotas {
     }
   }
 
-  /** Why the pod, which is not counted yet, would not be created. */
+  /** Why a quota would refuse to create the pod. The pod must not have been passed to `countPod` yet. */
   whyExceeded(pod: PodFacts, when: 'now' | 'after surges' = 'now'): string | undefined {
     for (const { object, hard, used, leaving } of this.quotasOf(pod)) {
       const taken = (name: string): number => (used.get(name) ?? 0) - (when === 'now' ? 0 : (leaving.get(name) ?? 0));
@@ -66,7 +66,10 @@ export class Quotas {
     return undefined;
   }
 
-  /** A quota on cpu or memory refuses a pod that does not state its own. The old pod may be older than the quota. */
+  /**
+   * A quota on cpu or memory refuses a pod that sets no such request or limit. A running pod may predate the quota, so
+   * its replacement can be refused.
+   */
   whyUnstated(pod: Pod): string | undefined {
     const { unset } = pod.traits.constraints;
     for (const { object, hard } of this.quotasOf(pod)) {

@@ -1,4 +1,4 @@
-/** NodeResourcesFit. The count of pods is a resource like any other, and one that a node lacks is zero there. */
+/** The scheduler's NodeResourcesFit filter. `pods` is a resource like any other, and an unlisted resource is zero. */
 import { memoized } from '../../model/multimap.js';
 import type { Amounts } from '../constraints.js';
 import type { Node, Pod } from '../members.js';

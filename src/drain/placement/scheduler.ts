@@ -30,7 +30,7 @@ export interface Preference {
 /** The search stops once it has this many nodes that fit, or has one and has looked at `PATIENCE` nodes. */
 const ENOUGH_CHOICES = 8;
 const PATIENCE = 32;
-/** To say why a pod fits nowhere, every node is tested. Once that has cost this many tests in all, a sample is. */
+/** Explaining why a pod fits nowhere tests every node. After this many tests in total, only a sample is tested. */
 const EXACT_TESTS = 2_000_000;
 const SAMPLE_SIZE = 50;
 
@@ -64,7 +64,7 @@ export class Scheduler {
     for (const filter of this.filters) filter.countNode?.(node, step);
   }
 
-  /** For the pod's candidates, as the cluster is now. */
+  /** Returns a test for the cluster as it is now. It omits taints and node affinity, which `Candidates` has checked. */
   testFor(pod: Pod): NodeTest {
     const { tolerations } = pod.traits.constraints;
     const tests = this.filters.flatMap((filter) => filter.testFor(pod) ?? []);
@@ -88,7 +88,10 @@ export class Scheduler {
     return this.resources.mayYield(pod, node, others);
   }
 
-  /** A quick test, as the cluster is now, that is false only if the pod would not fit the node without these pods either. */
+  /**
+   * Returns a cheap test of whether deleting `victims` might make the pod fit a node. False is certain, but true still
+   * has to be confirmed.
+   */
   reliefFor(pod: Pod): (node: Node, victims: readonly Pod[]) => boolean {
     const tests = this.filters.map((filter) => ({ filter, test: filter.testFor(pod) }));
     return (node, victims) => tests.every(({ filter, test }) => !test?.(node) || filter.mayYield?.(pod, node, victims));
@@ -108,7 +111,7 @@ export class Scheduler {
     let [best, bestScore]: [Node | undefined, number] = [undefined, -Infinity];
     for (const node of found) {
       const base = this.resources.shareLeft(pod, node) + preference.noise();
-      // Counting siblings walks the node's pods, so it is skipped for a node that could not win even with none.
+      // Counting the workload's pods on a node is slow and adds at most 1, so it is skipped if the node cannot win.
       const score = base + 1 > bestScore ? base + 1 / (1 + siblingsOn(node, pod)) : base;
       if (score > bestScore) [best, bestScore] = [node, score];
     }

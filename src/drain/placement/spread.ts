@@ -1,4 +1,7 @@
-/** PodTopologySpread. By default a cordoned node is still a domain, so one that has been emptied holds the minimum at zero. */
+/**
+ * The scheduler's PodTopologySpread filter. By default it counts a cordoned node as a domain, so a drained node keeps
+ * the minimum at zero, and no other domain may have more than `maxSkew` pods.
+ */
 import { own } from '../../model/json.js';
 import { addCount, memoized } from '../../model/multimap.js';
 import { requirementsOf, selects } from '../../model/selector.js';
@@ -23,7 +26,7 @@ interface Counts {
   readonly constraint: HardSpread;
   readonly domains: Domains;
   readonly pods: Map<string, number>;
-  /** How many domains have each count of pods. There are far fewer counts than domains. */
+  /** How many domains have each number of pods. This gives the minimum without a loop over all the domains. */
   readonly levels: Map<number, number>;
 }
 
@@ -34,7 +37,9 @@ export class Spread implements Filter {
   private readonly matched = new Map<PodTraits, readonly Counts[]>();
   private readonly index: SelectorIndex<Counts>;
 
-  /** `pods` must show every constraint that a later pod will have. */
+  /**
+   * The constraints are indexed once, here, so `pods` must include every constraint that a pod added later will have.
+   */
   constructor(pods: readonly Labelled[]) {
     const entries = new Map<Counts, Selecting<Counts>>();
     for (const pod of pods) {

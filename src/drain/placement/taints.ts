@@ -1,8 +1,8 @@
-/** NodeUnschedulable and TaintToleration. */
+/** The scheduler's NodeUnschedulable and TaintToleration filters. */
 import type { Node } from '../members.js';
 import { CORDON_TAINT, tolerates, type Toleration } from '../node.js';
 
-/** The taints that the node keeps whether or not it is being drained. */
+/** Checks the node's own taints. `whyClosed` checks the taint that a drain adds. */
 export function whyTainted(node: Node, tolerations: readonly Toleration[]): string | undefined {
   const taint = node.taints.find((each) => !tolerates(tolerations, each));
   return taint && `with the untolerated taint ${taint.key}`;

@@ -1,4 +1,4 @@
-/** VolumeBinding and VolumeZone, for claims that are bound. */
+/** The scheduler's VolumeBinding and VolumeZone filters, for claims that are bound. */
 import type { V1PersistentVolume, V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import { own } from '../../model/json.js';
 import type { ObjectRef } from '../../model/keys.js';
@@ -44,7 +44,7 @@ function reaches(volume: KubeObject, node: Node): boolean {
   const required = typed<V1PersistentVolume>(volume).spec?.nodeAffinity?.required;
   // The scheduler compares a volume's node affinity with the node's labels alone, and so ignores its `matchFields`.
   if (required !== undefined && !selectsNode(required, { labels: node.labels })) return false;
-  // A node with no such label at all is in a cluster of one zone.
+  // The scheduler takes a node with no zone or region label to be in a single-zone cluster, and lets it pass.
   if (![...ZONE_LABELS.keys()].some((key) => own(node.labels, key) !== undefined)) return true;
   return [...ZONE_LABELS].every(([key, newer]) => {
     const zones = own(volume.metadata.labels, key)?.split('__');
