@@ -12,16 +12,17 @@ const LAYERS = {
   engine: ['model'],
   drain: ['model'],
   behaviours: ['model', 'engine', 'drain'],
+  'event-loop': [],
   parsing: ['model'],
   terminal: ['parsing'],
   metrics: ['model'],
-  kube: ['model', 'parsing'],
-  views: ['model', 'engine', 'kube'],
+  kube: ['model', 'event-loop', 'parsing'],
+  views: ['model', 'engine', 'event-loop', 'parsing', 'kube'],
   analysis: ['model', 'engine', 'drain', 'views'],
   files: ['model', 'engine', 'views', 'parsing', 'terminal'],
   tls: ['model', 'kube', 'files'],
-  admission: ['model', 'engine', 'views', 'metrics'],
-  reconciler: ['model', 'engine', 'kube', 'views', 'metrics'],
+  admission: ['model', 'engine', 'event-loop', 'parsing', 'views', 'metrics'],
+  reconciler: ['model', 'engine', 'event-loop', 'kube', 'views', 'metrics'],
 };
 
 /** The folders of `src/engine` that each one may import, besides what `engine` as a whole may. */

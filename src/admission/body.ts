@@ -1,8 +1,9 @@
 /** Reads a JSON body. It replaces `express.json()`, which is several times slower and has no limit on depth. */
 import type { IncomingMessage } from 'node:http';
+import { nextTurn } from '../event-loop/turns.js';
 import { parseJson } from '../model/json.js';
-import { createBatcher } from './batching.js';
-import { createTurns } from './turns.js';
+import { scanJson } from '../parsing/json-scan.js';
+import { countOf } from '../parsing/text.js';
 
 /** A review holds two objects of up to 3 MB each. */
 const MAX_BODY_BYTES = 7 * 1024 * 1024;
@@ -35,9 +36,6 @@ export class BodyReader {
   /** The bytes that each large body has sent. A length that is only declared holds no room. */
   private readonly held = new Map<IncomingMessage, number>();
   private bytesInFlight = 0;
-  private readonly nextBatch = createBatcher();
-  private readonly turnToParse = createTurns();
-  private readonly turnToDiscard = createTurns();
 
   /** Returns the parsed body, or throws a `BadRequest`. Either way, the caller must call `release` when it is done. */
   async readJson(request: IncomingMessage): Promise<unknown> {
@@ -45,13 +43,13 @@ export class BodyReader {
     if (!/^application\/json\s*(?:;|$)/i.test(type))
       throw new BadRequest(415, 'the Content-Type must be application/json');
     const chunks = await this.readChunks(request);
-    const isLarge = this.held.has(request);
-    await (isLarge ? this.turnToParse() : this.nextBatch());
+    await nextTurn(this.held.has(request) ? 'large-review' : 'small-review');
     const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks.splice(0));
     if (bytes.length === 0) throw new BadRequest(400, 'the body is empty');
     const text = bytes.toString();
     // Parsing megabytes of brackets is slow, so the depth is checked first. Most bodies have too few to need the scan.
-    if (countUpTo(MAX_DEPTH, text, '{') + countUpTo(MAX_DEPTH, text, '[') >= MAX_DEPTH && opensTooDeep(bytes))
+    const brackets = countOf('{', text, MAX_DEPTH) + countOf('[', text, MAX_DEPTH);
+    if (brackets >= MAX_DEPTH && scanJson(bytes, 0, MAX_DEPTH).depth > MAX_DEPTH)
       throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} levels deep`);
     const body = parseJson(text);
     if (body === undefined) throw new BadRequest(400, 'the body is not JSON');
@@ -103,32 +101,11 @@ export class BodyReader {
   discard(request: IncomingMessage): void {
     request.on('data', () => {
       request.pause();
-      void this.turnToDiscard().then(() => request.resume());
+      void nextTurn('refused-body').then(() => request.resume());
     });
   }
 }
 
 function tooLarge(): BadRequest {
   return new BadRequest(413, 'the body is larger than 7 MiB');
-}
-
-function countUpTo(limit: number, text: string, character: string): number {
-  let count = 0;
-  for (let at = text.indexOf(character); at >= 0 && count < limit; at = text.indexOf(character, at + 1)) count++;
-  return count;
-}
-
-const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');
-
-function opensTooDeep(bytes: Buffer): boolean {
-  let depth = 0;
-  for (let index = 0; index < bytes.length; index++) {
-    const byte = bytes[index];
-    if (byte === QUOTE) {
-      while (++index < bytes.length && bytes[index] !== QUOTE) if (bytes[index] === BACKSLASH) index++;
-    } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
-      if (++depth > MAX_DEPTH) return true;
-    } else if (byte === CLOSE_LIST || byte === CLOSE_MAP) depth--;
-  }
-  return false;
 }

@@ -2,8 +2,8 @@
  * A queue of keys, not of events. A key waits once however often it is added, has one worker at a time, and runs
  * once more if it is added while running. A key whose handler throws comes back, later each time.
  */
+import { nextSlice } from '../event-loop/turns.js';
 import { Fifo } from './fifo.js';
-import { SLICE_MS } from './time-slice.js';
 import { backoff } from './waiting.js';
 
 /**
@@ -106,18 +106,17 @@ export class WorkQueue {
   private scheduleDispatch(): void {
     if (this.dispatchScheduled || this.phase !== 'started') return;
     this.dispatchScheduled = true;
-    setImmediate(() => {
+    void nextSlice('queue').then((isOver) => {
       this.dispatchScheduled = false;
       if (this.phase !== 'started') return;
-      const until = performance.now() + SLICE_MS;
-      this.fill('urgent', this.options.workers, until);
-      this.fill('live', this.options.workers, until);
-      this.fill('backfill', this.busy.live > 0 ? 1 : this.options.workers, until);
+      this.fill('urgent', this.options.workers, isOver);
+      this.fill('live', this.options.workers, isOver);
+      this.fill('backfill', this.busy.live > 0 ? 1 : this.options.workers, isOver);
     });
   }
 
   /** Each lane starts at least one key in a round, so that none can starve another. */
-  private fill(lane: Lane, limit: number, until: number): void {
+  private fill(lane: Lane, limit: number, isOver: () => boolean): void {
     while (this.busy[lane] < limit) {
       const key = this.waiting[lane].shift();
       if (key === undefined) return;
@@ -125,7 +124,7 @@ export class WorkQueue {
       this.processing.add(key);
       const run: Promise<void> = this.process(key, lane).then(() => void this.runs.delete(run));
       this.runs.add(run);
-      if (performance.now() >= until) return this.scheduleDispatch();
+      if (isOver()) return this.scheduleDispatch();
     }
   }
 

@@ -6,8 +6,8 @@ import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { urlToHttpOptions } from 'node:url';
+import { nextTurn } from '../event-loop/turns.js';
 import { messageOf } from '../model/errors.js';
 import { parseJson } from '../model/json.js';
 import type { Connection } from './connection.js';
@@ -49,7 +49,6 @@ export class Transport {
   private readonly protocol: typeof http | typeof https;
   private readonly agent: http.Agent;
   private readonly closed = new AbortController();
-  private lastTurn: Promise<void> = Promise.resolve();
 
   constructor(private readonly connection: Connection) {
     this.url = new URL(connection.server);
@@ -79,7 +78,7 @@ export class Transport {
         chunks.push(chunk);
       }
       // Many large answers can end at once. Each is parsed in a turn of its own, so that reviews pass between them.
-      if (bytes > LARGE_ANSWER_BYTES) await (this.lastTurn = this.lastTurn.then(() => yieldToEventLoop()));
+      if (bytes > LARGE_ANSWER_BYTES) await nextTurn('large-answer');
       // Parsing sets off garbage collections, and chunks that were still held would move to V8's old heap.
       const answer = Buffer.concat(chunks.splice(0));
       return { body: this.parse(call, (call.prune?.(answer) ?? answer).toString()), bytes };

@@ -1,6 +1,6 @@
 /** The library deals in plain objects. Their places in files are kept beside them, for findings to name. */
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { isRecord } from '../commands/drain-check/saved.js';
+import { nextTurn } from '../event-loop/turns.js';
 import type { Located } from '../files/documents.js';
 import { decodeManifests, readManifests as read, type Manifest } from '../files/manifests.js';
 import { coverageOf, skippedFolders, type Coverage } from '../files/subfolders.js';
@@ -61,7 +61,7 @@ export async function* eachManifestOf(objects: readonly object[]): AsyncGenerato
   refuseOtherThanArray(objects);
   for (let first = 0; first < objects.length; first += BATCH) {
     yield* manifestsOf(objects.slice(first, first + BATCH), first);
-    await yieldToEventLoop();
+    await nextTurn('loop');
   }
 }
 

@@ -1,6 +1,8 @@
 /** From the text of a file to its documents: YAML between `---` lines, or JSON objects one after another. */
 
 import type { FieldPath } from '../model/faults.js';
+import { parseJson } from '../model/json.js';
+import { scanJson } from './json-scan.js';
 import { MAX_ALIAS_BYTES, MAX_DEPTH, MAX_YAML_DOCUMENTS, TOO_DEEP } from './limits.js';
 import { ParseFault } from './parse-fault.js';
 import { countLines } from './text.js';
@@ -15,6 +17,9 @@ interface Section {
   readonly text: string;
   readonly line: number;
 }
+
+const [SPACE, TAB, NEWLINE, OPEN_MAP] = Buffer.from(' \t\n{');
+const BLANKS = [SPACE, TAB, NEWLINE];
 
 /** Empty documents are left out. A fault in one document does not hide the next. */
 export function* parseStream(text: string, exactKeys = false): Generator<ParsedDocument | ParseFault> {
@@ -60,43 +65,32 @@ function* parseSection(section: Section, budget: AliasBudget, exactKeys: boolean
 
 /** Undefined unless the section is JSON from its start. YAML's flow style begins with a brace too. */
 function jsonObjectsOf({ text, line: firstLine }: Section, exactKeys: boolean): ParsedDocument[] | undefined {
+  if (!text.trimStart().startsWith('{')) return undefined;
   const documents: ParsedDocument[] = [];
-  const content = /[^ \t\n]/g;
+  const bytes = Buffer.from(text);
   let line = firstLine;
-  let end = 0;
-  for (let next = content.exec(text); next; next = content.exec(text)) {
-    line += countLines(text.slice(end, next.index));
-    end = next[0] === '{' ? endOfObject(text, next.index, line) : next.index;
-    const source = text.slice(next.index, end);
-    try {
-      documents.push({ value: JSON.parse(source), lineOf: lazyLines({ text: source, line }) });
-    } catch {
-      if (documents.length > 1 || (documents.length === 1 && next[0] === '{')) {
+  for (let start = 0; start < bytes.length;) {
+    if (BLANKS.includes(bytes[start])) {
+      if (bytes[start++] === NEWLINE) line++;
+      continue;
+    }
+    const isMap = bytes[start] === OPEN_MAP;
+    const { end = bytes.length, depth } = isMap ? scanJson(bytes, start, MAX_DEPTH) : { end: start, depth: 0 };
+    if (depth > MAX_DEPTH) throw new ParseFault(line, TOO_DEEP);
+    const source = bytes.toString('utf8', start, end);
+    const value = parseJson(source);
+    if (value === undefined) {
+      if (documents.length > 1 || (documents.length === 1 && isMap))
         throw new ParseFault(line, 'what starts here is not a valid JSON object');
-      }
       return undefined;
     }
+    documents.push({ value, lineOf: lazyLines({ text: source, line }) });
     // JSON.parse keeps the last of a repeated key, and says nothing.
     if (exactKeys) parseYaml(source, line, { bytes: 0 }, true);
     line += countLines(source);
-    content.lastIndex = end;
+    start = end;
   }
   return documents;
-}
-
-function endOfObject(text: string, start: number, line: number): number {
-  let depth = 0;
-  let quoted = false;
-  for (let at = start; at < text.length; at++) {
-    const character = text[at];
-    if (character === '"') quoted = !quoted;
-    else if (quoted) at += character === '\\' ? 1 : 0;
-    else if (character === '{' || character === '[') depth++;
-    else if (character === '}' || character === ']') depth--;
-    if (depth === 0) return at + 1;
-    if (depth > MAX_DEPTH) throw new ParseFault(line, TOO_DEEP);
-  }
-  return text.length;
 }
 
 /** JSON.parse is far faster than the YAML parser but keeps no positions, so those are found when first asked for. */

@@ -16,7 +16,12 @@ export async function readText(stream: Readable): Promise<string> {
 }
 
 export function countLines(text: string): number {
+  return countOf('\n', text);
+}
+
+/** How often `part` is in `text`. Counting stops at `limit`. */
+export function countOf(part: string, text: string, limit = Infinity): number {
   let count = 0;
-  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) count++;
+  for (let at = text.indexOf(part); at >= 0 && count < limit; at = text.indexOf(part, at + part.length)) count++;
   return count;
 }

@@ -1,8 +1,8 @@
 /** Decides which objects to plan again, and when. It lives for one term as leader. */
 import type { Policy, PolicyId, StoredPolicy } from '../engine/contract/policy.js';
+import { forEachInSlices, nextTurn } from '../event-loop/turns.js';
 import type { ObjectCache } from '../kube/cache.js';
 import { WorkQueue, type Lane } from '../kube/queue.js';
-import { forEachInSlices } from '../kube/time-slice.js';
 import { backoff, sleep } from '../kube/waiting.js';
 import { keyOf, keyOfObject, parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
@@ -157,7 +157,8 @@ export class Reconciler {
    */
   private readonly policyChanged = (id: PolicyId, before?: StoredPolicy): void => {
     this.status.awaitSweep(id);
-    if (this.changedPolicies.size === 0 && this.scanning.length === 0) setImmediate(() => void this.sweepChanged());
+    if (this.changedPolicies.size === 0 && this.scanning.length === 0)
+      void nextTurn('queue').then(() => this.sweepChanged());
     this.changedPolicies.set(id, [...(this.changedPolicies.get(id) ?? []), ...(before?.valid ? [before] : [])]);
   };
 

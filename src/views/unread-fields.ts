@@ -2,8 +2,7 @@
  * Most of a list is `managedFields`, whose many small maps are slow to parse. A cache reads only who manages labels,
  * annotations and owner references, so the other large parts are emptied while the page is still bytes.
  */
-
-const [QUOTE, BACKSLASH, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\{}');
+import { scanJson } from '../parsing/json-scan.js';
 
 const opening = (field: string): Buffer => Buffer.from(`"f:${field}":{`);
 const UNREAD_WITH_METADATA_ONLY = ['spec', 'status'].map(opening);
@@ -26,22 +25,10 @@ function emptyEach(bytes: Buffer, opening: Buffer): Buffer {
     const start = found + opening.length;
     bytes.copyWithin(kept, next, start);
     kept += start - next;
-    next = endOfMap(bytes, start);
+    // The map's closing brace is kept. A page that is cut short has none.
+    const { end } = scanJson(bytes, start - 1);
+    next = end === undefined ? bytes.length : end - 1;
   }
   bytes.copyWithin(kept, next);
   return bytes.subarray(0, kept + bytes.length - next);
-}
-
-/** The index of the brace that closes the map whose content begins at `start`. */
-function endOfMap(bytes: Buffer, start: number): number {
-  const { length } = bytes;
-  let depth = 1;
-  for (let index = start; index < length; index++) {
-    const byte = bytes[index];
-    if (byte === QUOTE) {
-      while (++index < length && bytes[index] !== QUOTE) if (bytes[index] === BACKSLASH) index++;
-    } else if (byte === OPEN_MAP) depth++;
-    else if (byte === CLOSE_MAP && --depth === 0) return index;
-  }
-  return length;
 }

@@ -1,5 +1,4 @@
 /** A report on objects from files or from a program: manifests, kubectl's output, or what `readCluster` gives. */
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { skippedFolder } from '../../analysis/check/not-judged.js';
 import { reportOn, type Survey } from '../../analysis/report/coverage.js';
 import { manifestGaps, missingControllers, missingNamespaces, missingObjects } from '../../analysis/report/gaps.js';
@@ -16,6 +15,7 @@ import {
 } from '../../analysis/simulate/world.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { isPolicy } from '../../engine/contract/policy.js';
+import { nextTurn } from '../../event-loop/turns.js';
 import type { Manifest } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
 import { keyOfObject, type ObjectKey } from '../../model/keys.js';
@@ -49,7 +49,7 @@ export async function reportOnManifests(
   }
   const survey = await (record ? ofCluster(record, read, others, options) : ofFiles(others, options));
   const skipped = skippedFolders.map(skippedFolder).map(({ object, message }) => `${object}: ${message}`);
-  return reportOn({ ...survey, gaps: [...skipped, ...survey.gaps] }, yieldToEventLoop);
+  return reportOn({ ...survey, gaps: [...skipped, ...survey.gaps] }, () => nextTurn('loop'));
 }
 
 async function ofFiles(manifests: readonly Manifest[], options: WorldOptions): Promise<Survey> {
