@@ -185,7 +185,11 @@ describe.skipIf(helm === '' || promtool === '')('the alert rules', () => {
       series: `${name}{${scrapedLabels(own, honorLabels)}}`,
       values: `${value}x10`,
     }));
-    expect(series.filter((each) => !each.series.includes('namespace="chaperone-system"'))).toHaveLength(1);
+    const teams = series.filter((each) => !each.series.includes('namespace="chaperone-system"'));
+    expect(teams.map((each) => each.series.split('{')[0]).sort()).toEqual([
+      'chaperone_judged_objects',
+      'chaperone_problems',
+    ]);
 
     const expr = 'sum by (namespace) (chaperone_problems{reason="MissingRequired"} > 0)';
     const test = {

@@ -242,7 +242,10 @@ describeCluster('surge', { scheduler: true, replicas: 2 }, (cluster) => {
       await hold(pod);
       const cause = expect.stringContaining('cannot be scheduled');
       expect(await event(workload, 'SurgeWaiting')).toMatchObject({ type: 'Warning', message: cause });
-      expect((await cluster.evict(pod)).body).toMatchObject({ code: 429, message: cause });
+      // An answer is repeated for a quarter of a second, and the Event may come sooner.
+      await eventually(async () =>
+        expect((await cluster.evict(pod)).body).toMatchObject({ code: 429, message: cause }),
+      );
       const { since } = noteOf(await cluster.api.get(pod))!;
       await eventually(async () =>
         expect((await cluster.api.get(rule)).status.surges).toEqual([
