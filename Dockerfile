@@ -7,7 +7,9 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
 COPY src ./src
-RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+RUN npm run build
+# Only types are imported from this client, and with what it needs it would be most of the modules.
+RUN npm uninstall @kubernetes/client-node --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM ${BASE_IMAGE}
 LABEL org.opencontainers.image.title="Chaperone" org.opencontainers.image.licenses="Apache-2.0"

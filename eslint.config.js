@@ -38,7 +38,7 @@ const ENGINE_LAYERS = {
 const CLIENT_TYPES_ONLY = {
   regex: '^@kubernetes/client-node',
   allowTypeImports: true,
-  message: 'This folder does no I/O, so it may use only `import type` from the client.',
+  message: 'The image leaves the client out, so only `import type` may use it.',
 };
 const CLOCK_READS = [
   "MemberExpression[object.name='Date'][property.name='now']",
@@ -48,14 +48,12 @@ const IO_GLOBALS = ['process', 'fetch', 'console'];
 const PURE = {
   imports: [
     { regex: '^(?!\\.|zod$|fast-json-patch$|node:crypto$|@kubernetes/client-node$)', message: 'This folder is pure.' },
-    CLIENT_TYPES_ONLY,
   ],
   globals: [...IO_GLOBALS, 'performance', 'setTimeout', 'setInterval', 'setImmediate'],
 };
 const NO_IO = {
   imports: [
     { regex: `^(node:(?!crypto$)|(${builtinModules.join('|')})$)`, message: 'This folder does no I/O of its own.' },
-    CLIENT_TYPES_ONLY,
   ],
   globals: IO_GLOBALS,
 };
@@ -100,6 +98,7 @@ export default defineConfig(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       // `import { type A }` still loads the module, and loading client-node takes half a second.
       '@typescript-eslint/no-import-type-side-effects': 'error',
+      '@typescript-eslint/no-restricted-imports': ['error', { patterns: [CLIENT_TYPES_ONLY] }],
       '@typescript-eslint/no-non-null-assertion': 'error',
     },
   },

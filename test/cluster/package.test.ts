@@ -1,5 +1,5 @@
 /** The package as a user gets it: installed outside the checkout, with production dependencies only. */
-import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, join } from 'node:path';
 import { afterAll, beforeAll, expect, inject, it } from 'vitest';
@@ -23,6 +23,7 @@ const SOURCES = [
   'LICENSE',
   'README.md',
   'src',
+  'dev/prepare.js',
   'examples',
   'manifests',
 ];
@@ -73,10 +74,26 @@ describeCluster('the package', { chaperone: false }, (cluster) => {
   });
   afterAll(() => folder?.remove());
 
+  async function freshClone(name: string): Promise<string> {
+    await inFolder(folder.path, 'git', 'clone', '--quiet', source, name);
+    return join(folder.path, name);
+  }
+
+  async function expectToServe(command: string, args: string[], examples: string): Promise<void> {
+    const opsPort = await reservePort();
+    const flags = ['--from', examples, '--port=0', `--ops-port=${opsPort}`];
+    const server = startProcess(command, [...args, 'serve', ...flags], { cwd: folder.path });
+    try {
+      await eventually(async () => expect((await fetch(`http://127.0.0.1:${opsPort}/readyz`)).status).toBe(200));
+    } finally {
+      await server.stop();
+    }
+  }
+
   const origins = {
-    'npm pack': async () => {
-      symlinkSync(join(PROJECT_ROOT, 'node_modules'), join(source, 'node_modules'));
-      return join(source, (await inFolder(source, 'npm', 'pack', '--silent')).trim().split('\n').at(-1)!);
+    'npm pack in a fresh clone': async () => {
+      const clone = await freshClone('packed');
+      return join(clone, (await inFolder(clone, 'npm', 'pack', '--silent')).trim());
     },
     'a git URL': async () => `git+file://${source}`,
   };
@@ -92,8 +109,7 @@ describeCluster('the package', { chaperone: false }, (cluster) => {
     expect(await inFolder(home, process.execPath, 'consumer.mjs')).toBe('MissingRequired 1\n');
 
     const { resolve } = createRequire(join(home, 'package.json'));
-    for (const path of ['dist/cli.js', 'package.json', 'manifests/install.yaml'])
-      expect(resolve(`kube-chaperone/${path}`)).toContain(join('node_modules', 'kube-chaperone', path));
+    expect(() => resolve('kube-chaperone/dist/model/keys.js')).toThrow('is not defined by "exports"');
   }
 
   it.each(Object.entries(origins))(
@@ -113,17 +129,7 @@ describeCluster('the package', { chaperone: false }, (cluster) => {
 
       await expectLibrary(home, examples);
 
-      const opsPort = await reservePort();
-      const server = startProcess(
-        join(bin, 'chaperone'),
-        ['serve', '--from', examples, '--port=0', `--ops-port=${opsPort}`],
-        { cwd: home },
-      );
-      try {
-        await eventually(async () => expect((await fetch(`http://127.0.0.1:${opsPort}/readyz`)).status).toBe(200));
-      } finally {
-        await server.stop();
-      }
+      await expectToServe(join(bin, 'chaperone'), [], examples);
 
       const env = {
         ...process.env,
@@ -137,4 +143,21 @@ describeCluster('the package', { chaperone: false }, (cluster) => {
       expect(outputOf(explained)).toContain('plain');
     },
   );
+
+  it('is a command when installed globally from a git URL', { timeout: SLOW }, async () => {
+    const prefix = join(folder.path, 'global');
+    await inFolder(folder.path, 'npm', ...INSTALL, '--global', '--prefix', prefix, `git+file://${source}`);
+    await inFolder(folder.path, 'npm', 'ls', '--all', '--global', '--prefix', prefix);
+    const examples = join(prefix, 'lib', 'node_modules', 'kube-chaperone', 'examples');
+    await expectToServe(join(prefix, 'bin', 'chaperone'), [], examples);
+  });
+
+  it("serves without client-node after the Dockerfile's commands", { timeout: SLOW }, async () => {
+    const app = await freshClone('image');
+    const commands = [...readFileSync(join(PROJECT_ROOT, 'Dockerfile'), 'utf8').matchAll(/^RUN (.*)$/gm)];
+    for (const [, command] of commands) await inFolder(app, 'sh', '-c', command!);
+    const isKept = (name: string) => existsSync(join(app, 'node_modules', name));
+    expect(['@kubernetes/client-node', 'typescript', 'express'].filter(isKept)).toEqual(['express']);
+    await expectToServe(process.execPath, [join(app, 'dist', 'cli.js')], join(app, 'examples'));
+  });
 });
