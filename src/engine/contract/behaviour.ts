@@ -29,7 +29,10 @@ export interface Policies {
   get(id: PolicyId): StoredPolicy | undefined;
   /** The behaviour's valid policies in every mode, in order of precedence. */
   of(behaviour: Behaviour): readonly Policy[];
-  /** The valid policies that may reach the object, in order of precedence. Unknown labels are undefined. */
+  /**
+   * The valid policies that may apply to the object, in order of precedence. `namespaceLabels` returns undefined if the
+   * namespace's labels are unknown.
+   */
   candidates(kind: KindId, object: KubeObject, namespaceLabels: () => StringMap | undefined): readonly Policy[];
   /** Whether the policy's edits stay as they are: it is paused, invalid, or of an unknown kind. */
   isFrozen(id: PolicyId): boolean;
@@ -38,7 +41,7 @@ export interface Policies {
 export interface Review {
   readonly faults: readonly Fault[];
   readonly warnings: readonly string[];
-  /** What the author should know of a policy that has nothing wrong with it. `check` leaves these out. */
+  /** Things that the author of a correct policy should know, such as that it restarts pods. `check` omits these. */
   readonly notices?: readonly string[];
 }
 
@@ -46,7 +49,7 @@ export interface Review {
 export interface Refusal extends Fault {
   readonly by?: PolicyId;
   readonly reason?: string;
-  /** As in a `Reason`. The path cannot tell, since a key that pods inherit is put right on their workload. */
+  /** The same as `Reason.on`. `path` does not show it, since a key that pods inherit is fixed on their workload. */
   readonly on?: string | undefined;
 }
 
@@ -55,9 +58,9 @@ export interface Obstacle {
   readonly path: FieldPath;
   readonly reason: string;
   readonly message: string;
-  /** It will not pass by itself, so the policy is refused. */
+  /** The obstacle will not go away by itself, so the policy is refused. */
   readonly fatal?: boolean;
-  /** The policy works all the same, so it is reported and stays Ready. */
+  /** The policy still works, so the obstacle is reported but the policy stays Ready. */
   readonly harmless?: boolean;
 }
 
@@ -83,11 +86,20 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
 
   /** `policies` are those in force that may reach the subject, in order of precedence. */
   plan(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): readonly Finding[];
-  /** Called in place of `plan` for an object that may not be edited, since its companions and actions cannot wait. */
+  /**
+   * Called instead of `plan` for an object that must not be edited, such as one with an unreadable ledger. Its
+   * companions must still be kept up to date, and an action that is under way must still be finished.
+   */
   planCompanions?(subject: Subject, view: ClusterView): readonly Finding[];
-  /** May forbid a change, whoever wants it. `draft` holds the changes allowed so far; reading it makes a copy. */
+  /**
+   * May veto a change, whichever behaviour wants it. `draft` has the changes allowed so far, and reading its object
+   * costs a copy.
+   */
   guard?(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined;
-  /** Anyone can forge a ledger. Says why, if acting on this entry could do what its writer may not do themselves. */
+  /**
+   * Anyone who can edit an object can forge its ledger, and Chaperone undoes entries with its own rights. Returns a
+   * reason to ignore this entry if undoing it could do something that the forger may not do.
+   */
   distrusts?(edit: Edit, kind: KindId, settings: Settings): string | undefined;
   /**
    * Whether this behaviour is in the middle of acting on the object. `undo` then plans it even if it has no ledger, and
@@ -100,19 +112,19 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   readonly explain?: Explainer;
 }
 
-/** A behaviour's say when our edits are put back into an UPDATE that lacks them. */
+/** When an UPDATE lacks our edits, the engine puts them back. These hooks let a behaviour adjust that. */
 export interface CarryOverRules {
-  /** Takes out of the request what must not come back with an old export or a rollback. */
+  /** Runs first. Removes from the request what an old export or a rollback must not bring back. */
   before(update: Update, view: ClusterView): Update;
   allows?(edit: Edit, draft: Draft, view: ClusterView): boolean;
-  /** Makes the result one that the API server takes from this requester. */
+  /** Runs last. Adjusts the result so that the API server will accept it from this requester. */
   after?(result: KubeObject, update: Update): KubeObject;
 }
 
 export interface Explainer {
   /** The kinds that a policy names, in a spec that may be invalid. The default is `spec.match.kinds`. */
   namedKinds?(spec: unknown): unknown;
-  /** How the policy bears on an object that it does not edit, if it does. */
+  /** How the policy affects an object that it does not edit, such as a workload whose pods it edits. */
   bearing?(policy: Policy, object: KubeObject, view: ClusterView): Bearing | undefined;
   section?(object: KubeObject, plan: PlanSummary, view: ClusterView): Section | readonly Section[];
 }

@@ -13,7 +13,8 @@ export function isCopied(object: KubeObject, key: string, view: ClusterReader): 
   if (value === undefined) return false;
   if (hasCopiedAnnotations(object, kindOf(object))) return true;
   if (controllerOf(object) === undefined) return false;
-  // Most controllers never remove a copy, so it outlives the original. The ledger that was copied with it may tell.
+  // Most controllers never remove a copied annotation, so it can outlive the original. If a ledger that was copied from
+  // the parent names the annotation, the annotation came from the parent too.
   if (readLedger(object).state === 'foreign' && ledgerText(object)?.includes(`"by":"${key}"`)) return true;
   const { ancestors, broken } = controllerChain(object, view);
   if (ancestors.some(({ metadata }) => own(metadata.annotations, key) === value)) return true;
@@ -30,8 +31,8 @@ export function ownAnnotations(object: KubeObject, keys: readonly string[], view
 }
 
 /**
- * The controller whose present ledger the object holds, if there is one. It would write its copy again whenever we
- * replaced it, so the object has no room for a ledger of its own.
+ * Finds the controller that has copied its current ledger to this object. It would write its copy again whenever we
+ * replaced it, so the object cannot have a ledger of its own.
  */
 export function ledgerCopier(object: KubeObject, view: ClusterReader): Lookup | undefined {
   const controller = controllerOf(object);

@@ -1,4 +1,4 @@
-/** What a behaviour declares of its needs. The caches and the chart's RBAC are derived from this. */
+/** What a behaviour declares that it needs. The caches and the chart's RBAC are derived from this. */
 import type { KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { ObjectEvent } from './findings.js';
@@ -11,11 +11,11 @@ export type Index = (object: KubeObject) => readonly string[];
 export interface Watch {
   readonly kind: KindId;
   /**
-   * Dotted paths outside `metadata`, such as `spec.replicas`, with `*` for each item of a list. Pass a text or list that
-   * may be large to `inFull`.
+   * Dotted paths outside `metadata`, such as `spec.replicas`, with `*` for each item of a list. The cache may leave out
+   * a large text or list, so read such a value through `inFull`.
    */
   readonly fields?: readonly string[];
-  /** By the name that a query gives. */
+  /** The indexes to keep, under the names that `Query.index` uses. */
   readonly indexes?: Readonly<Record<string, Index>>;
   /** Admission reads the kind, so every replica caches it. Otherwise only the leader does. */
   readonly atAdmission?: boolean;
@@ -37,7 +37,10 @@ export interface CompanionKind {
   readonly kind: KindId;
   /** The first word of its Events' reasons, as in `BudgetCreated`. */
   readonly noun: string;
-  /** Makes it have no effect, for when a finalizer keeps it from going. Returns the same object if it has none. */
+  /**
+   * Returns the companion changed to have no effect, for when a finalizer delays its deletion. If it already has no
+   * effect, returns the same object.
+   */
   readonly disable: (companion: KubeObject) => KubeObject;
 }
 

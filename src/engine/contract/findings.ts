@@ -20,17 +20,17 @@ export interface Reason {
   /** One CamelCase word, as Events and conditions have. */
   readonly reason: string;
   readonly message: string;
-  /** The message without its consequence, for a place that has named the consequence already. */
+  /** The message without its consequence, for output that has already stated the consequence. */
   readonly cause?: string;
   /** The slot that the message is about. It may quote that slot's value. */
   readonly slot?: Slot;
-  /** The kind that has the slot, if that is one which the subject would create, such as `Pod`. */
+  /** Set if the slot is not on the subject but on objects that it would create. It is their kind, such as `Pod`. */
   readonly on?: string | undefined;
   /** For `progress`: the subject's entry in the policy's `status.surges`. */
   readonly surge?: Omit<Surge, 'pod'>;
-  /** For a `note`: what a workload's pods can get only when they are created, and how many running ones lack it. */
+  /** For a `note` about a change that pods get only at creation: the change, and how many running pods lack it. */
   readonly newPods?: { readonly step: string; readonly lacking: number };
-  /** For `progress`, which has no Event by default: one to record whenever the message is new. */
+  /** For `progress`, which has no Event by default: an Event to record each time the message changes. */
   readonly event?: ObjectEvent | undefined;
 }
 
@@ -43,14 +43,14 @@ export interface Want {
   readonly type: 'want';
   readonly source: Source;
   readonly slot: Slot;
-  /** Undefined asks for the key to be removed, which is not recorded. */
+  /** Undefined asks for the key to be removed. The ledger does not record removals, so they are never taken back. */
   readonly value: string | undefined;
   readonly overwrite: boolean;
   /** If the slot has this value already, record it as ours. */
   readonly adopt?: boolean;
 }
 
-/** Another object that the subject should have beside it. Nothing is to be done when `desired` is `existing`. */
+/** An object that should exist beside the subject. If `desired` and `existing` are the same, nothing is written. */
 export interface Companion {
   readonly type: 'companion';
   readonly by: string;
@@ -83,12 +83,14 @@ export type Finding =
   | Want
   | Companion
   | { readonly type: 'match'; readonly by: string }
-  /** The policy's requirements apply to the object. It is exempt if it falls short with the policy's leave. */
+  /**
+   * The policy's requirements apply to the object. `isExempt`: it fails one, but the policy has an exemption for it.
+   */
   | { readonly type: 'judged'; readonly by: string; readonly isExempt: boolean }
   | { readonly type: 'mismatch'; readonly by: string; readonly why: string }
   /** Keeps the policy's edits, or its one edit in `slot`, although nothing wants them now. */
   | { readonly type: 'hold'; readonly by: string; readonly slot?: Slot }
-  /** The plan has read a policy that may not reach the object, so a change to that policy calls for another plan. */
+  /** The plan depends on a policy that may not match the object, so it must be made again when that policy changes. */
   | { readonly type: 'consult'; readonly policy: string }
   /** Asks for another plan at this time, in milliseconds since the epoch, even if nothing changes. */
   | { readonly type: 'requeue'; readonly at: number }
@@ -118,12 +120,12 @@ export function unknownReason(message: string): Reason {
   return { severity: 'unknown', reason: 'Unknown', message };
 }
 
-/** Whether the policy applies could not be found out, so its edits stay until it can. */
+/** The findings for a policy that may or may not apply, because something could not be read. Its edits stay for now. */
 export function holdWhileUnknown(by: string, why: string): Finding[] {
   return [{ type: 'hold', by }, skip(by, unknownReason(why))];
 }
 
-/** One reason code can have several problems, such as one for each key. The message only tells those apart. */
+/** Several problems can share a reason code, such as one for each key, so the messages are compared too. */
 export function isSameProblem(a: Pick<Reason, 'reason' | 'message'>, b: typeof a): boolean {
   return a.reason === b.reason && a.message === b.message;
 }

@@ -8,8 +8,8 @@ import { readSelector, type LabelSelector } from '../../model/selector.js';
 import { ABSENT, found, type ClusterReader, type Listing, type Lookup, type Query, type Unknown } from './view.js';
 
 /**
- * Gets an object that ought to exist, such as an owner. A miss more likely means that the cache lags, so the API server
- * is asked. An object from a file has no UID, and passes for any.
+ * Gets an object that ought to exist, such as an owner. A cache miss probably means that the cache lags, so the API
+ * server is asked. An object from a file has no UID, and matches any `uid`.
  */
 export function getExpected(view: ClusterReader, ref: ObjectRef, uid?: string): Lookup {
   const isIt = (lookup: Lookup): boolean =>
@@ -67,9 +67,9 @@ export function controllerChain(object: KubeObject, view: ClusterReader): Contro
 }
 
 /**
- * The StatefulSets that use a claim, which seldom has an owner reference. If the name fits several, only those whose
- * selector the claim carries count, since the controller copies it to the claims that it makes. So there
- * is more than one only if nothing tells them apart.
+ * The StatefulSets that use a claim. Claims seldom have an owner reference, so this goes by the claim's name, which can
+ * fit several: `data-web-db-0` may belong to `web-db` or to `db`. Kubernetes copies a StatefulSet's selector labels to
+ * its claims, so those decide, and several are returned only if the labels do not tell them apart.
  *
  * A StatefulSet's first claim can arrive before the StatefulSet is in the cache. With `isNew`, the API server is asked.
  */
@@ -98,14 +98,17 @@ export function statefulSetOf(claim: KubeObject, view: ClusterReader): Lookup {
   return sets.objects.length === 1 ? found(sets.objects[0]) : ABSENT;
 }
 
-/** The answers among several kinds. If one kind cannot be listed, the whole answer is unknown. */
+/** Runs the query for each of the kinds. If one kind cannot be listed, the whole answer is unknown. */
 export function findAll(view: ClusterReader, kinds: readonly KindId[], query: Omit<Query, 'kind'>): Listing {
   const listings = kinds.map((kind) => view.find({ ...NO_FIELDS, ...query, kind }));
   const objects = listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
   return listings.find(({ state }) => state === 'unknown') ?? { state: 'found', objects };
 }
 
-/** OwnerReferencesPermissionEnforcement judges our patch as the requester's, and any change on UPDATE needs `delete`. */
+/**
+ * The admission plugin OwnerReferencesPermissionEnforcement lets an UPDATE change owner references only if the
+ * requester may delete the object. It counts our patch as part of the request.
+ */
 export function mayChangeOwners(view: ClusterReader, child: KubeObject): boolean {
   const { namespace, name } = child.metadata;
   const resource = view.kind(kindOf(child));

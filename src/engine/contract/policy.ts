@@ -19,11 +19,11 @@ export interface Filter {
   readonly namespaceSelector?: LabelSelector | undefined;
 }
 
-/** The objects that a policy could edit. It may say too much, never too little. */
+/** The objects that a policy could edit. It may include objects that the policy leaves alone, but must miss none. */
 export interface Reach extends Filter {
   readonly kinds: readonly KindId[];
   readonly exclude?: Filter | undefined;
-  /** Kinds that it does not edit, but that have its findings, as a workload has those about the pods that it would get. */
+  /** Kinds that the policy reports on without editing them. A requirement on pods is reported on their workloads. */
   readonly reportsOn?: readonly KindId[];
 }
 

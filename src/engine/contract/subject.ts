@@ -9,7 +9,7 @@ export interface WriteRequest {
   readonly username: string;
   readonly groups: readonly string[];
   readonly fieldManager?: string | undefined;
-  /** The writer keeps undoing our edits, so this UPDATE must go through as it is. The reconciler follows. */
+  /** The writer keeps undoing our edits, so this UPDATE passes unchanged. The reconciler makes the edits later. */
   readonly mustYield?: boolean;
   /** Absent at CREATE. */
   readonly oldObject?: KubeObject | undefined;
@@ -28,11 +28,13 @@ export interface Subject {
   readonly withhold?: ((change: Change) => Reason | undefined) | undefined;
   /** The audited or paused policy that this plan treats as enforced, to see what it would do. */
   readonly assume?: string | undefined;
-  /** The caller asks only which of users' keys the object ends up with, so owners, companions and reports may be left out. */
+  /**
+   * The caller needs only the resulting labels and annotations, so a behaviour may skip owners, companions and reports.
+   */
   readonly keysOnly?: boolean | undefined;
   /** The object is not stored yet. */
   readonly creating: boolean;
-  /** Present at admission, where our patch is judged as the requester's own. */
+  /** Present at admission, where the API server treats our patch as part of this request, with its user's rights. */
   readonly request?: WriteRequest | undefined;
 }
 
@@ -52,10 +54,10 @@ export interface Update {
   readonly oldObject: KubeObject;
   /** The entries of the stored ledger, which is the true one. */
   readonly stored: readonly Edit[];
-  /** The entries of the request's ledger, which is only a claim. */
+  /** The entries of the request's ledger, which the writer may have changed or forged. */
   readonly sent: readonly Edit[];
   readonly changesLedger: boolean;
-  /** The request's ledger is not the stored one, and its writer is not Chaperone: it replaces the object. */
+  /** Someone other than Chaperone sends a different ledger, or none. That is taken as replacing the whole object. */
   readonly replaces: boolean;
   /** It may be a `kubectl rollout undo`, which gives a Deployment the template and annotations of an old ReplicaSet. */
   readonly mayRollBack: boolean;
@@ -86,11 +88,13 @@ export interface EvictionHold {
   readonly message: string;
   /** When the wait ends at the latest, in milliseconds since the epoch. */
   readonly until: number;
-  /** A write to the pod that must succeed first, since it is what starts the work and bounds the wait. */
+  /**
+   * A write to the pod that must succeed before the eviction is held, since it starts the surge and sets its deadline.
+   */
   readonly write?: {
     readonly before: KubeObject;
     readonly after: KubeObject;
-    /** The least that will do, for when another admission rule refuses `after`. */
+    /** A smaller change to write if other admission control refuses `after`. */
     readonly fallback: KubeObject;
     /** The object that gets the Event if the write is refused. */
     readonly about: KubeObject;
@@ -100,7 +104,7 @@ export interface EvictionHold {
 /** An eviction that could not be judged, because something could not be read. */
 export interface EvictionUnknown {
   readonly why: string;
-  /** The object that gets the Event if the eviction has to be let go. With none, no policy can want it held. */
+  /** The object that gets the Event if the eviction passes unjudged. Undefined if no policy could want to hold it. */
   readonly about: KubeObject | undefined;
 }
 

@@ -4,7 +4,10 @@ import type { ApiResource, KubeObject } from '../../model/objects.js';
 import { selects, type LabelSelector } from '../../model/selector.js';
 import type { Settings } from '../../model/settings.js';
 
-/** Unknown is not absent: nothing is removed on its account. It is `lasting` when asking again will not help. */
+/**
+ * The answer when something could not be read. It is not the same as absent, and nothing is removed because of it.
+ * `lasting` is true if asking again will not help.
+ */
 export type Unknown = { readonly state: 'unknown'; readonly why: string; readonly lasting: boolean };
 export type Lookup = { readonly state: 'found'; readonly object: KubeObject } | { readonly state: 'absent' } | Unknown;
 
@@ -29,36 +32,38 @@ export interface Query {
   readonly namespace: string;
   readonly selector?: LabelSelector;
   /**
-   * Asks the API server for whole objects, status included, by `selector` or `name`. Any change to an answer, even to
-   * a field that no cache keeps, has the asker planned again.
+   * Asks the API server for whole objects, status included, by `selector` or `name`. The object whose plan asked is
+   * planned again after any change to a result, even to a field that no cache keeps.
    */
   readonly live?: boolean;
   readonly name?: string;
   /** For a live query: spares the API server from sending what `where` would leave out. */
   readonly fieldSelector?: string;
   /**
-   * For a live query by name that asks about the cluster more than about the object. An answer that passes this test
-   * may be given to later queries with the same test, in place of the object that they name.
+   * For a live query by name that uses one object to learn a fact about the cluster, such as whether a feature gate is
+   * on. Once an object passes this test, later queries with the same test may get it instead of the one they name.
    */
   readonly speaksForAll?: (object: KubeObject) => boolean;
-  /** Only the leader caches pods and nodes. With this, another replica lists their metadata, and does not say unknown. */
+  /**
+   * Only the leader caches pods and nodes. With this set, other replicas list their metadata instead of saying unknown.
+   */
   readonly listIfUncached?: boolean;
-  /** The asker is planned again only when an object becomes an answer or stops being one. */
+  /** The object whose plan asked is planned again only when an object enters or leaves the results. */
   readonly onlyMembership?: boolean;
   /**
-   * A declared index that files every answer under one of these values, or with `underEach` under all of them. It only
+   * An index from a `Watch` under which every result has one of these values, or with `underEach` all of them. It only
    * saves time, and a view may ignore it.
    */
   readonly index?: {
     readonly name: string;
     readonly values: readonly string[];
     readonly underEach?: boolean;
-    /** A small namespace is scanned instead, because that costs less than this index or these values. */
+    /** Use the index only in a large namespace, since scanning a small one is cheaper. */
     readonly onlyIfCrowded?: boolean;
   };
   /** This many answers are enough, whichever they are. A view may give more. */
   readonly limit?: number;
-  /** The asker is planned again whenever an object that passes this test changes, so keep it narrow. */
+  /** Any change to an object that passes this test causes a new plan of the object that asked, so keep it narrow. */
   readonly where?: (object: KubeObject) => boolean;
 }
 
@@ -79,8 +84,8 @@ export interface Access {
 }
 
 /**
- * What a plan may know besides its object: caches, or files. Every answer is immediate. A view that needs the API
- * server for one says "unknown", and its owner fetches the answer and plans again.
+ * What a plan may know besides its object, from caches or files. Every answer is immediate. If one needs the API
+ * server, the view says "unknown", and the plan's caller fetches the answer and plans again.
  */
 export interface ClusterReader {
   readonly settings: Settings;

@@ -1,4 +1,4 @@
-/** Objects that we made for other objects. They are ours by their ledger, whatever their name or labels. */
+/** Companions are objects that we create for other objects. A mark in the ledger makes one ours, not a label. */
 import { createHash } from 'node:crypto';
 import { splitKind } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
@@ -14,7 +14,7 @@ export function companionName(of: string): string {
   return name.length + suffix.length <= MAX_NAME_LENGTH ? name + suffix : hashedName(of, name);
 }
 
-/** The usual name has no API group, so two objects can share it. The companion that comes second has this one. */
+/** The usual name omits the API group, so two objects can need the same one. The second companion gets this name. */
 export function distinctCompanionName(of: string): string {
   return hashedName(of, of);
 }
@@ -38,7 +38,7 @@ export function companionMarkOf(object: KubeObject): CompanionMark | undefined {
   if (!object.metadata.name?.endsWith(NAME_SUFFIX)) return undefined;
   if (!marks.has(object)) {
     const mark = readLedger(object).companion;
-    // Anyone who can patch an object can write a mark on it, but cannot give it the name that goes with that mark.
+    // Anyone who can patch an object can forge a mark, but cannot rename the object. So the name must fit the mark.
     const isGenuine =
       mark !== undefined &&
       mark.name === object.metadata.name &&

@@ -15,18 +15,21 @@ export type Declared = (slot: Slot, value: string) => boolean;
 export interface Digest {
   /** The slots of the ledger whose values the user's manifest declares. */
   readonly declared: readonly string[];
-  /** The slots that any applied manifest holds, a Helm chart included. */
+  /** The slots that come from any manifest that the user applies, including a Helm chart. */
   readonly applied: readonly string[];
   readonly droppedAnnotationBytes: number;
-  /** A write of ours did not pass our webhook, which would have dropped its field manager. */
+  /** The object has our field manager. Our webhook removes that, so a write of ours must have bypassed the webhook. */
   readonly hasOurManager: boolean;
 }
 
-/** A symbol, so that no JSON can bring one in or take one out. */
+/** A symbol, so that a digest can neither be forged in JSON nor leak into it. */
 export const DIGEST = Symbol('digest');
 export type DigestedObject = KubeObject & { readonly [DIGEST]?: Digest };
 
-/** Tests what the user's applied manifest declares. A manifest that holds the ledger too is an export, and declares nothing. */
+/**
+ * Returns a test of whether the user's applied manifest sets a value. A manifest that includes the ledger was exported
+ * from the cluster with our edits in it, so it counts as declaring nothing.
+ */
 export function declaredIn(object: DigestedObject): Declared {
   const digest = object[DIGEST];
   if (digest !== undefined)
@@ -37,7 +40,8 @@ export function declaredIn(object: DigestedObject): Declared {
   );
   let manifest: KubeObject | null | undefined;
   return (slot, value) => {
-    // Anyone who can patch could declare our reference, and so keep the object from ever being released.
+    // Owner references never count as declared. Otherwise anyone who can patch the object could declare ours, and
+    // Chaperone would never remove it.
     if (slotKind(slot).isReference) return false;
     if (appliers?.some((entry) => manages(entry, slot)) && readSlot(object, slot) === value) return true;
     if (manifest === undefined) manifest = lastApplied(object);
@@ -53,12 +57,12 @@ function lastApplied(object: KubeObject): KubeObject | null {
 }
 
 /**
- * Tests whether a key that is not in the ledger comes from a manifest that the user applies. Helm 3 uses no apply, but
- * it sends a key only when the chart changes it, so a key of its own that we took back would stay lost.
+ * Returns a test of whether a key that is not in the ledger comes from the user's manifest. Helm 3 counts too, though
+ * it does not use apply. It sends a key only when the chart changes it, so it would not restore one that we removed.
  */
 export function appliedIn(object: DigestedObject): (slot: Slot) => boolean {
   const digest = object[DIGEST];
-  // A cache knows only the usual path of a template's labels.
+  // A digest covers template labels only at their usual path. A label at any other path is assumed to be applied.
   if (digest !== undefined)
     return (slot) =>
       digest.applied.includes(slotId(slot)) || (slot.path !== undefined && slot.path !== usualTemplatePath(object));
@@ -68,8 +72,8 @@ export function appliedIn(object: DigestedObject): (slot: Slot) => boolean {
 }
 
 /**
- * Whether this field manager writes a user's manifest with no apply. A StatefulSet's claim has no owner to compare it
- * with, but its manager holds exactly the keys of the claim template: what a webhook adds has no manager.
+ * Whether this field manager writes a user's manifest without using apply. Helm does. So does the StatefulSet
+ * controller: on a claim, it manages exactly the keys of the claim template, since keys from webhooks have no manager.
  */
 function relaysManifest(manager: string | undefined, { kind }: KubeObject): boolean {
   return (

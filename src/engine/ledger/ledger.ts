@@ -32,7 +32,7 @@ export function ledgerText(object: KubeObject): string | undefined {
   return own(object.metadata.annotations, LEDGER_ANNOTATION);
 }
 
-/** Several steps of a plan read the same ledger, one after another, and it is parsed for the first. */
+/** Several steps of a plan read the same ledger in turn, so the last result is cached. */
 let lastRead: { readonly text: string; readonly kind: KindId; readonly ledger: Ledger } | undefined;
 
 export function readLedger(object: KubeObject): Ledger {
@@ -56,7 +56,8 @@ export function parseLedger(text: string, kind: KindId): Ledger {
   if (!edits.every((edit) => isEdit(edit, kind))) return unreadable('an entry is malformed');
   if (new Set(edits.map(slotId)).size < edits.length) return unreadable('two entries are for one key');
   if (companion !== undefined && !isCompanionMark(companion)) return unreadable('its companion entry is malformed');
-  // The shipped ValidatingAdmissionPolicy finds owner entries by their exact text, so no other spelling may count.
+  // The chart's ValidatingAdmissionPolicy finds owner entries by their exact text. A ledger that is formatted
+  // differently could get past it, and so must not be trusted.
   if (edits.some((edit) => slotKind(edit).isReference) && formatLedger(kind, edits, companion) !== text) {
     return unreadable('it has been reformatted');
   }
@@ -67,7 +68,7 @@ function unreadable(fault: string): Ledger {
   return { state: 'unreadable', edits: [], fault };
 }
 
-/** Undefined when there is nothing to record: the ledger goes with its last entry. */
+/** Undefined if there is nothing to record, so that the annotation is removed with its last entry. */
 export function formatLedger(kind: KindId, edits: readonly Edit[], mark?: CompanionMark): string | undefined {
   if (edits.length === 0 && mark === undefined) return undefined;
   return JSON.stringify({

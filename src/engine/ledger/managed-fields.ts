@@ -1,6 +1,6 @@
 /**
- * Server-side apply conflicts on a field that another manager holds with another value. So nobody may hold a field
- * whose value is ours: not we, and not the user whose value we replaced.
+ * Server-side apply reports a conflict if another manager holds a field with a different value. So a field whose value
+ * is ours must have no manager: neither Chaperone, nor the user whose value we replaced.
  */
 import { isEmpty, isMap, own, sameJson, valueAt, withKeys, type JsonMap } from '../../model/json.js';
 import { FIELD_MANAGER } from '../../model/names.js';
@@ -44,8 +44,9 @@ export function releaseFields(object: KubeObject, slots: readonly Slot[]): KubeO
 }
 
 /**
- * The API server stamps the writer's entry and sorts the list by time before we put our values back. For a write
- * that then changes nothing, the new order alone would make a new resourceVersion.
+ * Before admission, the API server updates the time of the writer's managedFields entry and sorts the list by time. If
+ * putting our edits back makes the write a no-op, that alone would give a new resourceVersion, so the stored list is
+ * restored.
  */
 export function withStoredTimes(object: KubeObject, oldObject: KubeObject): KubeObject {
   const { managedFields: entries = [] } = object.metadata;
@@ -65,7 +66,7 @@ function contentOf(object: KubeObject): JsonMap {
   return { ...object, status: {}, metadata: { labels, annotations, ownerReferences, finalizers } };
 }
 
-/** With no entry at all, the next apply would give every field, ours too, to a manager named `before-first-apply`. */
+/** If managedFields were empty, the next apply would give every field, ours included, to `before-first-apply`. */
 const PLACEHOLDER: ManagedFieldsEntry = {
   manager: `${FIELD_MANAGER}-placeholder`,
   operation: 'Update',
@@ -73,7 +74,7 @@ const PLACEHOLDER: ManagedFieldsEntry = {
   fieldsV1: { 'f:metadata': { 'f:annotations': {} } },
 };
 
-/** In a field set, `{}` is a member with no children, and "." marks a member that has some. */
+/** Removes paths from a field set. In FieldsV1, `{}` is a field with no children, and "." marks one that has some. */
 function without(fields: unknown, paths: readonly Path[]): unknown {
   if (paths.some(({ length }) => length === 0) || !isMap(fields)) return undefined;
   const remaining = withEachStep(fields, paths, without);

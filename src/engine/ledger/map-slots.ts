@@ -76,7 +76,7 @@ export const templateSlots: SlotKind = {
   fieldName,
 };
 
-/** How many maps at the end of the slot's own path do not exist. Slots in metadata have no such path. */
+/** How many maps at the end of a template slot's `path` are missing from the object. It is 0 for any other slot. */
 export function missingMaps(object: KubeObject, slot: Slot): number {
   const path = parentPath(slot);
   const firstMissing = path.findIndex((_, index) => !isMap(valueAt(object, path.slice(0, index + 1))));

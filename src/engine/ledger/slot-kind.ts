@@ -8,7 +8,7 @@ export interface Slot {
   readonly key: string;
   /** For a pod template's label, the dotted path of the labels. */
   readonly path?: string | undefined;
-  /** How many maps at the end of `path` exist only for our labels. They are removed with the last of those. */
+  /** How many maps at the end of `path` we created for our labels. They are removed again once they are empty. */
   readonly made?: number;
 }
 
@@ -27,7 +27,9 @@ export type Write = readonly [slot: Slot, value: string | undefined];
 
 /** Everything that differs between the kinds of slot. The ledger's format fixes their number at four. */
 export interface SlotKind {
-  /** The value points at another object by UID. It can grant rights and go stale, so no request is believed about it. */
+  /**
+   * The value points at another object by UID. It can get the object deleted, so a request's entry is never trusted.
+   */
   readonly isReference?: true;
   /** A change rolls the workload's pods. */
   readonly isInPodTemplate?: true;

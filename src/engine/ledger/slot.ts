@@ -24,7 +24,7 @@ export function writeSlot(object: KubeObject, slot: Slot, value: string | undefi
   return slotKind(slot).write(object, [[slot, value]]);
 }
 
-/** Each run of neighbouring slots in one map costs one copy of it, so pass them in the ledger's order. */
+/** Consecutive slots in the same map are written with one copy of that map, so pass them in the ledger's order. */
 export function writeSlots(object: KubeObject, writes: readonly Write[]): KubeObject {
   let result = object;
   let start = 0;
@@ -37,7 +37,7 @@ export function writeSlots(object: KubeObject, writes: readonly Write[]): KubeOb
   return result;
 }
 
-/** An object that is being edited. Writes are made only when it is read, so that many of them cost one copy. */
+/** An object that is being edited. Writes are queued until the object is read, so that many cost only one copy. */
 export class Draft {
   private readonly pending: Write[] = [];
 

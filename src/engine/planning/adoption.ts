@@ -1,4 +1,4 @@
-/** `adoptExisting`: making a value ours that another tool has written. */
+/** `adoptExisting` takes over a key that another tool has already set to the policy's value. */
 import { valueAt } from '../../model/json.js';
 import type { KindId } from '../../model/kinds.js';
 import { readSelector, selectsOn } from '../../model/selector.js';
@@ -11,7 +11,10 @@ import type { Edit, Slot } from '../ledger/slot-kind.js';
 import { Draft, readSlot } from '../ledger/slot.js';
 import { firstAnswer } from '../policies/registry.js';
 
-/** Records a value that is there already, with nothing to restore. Undefined unless it could also be taken back. */
+/**
+ * The ledger entry that adopts the slot's current value. It has no `was`, so taking it back removes the key. Undefined
+ * if no policy adopts the key, or if that removal would not be allowed.
+ */
 export function adoptedEntry(
   slot: Slot,
   wants: readonly Want[],
@@ -25,7 +28,7 @@ export function adoptedEntry(
   if (!first?.adopt || set === undefined || set !== first.value || appliedIn(object)(slot)) return undefined;
   const { at, key, path } = slot;
   const by = first.source.id;
-  // Selectors do not see our edits, so adopting a label would hide it from every policy that selects on it.
+  // Policies select on an object with our edits undone, so an adopted label would be hidden from their selectors.
   if (at === 'label' && view.policies.all.some((policy) => policy.valid && policyReads(policy, key, subject.kind)))
     return undefined;
   const removal = { at, key, path, from: set, to: undefined, by, undoes: by };
@@ -35,9 +38,9 @@ export function adoptedEntry(
   return veto ? undefined : { at, key, path, set, by };
 }
 
-/** Whether the policy reads this label of such an object as its users wrote it. */
+/** Whether the policy selects on or copies this label on objects of this kind. It would not see an adopted one. */
 function policyReads({ spec, reach }: Policy, key: string, kind: KindId): boolean {
-  // A Namespace counts as being in itself, so a namespaceSelector too sees it without our edits.
+  // For a Namespace, a namespaceSelector is tested on the object itself, and so also sees it without our edits.
   const fields = kind === 'Namespace' ? ['selector', 'namespaceSelector'] : ['selector'];
   const inMatch = fields.flatMap((field) => [
     valueAt(spec, ['match', field]),

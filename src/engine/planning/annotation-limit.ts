@@ -24,7 +24,7 @@ function sizeOf(value: unknown, measure: (text: string) => number): number {
   return omittedBytes(text) ?? measure(text);
 }
 
-/** The edit to do without: a new one before a standing one, and a large one before a small one. */
+/** The edit to drop when the annotations are too large: new edits before existing ones, and large before small. */
 export function editToShed(edits: readonly Edit[], standing: readonly Edit[]): Edit | undefined {
   const stands = (edit: Edit): number => Number(standing.some((old) => sameSlot(old, edit) && old.set === edit.set));
   const size = ({ key, set, was = '' }: Edit): number => key.length + set.length + was.length;

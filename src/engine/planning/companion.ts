@@ -22,7 +22,7 @@ function planStray(companion: KubeObject, { of, by }: CompanionMark, view: Clust
   return lookup.state === 'absent' ? [{ type: 'companion', by, existing: companion, desired: undefined }] : [];
 }
 
-/** Tells the author of a policy that matches the companion why it lacks what the policy asks for. */
+/** If another policy matches the companion, reports why the companion does not get that policy's edits. */
 function unmetWants(object: KubeObject, mark: CompanionMark, view: ClusterView): Finding[] {
   const kind = kindOf(object);
   if (view.kind(kind)?.managed === false) return [];

@@ -1,4 +1,4 @@
-/** Patches between an object and its planned form. The two share whatever did not change, so this costs little. */
+/** Patches from an object to its planned form. The two share every unchanged part, so comparing them is cheap. */
 import fastJsonPatch, { type Operation } from 'fast-json-patch';
 import { isMap, own, sameJson, valueAt, withValueAt, type JsonMap } from '../../model/json.js';
 import { ANNOTATIONS } from '../ledger/map-slots.js';
@@ -9,7 +9,7 @@ export function jsonPatch(before: JsonMap, after: JsonMap): Operation[] {
 
 /** RFC 7386. Unlike a JSONPatch, it is safe to make from a cached object that lacks some of its keys. */
 export function mergePatch(before: JsonMap, after: JsonMap): JsonMap {
-  // Annotations go one by one: a null for the whole map would also delete those that the cache has dropped.
+  // A null for the whole map would also delete the annotations that the cache has dropped, so each gets its own null.
   const emptied = isMap(valueAt(before, ANNOTATIONS)) && valueAt(after, ANNOTATIONS) === undefined;
   return difference(before, emptied ? withValueAt(after, ANNOTATIONS, {}) : after);
 }

@@ -60,7 +60,7 @@ export interface PlanOptions {
   readonly exhaustive?: boolean;
   readonly declared?: Declared;
   readonly keysOnly?: Subject['keysOnly'];
-  /** A new object's copy of its controller's ledger is otherwise replaced. */
+  /** Keeps the ledger that a new object has copied from its controller. By default, our own ledger replaces it. */
   readonly keepsCopiedLedger?: boolean;
   /** The object's ledger, if the caller has parsed it already. */
   readonly ledger?: Ledger;
@@ -97,7 +97,7 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const withhold = copier ? (change: Change) => copiedLedger(change, copier) : options.withhold;
   const subject = { kind, object, written, edits, isKept, creating, request, withhold, assume, keysOnly };
 
-  // No policy applies to Helm's storage. It is still planned, so that any edits that it has are taken back.
+  // No policy applies to the objects in which Helm stores releases. They are planned only to take back any edits.
   const isStorage = isHelmRelease(object, kind);
   const reaching = isStorage ? [] : policiesReaching(subject, view, options.exhaustive === true);
   const inForce = (policy: Policy): boolean => policy.spec.mode === 'Enforce' || policy.id === options.assume;
@@ -128,7 +128,7 @@ function copiedLedger(change: Change, copier: Lookup): Reason {
 
 function leftAlone(object: KubeObject, why: Finding, view: ClusterView, { request }: PlanOptions): Plan {
   if (request !== undefined) return planOf(object, [why]);
-  // A namespace can be excluded while an action in it is under way, and that must still be reversed.
+  // A namespace can become excluded while an action such as a surge is under way. That action must still be undone.
   const isExcluded = view.settings.excludedNamespaces.has(namespaceOf(object) ?? '');
   const behaviours = view.policies.behaviours.filter((behaviour) => !isExcluded || behaviour.hasActedOn?.(object));
   const subject = { kind: kindOf(object), object, written: object, edits: [], isKept: () => true, creating: false };

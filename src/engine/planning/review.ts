@@ -68,7 +68,8 @@ export function reviewWrite(object: KubeObject, request: WriteRequest | undefine
   const advice = advisers.flatMap((behaviour) => behaviour.warnOfWrite?.(subject, view) ?? []);
   // A kind that Chaperone is not given is sent here only for those warnings, and is never refused.
   if (view.kind(kind)?.managed === false) return { faults: [], warnings: advice };
-  // Refusing a copy would stop its controller, and the original has been checked already.
+  // An annotation that a controller has copied was checked on the original. Refusing the copy would block the
+  // controller.
   const isOwn = (key: string): boolean => !key.startsWith(KEY_PREFIX) || isCopied(object, key, view) === false;
   const faults = view.policies.behaviours.flatMap((behaviour) => {
     const enforced = view.policies.of(behaviour).filter(({ spec }) => spec.mode === 'Enforce');

@@ -1,4 +1,4 @@
-/** Decides each contested slot, and makes the edits. */
+/** Picks the winning value for each slot, and makes the edits. */
 import { valueAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
@@ -16,7 +16,7 @@ import { firstAnswer } from '../policies/registry.js';
 import { adoptedEntry } from './adoption.js';
 
 export interface Settlement {
-  /** The object as it should be. It is the very object that was planned when that is already right. */
+  /** The object as it should be. If nothing changes, it is the same reference as the object that was planned. */
   readonly object: KubeObject;
   /** The entries that its ledger should have. */
   readonly edits: readonly Edit[];
@@ -49,7 +49,7 @@ export function settle(subject: Subject, wants: readonly Want[], declared: Decla
     const adopted = contest.edit === undefined ? adoptedEntry(contest.slot, contest.wants, subject, view) : undefined;
     return adopted ? { ...resolution, entry: adopted } : resolution;
   });
-  // One change can lift the veto on another. A second plan must find nothing to do, so vetoed changes are tried again.
+  // One change can lift the veto on another. Vetoed changes are therefore retried, so that a second plan has no work.
   for (;;) {
     const madeBefore = changes.length;
     const vetoed = new Map<Resolution, Skip>();
@@ -91,7 +91,10 @@ function resolve(contest: Contest, { written }: Subject, declared: Declared, ski
   return { standing, change, entry: { at, key, path, set: to, was: theirs, by, made } };
 }
 
-/** An object with an unreadable ledger is never edited again, so an entry that could not be read back is not made. */
+/**
+ * An object with an unreadable ledger is never edited again. So an edit is vetoed if its entry would not parse, as when
+ * the value that it overwrites is not a valid label.
+ */
 function recordingProblem(entry: Edit | undefined, { kind, written }: Subject): Reason | undefined {
   // What a policy sets has been validated already.
   if (entry === undefined || (entry.was === undefined && !slotKind(entry).isReference)) return undefined;
@@ -102,7 +105,10 @@ function recordingProblem(entry: Edit | undefined, { kind, written }: Subject): 
   return conflict('NotRecordable', `${describeSlot(entry)} is left alone, because the ledger cannot hold ${value}`);
 }
 
-/** In the ledger's order. Sorting also brings together all that concerns one slot, with its entry first. */
+/**
+ * Groups the ledger's entries and the wants by slot, in the ledger's order. The sort is stable, so a slot's entry comes
+ * before its wants.
+ */
 function contestsOf(edits: readonly Edit[], wants: readonly Want[]): Contest[] {
   const claims = [
     ...edits.map((edit): Contest => ({ slot: edit, wants: [], edit })),
@@ -120,8 +126,8 @@ function contestsOf(edits: readonly Edit[], wants: readonly Want[]): Contest[] {
 export const OUTRANKED = 'Outranked';
 
 /**
- * A cluster policy that does not overwrite is a default, and is meant to lose. It is a conflict only if it loses to an
- * equal, because then nothing but the order of their names has decided.
+ * Whether losing is as intended, and not a conflict. A cluster policy that does not overwrite is a default, and is
+ * meant to lose, except to one of the same tier and priority: then only the order of their names has decided.
  */
 function givesWay(loser: Source, winner: Source): boolean {
   return loser.tier === TIER.clusterDefault && (winner.tier < loser.tier || winner.priority > loser.priority);

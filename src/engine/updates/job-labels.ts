@@ -1,6 +1,7 @@
 /**
- * A Job with no labels gets its pod template's. The API server shares one map between the two, so the `job-name` and
- * `controller-uid` that it adds to the template after admission reach the Job too. Any patch ends that sharing.
+ * The API server defaults a Job with no labels to its pod template's labels, and shares one map between the two. The
+ * `job-name` and `controller-uid` that it adds to the template after admission therefore reach the Job too. Any patch
+ * from a webhook ends that sharing.
  */
 import { isEmpty, sameJson, valueAt } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
@@ -20,7 +21,9 @@ function templateLabelsOf(job: KubeObject): StringMap {
   return isStringMap(labels) ? labels : {};
 }
 
-/** For a new object. Labels that equal the template's may also be the user's, but only an applied manifest shows that. */
+/**
+ * Whether a new Job's labels were defaulted. Labels that equal the template's count, unless a manifest declares them.
+ */
 export function hasDefaultedLabels(object: KubeObject): boolean {
   if (kindOf(object) !== 'Job' || valueAt(object, ['spec', 'manualSelector']) === true) return false;
   const { labels = {} } = object.metadata;
@@ -29,7 +32,7 @@ export function hasDefaultedLabels(object: KubeObject): boolean {
   return !isUsers && (isEmpty(labels) || sameJson(labels, templateLabelsOf(object)));
 }
 
-/** The reconciler can edit the Job's own metadata once the Job is stored. Its template can change only now. */
+/** Postpones edits to the Job's own metadata, which the reconciler can make later. Its template can change only now. */
 export function withholdMetadata(change: Change): Reason | undefined {
   const { isInPodTemplate, isReference } = slotKind(change);
   if (isInPodTemplate ?? isReference) return undefined;

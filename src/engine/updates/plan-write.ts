@@ -1,4 +1,4 @@
-/** Planning a write at admission, where the request's ledger is only a claim and this replica's policies may lag. */
+/** Plans a write at admission, where the request's ledger cannot be trusted and this replica's policies may lag. */
 import { parseKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { FIELD_MANAGER } from '../../model/names.js';
@@ -47,7 +47,8 @@ export function planWrite(object: KubeObject, request: WriteRequest, view: Clust
   if (oldObject === undefined) return withFieldManagers(planCreate(object, request, view), undefined);
 
   const { state, edits } = readLedger(oldObject);
-  // A controller's copy of its own ledger means nothing here. If we put ours back, or none, it would write for ever.
+  // A controller may copy its own ledger to its child. If we replaced or removed the copy, it would write it again
+  // forever, so we give way.
   const sendsCopy = ledgerText(object) !== ledgerText(oldObject) && readLedger(object).state === 'foreign';
   const isCopiedOver = sendsCopy && edits.length > 0 && ledgerCopier(object, view)?.state === 'found';
   if (isCopiedOver || (request.mustYield && state !== 'unreadable')) {
@@ -64,7 +65,10 @@ export function planWrite(object: KubeObject, request: WriteRequest, view: Clust
   return withFieldManagers(planUpdate(readUpdate(object, old, request), view), old);
 }
 
-/** The stored object as if it had the request's ledger already, where neither ledger is one of its own. */
+/**
+ * If the stored object has no valid ledger of its own, and the request has none or a controller's copy, there is
+ * nothing to protect. The stored object is then given the request's ledger, so that the write seems not to change it.
+ */
 function withAcceptedLedger(
   oldObject: KubeObject,
   state: Ledger['state'],
@@ -77,15 +81,17 @@ function withAcceptedLedger(
 
 /**
  * A new object may come with a ledger, as a restored one does. If no policy wants one of its edits, this replica may
- * not have seen the policy yet, so the removal is left to the reconciler. Two things cannot wait. The garbage collector
- * would act on a stale owner reference first, and a recorded value must be written with its author's rights, not ours.
+ * not have seen the policy yet, so the removal is left to the reconciler.
+ *
+ * Two things cannot wait. A stale owner reference could get the object garbage collected first. And an entry's `was`
+ * may be forged, so it is restored now, with the requester's rights, and not later with ours.
  */
 function planCreate(object: KubeObject, request: WriteRequest, view: ClusterView): Plan {
   const isDefaulted = hasDefaultedLabels(object);
   const options = { request, creating: true, withhold: isDefaulted ? withholdMetadata : undefined };
   const first = planObject(object, view, options);
-  // Most controllers copy their ledger only once, so ours replaces it. If this one copied again, our edits would be
-  // taken back, and for a template's label that would restart the pods.
+  // Most controllers copy their ledger to a child only once, so ours normally replaces it. If this one copied it again,
+  // our edits would be taken back, which for a template's label restarts the pods. So such an edit is not made.
   if (
     first.changes.some((change) => slotKind(change).isInPodTemplate) &&
     ledgerCopier(object, view)?.state === 'found'
@@ -101,8 +107,8 @@ function canWait(change: Change, object: KubeObject, view: ClusterView): boolean
   const { undoes, to, by } = change;
   if (undoes === undefined || slotKind(change).isReference) return false;
   if (to === undefined) return true;
-  // Restoring a template's value would restart the pods. Whoever may write any policy of this scope could have us
-  // set any value here, so they gain nothing by a forged entry.
+  // Restoring a template's label would restart the pods, so that may wait if the policy is merely missing so far. The
+  // entry may be forged, so this is only for a requester who could set the same value by creating a policy.
   const { namespace } = parseKey(undoes);
   const isAwaited = slotKind(change).isInPodTemplate && by === undoes && view.policies.get(undoes) === undefined;
   const own = view.kind(kindOf(object));
@@ -127,7 +133,7 @@ function planUpdate(read: Update, view: ClusterView): Plan {
     const carried = carryOver({ ...update, object: undoEdits(update.object, [...revived, ...undone]) }, view);
     return withVoidEntries(planKeepingDisputed(carried, update, view), carried, update);
   };
-  // A claimed edit that the plan would not make again is forged, and its value is the writer's own.
+  // If the plan would not make a claimed edit again, the entry is forged, and its value is treated as the writer's own.
   const plan = planWithout(claimed);
   const isPlanned = amongEdits(plan.edits);
   const genuine = claimed.filter((edit) => isPlanned(edit) || addedByAdmission(update, edit));
@@ -135,8 +141,9 @@ function planUpdate(read: Update, view: ClusterView): Plan {
 }
 
 /**
- * An edit that this replica would also take back from the stored object may be the work of a policy that it has not
- * seen yet, so that is left to the reconciler. One that only this write undoes is taken back at once.
+ * Plans the update, but keeps any edit that this replica would also take back from the stored object. Such an edit may
+ * come from a policy that this replica has not seen yet, so the reconciler decides. An edit that is no longer wanted
+ * because of this very write is taken back at once.
  */
 function planKeepingDisputed(object: KubeObject, update: Update, view: ClusterView): Plan {
   const { oldObject, stored, request } = update;
@@ -152,8 +159,9 @@ function planKeepingDisputed(object: KubeObject, update: Update, view: ClusterVi
 }
 
 /**
- * The entries of edits that the writer has undone by hand stay until the reconciler drops them. Without them, a
- * reinvocation would take the write for a replacement, and put those edits back.
+ * Keeps the ledger entries of edits that the writer has undone by hand, until the reconciler drops them. If the API
+ * server called the webhook again and saw a changed ledger, it would look like a replacement, and the edits would
+ * return.
  */
 function withVoidEntries(plan: Plan, carried: KubeObject, { oldObject, stored, request }: Update): Plan {
   const wasUndone = (edit: Edit): boolean => isIntact(oldObject, edit) && readSlot(carried, edit) === edit.was;
@@ -164,7 +172,7 @@ function withVoidEntries(plan: Plan, carried: KubeObject, { oldObject, stored, r
   return exceedsAnnotationLimit(object) ? plan : { ...plan, object };
 }
 
-/** Takes the keys that we hold or have removed from their field managers, so that no later apply conflicts. */
+/** Removes all field managers from the keys that we have set or removed, so that no later apply conflicts on them. */
 function withFieldManagers(plan: Plan, old: Edited | undefined): Plan {
   const removed = plan.changes.filter(({ to }) => to === undefined);
   const slots = plan.edits.length > 0 ? [LEDGER_SLOT, ...plan.edits, ...removed] : removed;

@@ -35,14 +35,14 @@ export function withStoredLedger(object: KubeObject, oldObject: KubeObject): Kub
   return ledgerText(object) === stored ? object : writeSlot(object, LEDGER_SLOT, stored);
 }
 
-/** The entries that the request brings with it, with their values. References are judged by their behaviour. */
+/** The entries of a changed ledger whose values the request has too. The ownership behaviour handles owner entries. */
 function sentEdits({ object, sent, changesLedger }: Update): Edit[] {
   return changesLedger ? sent.filter((edit) => !slotKind(edit).isReference && isIntact(object, edit)) : [];
 }
 
 /**
- * Past edits of ours that a rollback or an old export brings back, with the ledger of their time. Undoing them changes
- * only what this very request would have changed.
+ * Old edits of ours that a rollback or an old export brings back, together with the ledger that recorded them. The
+ * stored object lacks these values, so undoing them touches only keys that the request changes anyway.
  */
 export function revivedEdits(update: Update): Edit[] {
   const { oldObject, stored, mayRollBack } = update;
@@ -52,8 +52,8 @@ export function revivedEdits(update: Update): Edit[] {
 }
 
 /**
- * Entries that only the request has. The API server calls us again after another webhook, so they may come from our
- * own first pass. If a field manager holds the ledger, the writer sent them, and they count for nothing.
+ * Entries that only the request's ledger has. The API server calls us again after another webhook's patch, so they may
+ * come from our own first call. If the ledger has a field manager, the writer sent them, and they are ignored.
  */
 export function claimedEdits(update: Update, revived: readonly Edit[]): Edit[] {
   const [isStored, isRevived] = [amongEdits(update.stored), amongEdits(revived)];
@@ -71,8 +71,8 @@ function hasManager(object: KubeObject, slot: Slot): boolean {
 }
 
 /**
- * What the user declares in this write. `kubectl replace` leaves no record of its manifest, but the request is that
- * manifest. The keys that its ledger lists are not declared: they come from an export, or from our own first pass.
+ * Returns a test of what the user declares in this write. `kubectl replace` records no manifest, so the request itself
+ * counts as one, except for the keys in its ledger. Those come from an export or from our own first call.
  */
 export function declaredByWrite({ object, sent, request }: Update): Declared {
   const declared = declaredIn(object);

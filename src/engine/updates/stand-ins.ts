@@ -1,7 +1,9 @@
 /**
- * A manager whose value we overwrite loses the field, or its next apply could conflict. It holds a stand-in instead:
- * a key beside the real one, which no object can have. Each server-side apply replaces its manager's whole field set,
- * so a stand-in that goes while the real key does not come back proves that the manifest has dropped the key.
+ * When we overwrite a value, its field manager must lose the field, or its next apply would conflict. It gets a
+ * stand-in field instead, such as `f:chaperone.dev/overwritten:team`, which is not a valid key on any object.
+ *
+ * A server-side apply replaces all of its manager's fields. So if the stand-in disappears and the manager does not get
+ * the real field, its manifest no longer has the key.
  */
 import { FIELD_MANAGER, KEY_PREFIX } from '../../model/names.js';
 import { withMetadata, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.js';
@@ -45,7 +47,10 @@ export function forgetDropped(update: Update): Update {
   return readUpdate(update.changesLedger ? object : withLedger(object, edits), old, request);
 }
 
-/** Hands out stand-ins for the values that `planned` overwrites, and trades them back for those that it restores. */
+/**
+ * Gives a stand-in to the managers of each value that `planned` overwrites. Where it restores a value, the holders of
+ * the stand-in get the real field back.
+ */
 export function withStandIns(planned: Edited, old: Edited | undefined): KubeObject {
   const oldObject = old?.object;
   const before = old ? overwritesOn(old) : [];
@@ -57,9 +62,10 @@ export function withStandIns(planned: Edited, old: Edited | undefined): KubeObje
   const reassigned: Slot[] = [];
   for (const edit of after) {
     const isKnown = earlier(edit)?.was === edit.was;
-    // The API server has already taken the field from them when the write is the reconciler's.
+    // In a write by the reconciler, the API server has already taken the field from its managers, so read the old
+    // object.
     const displaced = oldObject && readSlot(oldObject, edit) === edit.was ? holders(oldObject, edit) : [];
-    // Writing a value again wins a share of its field only in an apply.
+    // In Kubernetes, repeating an unchanged value makes a manager a co-owner only in an apply. Stand-ins do the same.
     const writers = holders(object, edit).filter(({ operation }) => !isKnown || operation === 'Apply');
     const owners = [...displaced, ...writers];
     if (!isKnown && owners.length > 0) reassigned.push(standInFor(edit));
@@ -80,8 +86,9 @@ export function withEarlierManagers(object: KubeObject, oldObject: KubeObject, s
 }
 
 /**
- * Where the reconciler changes an annotation and neither ledger has an entry for it, as when an earlier value returns
- * at an expiry, the value is still the user's. Their manifest must go on holding it, or could never drop it.
+ * The reconciler sometimes changes an annotation without a ledger entry, as when an expiry restores an earlier value.
+ * That value is the user's, so its field managers are kept. Otherwise removing it from the manifest would not delete
+ * it.
  */
 export function withUsersManagers(planned: Edited, old: Edited): KubeObject {
   const isOurs = slotFinder([...planned.edits, ...old.edits]);
@@ -104,7 +111,7 @@ function grant(object: KubeObject, grants: readonly Grant[]): KubeObject {
   for (const owner of new Set(grants.map(([each]) => each))) {
     const slots = grants.filter(([each]) => each === owner).map(([, slot]) => slot);
     const index = entries.findIndex((entry) => sameManager(entry, owner));
-    // An entry goes with its last field.
+    // The manager's entry may have been removed along with its last field, and is then created again.
     entries[index < 0 ? entries.length : index] = withFields(
       entries[index] ?? { ...owner, fieldsV1: undefined },
       slots,

@@ -1,4 +1,4 @@
-/** Some writers repeat a write for as long as its result differs from what they sent. Against those we give way. */
+/** Some writers repeat a write until the result equals what they sent. To end that loop, we stop putting edits back. */
 import { kindOf } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { ClusterView } from '../contract/behaviour.js';
@@ -16,8 +16,8 @@ export function undoesEdits(object: KubeObject, old: Edited): boolean {
 }
 
 /**
- * The request with nothing of ours put back. If it drops or replaces the ledger, the edits that it still holds would
- * pass for the user's, so they are taken back with it.
+ * Accepts the request without putting our edits back. If it drops or replaces the ledger, the edits that it still has
+ * would look like the user's own, so those are taken back too.
  */
 export function yieldToWriter(object: KubeObject, old: Edited, view: ClusterView): KubeObject {
   if (ledgerText(object) === ledgerText(old.object)) return object;
@@ -34,8 +34,8 @@ export function yieldToWriter(object: KubeObject, old: Edited, view: ClusterView
     object,
     unrecorded.filter((edit) => !isFixed(edit)),
   );
-  // The reconciler undoes an entry that no policy wants. A new entry, whether forged or copied from a parent of the same
-  // kind, is therefore let through only if that would neither write a value nor remove one of the user's.
+  // The reconciler undoes any entry that no policy wants, with Chaperone's rights. So a new entry, whether forged or
+  // copied from a parent of the same kind, is accepted only if undoing it would write or remove nothing.
   const isHarmless = (edit: Edit): boolean =>
     (edit.was === undefined && !slotKind(edit).isReference && !isIntact(object, edit)) || isStored(edit);
   const isAccepted = sent.state !== 'unreadable' && sent.companion === undefined && sent.edits.every(isHarmless);
