@@ -1,6 +1,7 @@
 /**
- * Gets workloads through a drain: a companion PodDisruptionBudget for each, which never stops a healthy one from being
- * drained, a surge that starts a replacement before a pod is evicted, and a delay in which a stopping pod still serves.
+ * Gets workloads through a drain in three ways. A companion PodDisruptionBudget protects each workload without blocking
+ * a healthy one. A surge starts a replacement before a pod is evicted. A shutdown delay lets a stopping pod go on
+ * serving.
  */
 import { blocksAtEverySize, describeAmount, PDB_KIND } from '../../drain/budget.js';
 import { ADDED_ANNOTATION, REPLACING_ANNOTATION } from '../../drain/note.js';
@@ -120,7 +121,7 @@ export const disruption: Behaviour<DisruptionSpec> = {
   hasActedOn: hasMarks,
   carryOver: KEEP_NOTE,
   activity: SURGE_ACTIVITY,
-  // Undoing a forged entry would write the note, which gets the pod evicted, for someone who may not evict it.
+  // Undoing a forged entry would write a surge's note, and Chaperone would then evict the pod for the forger.
   distrusts: (edit) => (sameSlot(edit, NOTE_SLOT) ? 'it is reserved' : undefined),
   warnOfWrite: budgetWarnings,
 

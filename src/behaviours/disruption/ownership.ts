@@ -18,7 +18,7 @@ export function ownershipIn(view: ClusterReader, pod: KubeObject): Ownership<Loo
 /** The pod's Deployment, whether or not the pod has been released. */
 export function deploymentOf(pod: KubeObject, view: ClusterReader): Lookup {
   const controller = controllerOf(pod);
-  // The controllers of other pods are not read, since an eviction may be waiting for this answer.
+  // An eviction may be waiting for this answer, so a controller that cannot lead to a Deployment is not read.
   if (controller === undefined || !['ReplicaSet', 'Deployment'].includes(kindOf(controller))) return ABSENT;
   const { reference, workload } = ownershipIn(view, pod) ?? { reference: controller, workload: ABSENT };
   const kind = kindOf(reference);

@@ -38,7 +38,7 @@ function timeoutFault(text: string): string | undefined {
 
 const MAX_DELAY_SECONDS = 300;
 
-/** The seconds in a shutdown delay, from 0 to the longest. Undefined for anything else. */
+/** Parses a shutdown delay into seconds. Undefined unless it is a duration from 0 to `MAX_DELAY_SECONDS`. */
 export function delaySecondsIn(text: string | undefined): number | undefined {
   const seconds = text === '0s' ? 0 : (parseDuration(text ?? '') ?? Infinity) / 1000;
   return seconds <= MAX_DELAY_SECONDS ? seconds : undefined;
@@ -120,5 +120,5 @@ export const SYNC_FAILED_ANNOTATION = `${GROUP}/sync-failed`;
 /** On a companion that has been repaired: the budget to return to. */
 export const REPAIRED_FROM_ANNOTATION = `${GROUP}/repaired-from`;
 
-/** On a companion that is loosened because its workload has never met it: since when it has not. */
+/** On a companion that is loosened because its workload has never met it: the time since which it has been unmet. */
 export const UNMET_SINCE_ANNOTATION = `${GROUP}/unmet-since`;

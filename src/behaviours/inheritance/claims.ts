@@ -1,4 +1,4 @@
-/** What a claim must not inherit. */
+/** The keys that a PersistentVolumeClaim must not inherit. */
 import { conflict, skip, type Finding } from '../../engine/contract/findings.js';
 import { describeSlot } from '../../engine/ledger/slot.js';
 import { CLAIM_KIND, selectorLabelsOf } from '../../model/claims.js';
@@ -10,7 +10,10 @@ import type { KubeObject } from '../../model/objects.js';
 import { inDomain } from '../../model/syntax.js';
 import { heirKindsOf, type InheritanceSpec } from './policy.js';
 
-/** These bind, provision and resize a volume. With `pv.kubernetes.io/bind-completed`, a new claim is `Lost` for good. */
+/**
+ * Kubernetes uses annotations in these domains to bind, provision and resize volumes. For example, a new claim that
+ * inherited `pv.kubernetes.io/bind-completed` would be `Lost` for good.
+ */
 const STORAGE_DOMAINS = [
   'pv.kubernetes.io',
   'volume.kubernetes.io',
@@ -41,8 +44,8 @@ export function claimWarnings(spec: InheritanceSpec): string[] {
 }
 
 /**
- * Operators and people find and delete a StatefulSet's claims by its selector. Another value for such a label would pass
- * a claim off as another workload's, also if the claim was restored without the label.
+ * Operators and people find and delete a StatefulSet's claims by its selector labels. A claim with another value for
+ * one would look like another workload's, so that edit is skipped, even if the claim lacks the label now.
  */
 export function sparingSelector(finding: Finding, set: KubeObject): Finding {
   if (finding.type !== 'want' || finding.slot.at !== 'label') return finding;

@@ -13,7 +13,9 @@ export const EXPIRES_SLOT: Slot = { at: 'annotation', key: EXPIRES_ANNOTATION };
 export const RETURNS_ANNOTATION = `${GROUP}/returns-to`;
 export const RETURNS_SLOT: Slot = { at: 'annotation', key: RETURNS_ANNOTATION };
 
-/** Each key's edit rewrites the whole annotation, and anyone who can write an object can set it. So the keys are bounded. */
+/**
+ * Anyone who can write an object can set the annotation, and each key's expiry rewrites all of it, so keys are limited.
+ */
 const MAX_KEYS = 32;
 export const EXPIRES_RULE = `must be KEY=TIME, such as runmode=2027-01-05T18:00:00Z, with commas between up to ${MAX_KEYS} keys`;
 

@@ -22,7 +22,7 @@ import { parentReachOf } from './parents.js';
 import { CLUSTER_INHERITANCE_POLICY, type InheritanceSpec } from './policy.js';
 import { returnValueOf } from './return-value.js';
 
-/** A policy's sweep visits pods and not their parents, so a parent whose policy is missing looks again by itself. */
+/** A change to an inheritance policy queues pods, not their parents. So a parent that no policy matches has to poll. */
 const RECHECK_MS = 30_000;
 
 /** An expiry removes only what a user wrote, so it leaves a value that a policy has set. */
@@ -40,7 +40,7 @@ export function planExpiry(subject: Subject, view: ClusterView): Finding[] {
   return [...expiries].flatMap(([key, at]): Finding[] => {
     const slot: Slot = { at: 'annotation', key };
     const oldObject = request?.oldObject;
-    // The expiry was meant for the old value. Whoever sets another and no new expiry means it to stay.
+    // The write changes the value but not its expiry. That expiry was meant for the old value, so it is dropped.
     if (oldObject && readSlot(oldObject, slot) !== readSlot(object, slot) && expiriesOf(oldObject).get(key) === at) {
       return [
         {

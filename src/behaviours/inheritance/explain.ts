@@ -22,7 +22,7 @@ import { choices, heirKindsOf, inheritancePolicies, inheritedKeys, isAllowed, ty
 export interface Inherited {
   readonly at: 'label' | 'annotation';
   readonly key: string;
-  /** On the parent. */
+  /** The key's value on the parent. */
   readonly value: string | null;
   readonly expires: string | null;
   /** What a new pod would have if the policy were enforced. */
@@ -88,7 +88,9 @@ function inheritedByClaims(parent: KubeObject, view: ClusterView): InheritedByCl
     );
 }
 
-/** Selectors, the template and other policies all have a say, so a new pod or claim is planned to find its values. */
+/**
+ * Selectors, the template and other policies all affect the result, so a made-up pod or claim is planned to find it.
+ */
 function inheritedBy(
   heir: KubeObject,
   parent: KubeObject,

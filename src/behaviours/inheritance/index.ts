@@ -41,7 +41,7 @@ export const inheritance: Behaviour<InheritanceSpec> = {
       atAdmission: true,
     },
   ],
-  // Names and selectors are for the parents. A pod or claim shares only its namespace with them.
+  // `match.names` and `match.selector` describe the parents. Only the namespace filters also hold for pods and claims.
   reach(spec) {
     const { namespaces, namespaceSelector, exclude } = spec.match;
     return {

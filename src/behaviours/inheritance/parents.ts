@@ -15,7 +15,7 @@ import { hasCopiedAnnotations, POD_TEMPLATE_LABELS } from '../../model/workloads
 import { inheritedKeys, type InheritanceSpec } from './policy.js';
 
 export interface Parents {
-  /** Those that the policy matches, nearest first. */
+  /** The ancestors that the policy matches, nearest first. */
   readonly parents: readonly KubeObject[];
   /** Why there are none, or why the policy's edits must stay. */
   readonly findings: Finding[];
@@ -61,7 +61,8 @@ function parentsOfClaim(claim: Subject, policy: Policy<InheritanceSpec>, view: C
   if (sets.state === 'unknown') return { parents: [], findings: holdWhileUnknown(id, sets.why) };
   const [statefulSet, ...others] = sets.objects;
   if (statefulSet === undefined) {
-    // A disk that outlives its StatefulSet still costs money, and a restore may bring the StatefulSet later.
+    // The claim keeps what it inherited. Its disk still costs its team money, and a restore may bring the StatefulSet
+    // back.
     const isLeftOver = claim.edits.some(({ by }) => by === id);
     const why = isLeftOver ? 'its StatefulSet is gone, so it keeps what it inherited' : 'no StatefulSet uses it';
     return { parents: [], findings: [...(isLeftOver ? holdKeys(policy) : []), { type: 'mismatch', by: id, why }] };
@@ -86,7 +87,7 @@ function candidatesThrough(set: KubeObject, claim: Subject, spec: InheritanceSpe
   const onPods = valueAt(set, [...POD_TEMPLATE_LABELS.split('.'), spec.parentLabel]);
   const name = typeof onPods === 'string' ? onPods : own(claim.written.metadata.labels, spec.parentLabel);
   const named = byLabel(claim, name, reach, view);
-  // The parent may go before its StatefulSet does, and the claim outlives both.
+  // If the named parent is gone, the claim keeps what it inherited, as it does when its StatefulSet is gone.
   return { ...named, lost: name !== undefined && named.objects.length === 0 };
 }
 
@@ -120,7 +121,7 @@ function byOwnership(child: KubeObject, reach: Reach, view: ClusterView): Candid
   const { ancestors: objects, broken } = controllerChain(child, view);
   if (broken === undefined) return { objects };
   const { lookup, reference } = broken;
-  // A pod whose controller has gone is about to follow it; editing it would be wasted work.
+  // A pod whose controller is gone will soon be garbage collected, so editing it would be wasted work.
   if (lookup.state === 'absent') return { objects, lost: true };
   return lookup.lasting
     ? { objects, lost: reach.kinds.includes(kindOf(reference)) }
@@ -142,7 +143,7 @@ function byLabel(
   return {
     objects,
     whyUnknown: lookups.filter((lookup) => lookup.state === 'unknown').find(({ lasting }) => !lasting)?.why,
-    // A kind that is not installed has no objects, but one that Chaperone does not manage may hide the parent.
+    // A kind that is not installed has no objects. But the parent may exist in a kind that Chaperone cannot see.
     lost: objects.length === 0 && kinds.some((kind) => view.kind(kind)?.managed === false),
   };
 }

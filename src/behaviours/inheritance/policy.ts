@@ -29,7 +29,8 @@ const inheritedLabel = z.strictObject({
 const spec = z.strictObject({
   ...commonFields,
   match: clusterMatch.describe('The parents. All parts must hold.'),
-  // A default here would be stored in every policy, and stop them all after a rollback. See `adoptExisting`.
+  // The API server would store a default in every policy, and an older release would then reject them all as having an
+  // unknown field. See `adoptExisting`.
   to: nonEmptyList(z.enum(['Pod', 'PersistentVolumeClaim']))
     .optional()
     .describe("What inherits: Pod, PersistentVolumeClaim (a StatefulSet's claims), or both. Only pods, unless set."),
@@ -83,7 +84,7 @@ export function choices({ allowed = [] }: InheritedKey): string {
   return allowed.map(quote).join(', ');
 }
 
-/** The valid ones in every mode, in order of precedence. */
+/** The valid inheritance policies in every mode, in order of precedence. */
 export function inheritancePolicies({ policies }: ClusterView): Policy<InheritanceSpec>[] {
   return policies.all
     .filter((policy): policy is Policy<InheritanceSpec> => policy.valid && policy.kind === CLUSTER_INHERITANCE_POLICY)

@@ -1,4 +1,7 @@
-/** The value that an expired key returns to. We write it with our own rights, and the record of it can be forged. */
+/**
+ * The value that an expired key returns to. We write it with our own rights, and its record may be forged, so it is
+ * checked against the policies first.
+ */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { isCopied } from '../../engine/contract/copies.js';
 import type { Policy } from '../../engine/contract/policy.js';

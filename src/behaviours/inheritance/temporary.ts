@@ -1,4 +1,6 @@
-/** A value with an expiry is temporary: the value that it replaces comes back, and stays its author's meanwhile. */
+/**
+ * A value with an expiry is temporary. The value that it replaced comes back, and keeps its field manager meanwhile.
+ */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { isCopied } from '../../engine/contract/copies.js';
 import type { Finding } from '../../engine/contract/findings.js';
@@ -49,7 +51,8 @@ export function returnValuesAfter(stored: KubeObject, sent: KubeObject, view: Cl
     const slot: Slot = { at: 'annotation', key };
     const value = readSlot(asWritten(stored, view), slot);
     if (value !== readSlot(sent, slot)) return value;
-    // An expiry on the present value asks for its removal, but a manifest's value is lost only if the manifest asks.
+    // The write adds an expiry without changing the value, which normally asks for the key to be removed then. But a
+    // value from a manifest is kept, unless the expiry is in a manifest too.
     return appliedIn(stored)(slot) && !appliedIn(sent)(EXPIRES_SLOT) ? value : undefined;
   };
   const values = [...expiriesOf(sent).keys()].flatMap((key) => {

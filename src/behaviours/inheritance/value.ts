@@ -1,4 +1,4 @@
-/** Which value a pod or claim inherits for one key, and how strongly. */
+/** Which value a pod or claim inherits for one key, and whether it overwrites the pod's or claim's own. */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { conflict, note, skip, want, type Finding } from '../../engine/contract/findings.js';
 import { byPrecedence, type Policy } from '../../engine/contract/policy.js';
@@ -55,8 +55,8 @@ function addedByPolicy(parent: KubeObject, slot: Slot, view: ClusterView): Edit 
 }
 
 /**
- * A policy with `KeepExisting` only fills a gap on the parent. Being inherited must not make its value any stronger, so
- * it gives way to the heir's own value, and to every policy that outranks the one that set it.
+ * A policy with `KeepExisting` only sets a default on the parent, and inheriting that value must not make it stronger.
+ * So it loses to the heir's own value, and to every policy that outranks the one that set it.
  */
 function inheritDefault({ at, key, set, by }: Edit, heir: KubeObject, policy: Policy, view: ClusterView): Finding {
   const slot = { at, key };

@@ -63,7 +63,7 @@ export function obstacles(policy: Policy<MetadataSpec>, view: ClusterView): Obst
   return [...ofKinds, ...(requires(policy) ? staleExemptions(policy, view) : [])];
 }
 
-/** What the policy does to the keys of the objects that it also judges. A template's labels are not among those. */
+/** The policy's own edits to the objects that its requirements apply to. Labels for a pod template are left out. */
 function ownEditsOf(spec: MetadataSpec): OwnEdit[] {
   const { labels = {}, annotations = {}, labelsFromNamespace = [], labelsFrom = [], removeAnnotations = [] } = spec;
   const ofLabels = [

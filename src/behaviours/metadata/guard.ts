@@ -67,7 +67,10 @@ function guardTemplate(change: Change, { kind, written, creating }: Subject, vie
   return selected ? selectedBy(change, nameOf(written)) : undefined;
 }
 
-/** A controller that loses a pod to a changed label creates another. We would change that one too, without end. */
+/**
+ * If a changed label takes a pod out of its controller's selector, the controller creates another. We would change that
+ * one too, and so on without end.
+ */
 function guardControlled(change: Change, { kind, written, request }: Subject, view: ClusterView): Reason | undefined {
   const reference = controllerOf(written);
   if (reference === undefined) return undefined;

@@ -90,7 +90,10 @@ function planLabels(policy: Policy<MetadataSpec>, subject: Subject, view: Cluste
   return findings;
 }
 
-/** What a child has from its controller's template comes from the user's manifest, though the child has no record of that. */
+/**
+ * Marks a want as adopting, unless the key comes from the template of the object's controller. Such a key is from the
+ * user's manifest, although the object's own managedFields do not show that.
+ */
 function adopting(finding: Finding, { written }: Subject, view: ClusterView): Finding {
   if (finding.type !== 'want' || readSlot(written, finding.slot) !== finding.value) return finding;
   const controller = controllerOf(written);

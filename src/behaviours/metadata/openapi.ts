@@ -20,7 +20,7 @@ export function schemaOf(schema: unknown, key: string): unknown {
   return declared ?? (isMap(schema.additionalProperties) ? schema.additionalProperties : undefined);
 }
 
-/** An undefined key stands for any key. */
+/** Whether the API server would prune this key from a map with this schema. An undefined key stands for any key. */
 export function drops(schema: unknown, key: string | undefined): boolean {
   if (!isMap(schema) || schema['x-kubernetes-preserve-unknown-fields'] === true || schema.additionalProperties)
     return false;
@@ -47,7 +47,10 @@ export function isImmutable(schema: unknown): boolean {
   return Array.isArray(rules) && rules.some(freezes);
 }
 
-/** A pattern counts against every value: it is written for RE2, and could stall JavaScript's backtracking engine. */
+/**
+ * Whether the schema is certain to accept the value. A schema with a `pattern` never is: the pattern is written for RE2
+ * and could stall JavaScript's backtracking engine, so it is not run.
+ */
 export function surelyTakes(schema: unknown, value: string): boolean {
   if (!isMap(schema)) return true;
   const { type = 'string', enum: choices, minLength, maxLength, pattern, format } = schema;

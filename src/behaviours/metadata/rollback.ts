@@ -1,6 +1,7 @@
 /**
- * `kubectl rollout undo` gives a StatefulSet or a DaemonSet the template of a ControllerRevision, with our labels of
- * that time and no ledger. The revision has a copy of the ledger of its time, which tells those labels from the user's.
+ * `kubectl rollout undo` gives a StatefulSet or a DaemonSet the template of a ControllerRevision, which has our old
+ * labels but no ledger. The revision's annotations have a copy of the old ledger, which tells our labels from the
+ * user's.
  */
 import type { CarryOverRules } from '../../engine/contract/behaviour.js';
 import type { Watch } from '../../engine/contract/declarations.js';

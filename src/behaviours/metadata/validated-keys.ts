@@ -9,7 +9,7 @@ interface Rule {
   readonly kind: KindId;
   readonly at: Change['at'];
   readonly key: RegExp;
-  /** Absent where what is valid depends on the rest of the object. */
+  /** The valid values. Absent if they depend on the rest of the object. */
   readonly value?: RegExp;
 }
 
@@ -28,7 +28,10 @@ const RULES: readonly Rule[] = [
   { kind: 'Ingress', at: 'annotation', key: /^kubernetes\.io\/ingress\.class$/ },
 ];
 
-/** The reconciler can try what admission must not risk, since a refusal of its write harms nobody. */
+/**
+ * Vetoes a value that is known to be invalid. One that only may be is left to the reconciler, since a refusal of its
+ * write fails no user's request.
+ */
 export function validationVeto(change: Change, { kind, request }: Subject): Reason | undefined {
   const { at, key, to } = change;
   const rule = RULES.find((each) => each.kind === kind && each.at === at && each.key.test(key));

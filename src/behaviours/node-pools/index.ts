@@ -48,11 +48,12 @@ export const nodePools: Behaviour<NodePoolSpec> = {
     if (readSlot(written, change) !== undefined) {
       return conflict('ReservedLabel', `${describeSlot(change)} is reserved on nodes, so it is never overwritten`);
     }
-    // NodeRestriction runs after us and judges our patch as the kubelet's own. The node would fail to join.
+    // NodeRestriction runs after our webhook and treats our patch as the kubelet's. It would refuse a reserved label,
+    // and the node would fail to join.
     return isKubelet(request) ? note('LeftToReconciler', `a kubelet may not write ${describeSlot(change)}`) : undefined;
   },
 
-  // A kubelet can write its node's ledger, but not the reserved labels that undoing a forged entry would write for it.
+  // A kubelet may not set reserved labels, but it can forge a ledger entry whose undoing would set one for it.
   distrusts({ at, key, was }, kind, settings) {
     if (kind !== 'Node' || at !== 'label') return undefined;
     const isReserved = nodeLabelFault(key, settings) !== undefined || (inReservedDomain(key) && was !== undefined);

@@ -24,8 +24,8 @@ export const carryOver: CarryOverRules = {
     return { ...update, object, sent: sent.filter((edit) => !stale.includes(edit)) };
   },
 
-  // The garbage collector orphans a child by removing the reference, which must then stay removed.
-  // A writer who may not delete the object is not the collector, and would be refused for the removal.
+  // The garbage collector orphans a child by removing its reference to an owner that is being deleted, so that is not
+  // put back. A writer who may not delete the child is not the collector, and would be refused if it were not put back.
   allows: (edit, draft, view) =>
     !isOwnerEdit(edit) ||
     isOwnerAlive(view, draft.object, referenceIn(edit)) !== false ||

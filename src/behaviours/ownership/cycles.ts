@@ -9,7 +9,10 @@ import { namedOwnerOf } from './owner-annotation.js';
 const MAX_GENERATIONS = 8;
 const MAX_ANCESTORS = 100;
 
-/** Why `parent` may not own `child`: it is the child, or descends from it. Links that are only asked for count too. */
+/**
+ * Why `parent` may not own `child`: it is the child, or descends from it. A `chaperone.dev/owner` annotation that has
+ * not become a reference yet counts too.
+ */
 export function cycleBetween(child: KubeObject, parent: KubeObject, view: ClusterView): Reason | undefined {
   const childName = nameOf(child);
   if (nameOf(parent) === childName) return conflict('SelfOwnership', 'an object cannot own itself');

@@ -81,7 +81,8 @@ export const ownership: Behaviour<ClaimSpec> = {
     return mayRelease ? undefined : note('LeftToReconciler', 'its owner references follow in a moment');
   },
 
-  // No policy sets the annotation, and undoing a forged entry would change it for someone who may not delete the object.
+  // No policy sets the owner annotation, so an entry for it is forged. Undoing one could give the object an owner, and
+  // so get it deleted, for someone who may not delete it.
   distrusts: (edit) => (sameSlot(edit, OWNER_SLOT) ? 'it is reserved' : undefined),
 
   checkObject(subject, _claims, view) {

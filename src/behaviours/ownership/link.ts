@@ -71,8 +71,9 @@ function referenceTo(parent: KubeObject, request: LinkRequest, child: Subject, v
 }
 
 /**
- * Blocking takes the requester's right to the parent's finalizers; without it, the reconciler adds that later. The API
- * server may not know a new custom kind for 30 s, and until then refuses all who lack that right on every resource.
+ * `blockOwnerDeletion` requires the right to update the parent's finalizers. If the requester lacks it, the reconciler
+ * sets the field later. For up to 30 s the API server may not know a new custom kind, and then demands that right on
+ * all resources, so that is what is checked for a custom parent.
  */
 function mayBlock(parent: KubeObject, view: ClusterView): boolean {
   const { namespace, name } = parent.metadata;

@@ -46,10 +46,10 @@ export function plan(child: Subject, claims: readonly Policy<ClaimSpec>[], view:
   const isGranted = ({ key, by }: Edit): boolean =>
     key === adoption?.reference.uid || (by === OWNER_ANNOTATION && key === annotated?.reference.uid);
   const staying = ours.filter((edit) => !isGranted(edit) && mustStay(edit, child, named, view, findings));
-  // A claim's controller reference, new or kept, stands for the annotation's too when both name one owner.
+  // If an OwnershipClaim and the annotation name the same owner, the claim's controller reference serves both.
   const claimed = [adoption?.reference.uid, ...staying.map(({ key }) => key)];
-  // When an owner is deleted and re-created, the garbage collector still has to delete the first one's children.
-  // Linking them to the successor would race with that.
+  // If an owner is deleted and re-created, the garbage collector still has to delete the old one's children. Linking
+  // them to the new owner would race with that.
   const succeeds = staying.some((edit) => annotated && nameOf(referenceIn(edit)) === nameOf(annotated.reference));
   const grants = [adoption, succeeds || claimed.includes(annotated?.reference.uid) ? undefined : annotated].filter(
     (grant) => grant !== undefined,
@@ -156,7 +156,7 @@ function followAnnotation(
     : { source: ANNOTATION_SOURCE, reference };
 }
 
-/** A StatefulSet names its volumes `<template>-<set>-<ordinal>`. */
+/** A StatefulSet names its PersistentVolumeClaims `<template>-<set>-<ordinal>`. */
 function isVolumeOf({ written }: Subject, set: string): boolean {
   return /^(.*)-\d+$/.exec(written.metadata.name ?? '')?.[1]?.endsWith(`-${set}`) === true;
 }
@@ -176,7 +176,7 @@ function mustStay(
   if (edit.by === OWNER_ANNOTATION)
     return named !== undefined && (named.owner === undefined || refersTo(reference, named.owner));
 
-  // Releasing the child of a parent that is going would save it from a deletion that the user asked for.
+  // If the parent is deleted or being deleted, removing the reference would save a child that the user meant to delete.
   const alive = isOwnerAlive(view, child.written, reference);
   if (typeof alive !== 'boolean')
     findings.push(skip(edit.by, alive.lasting ? blocked('OwnerUnreadable', alive.why) : unknownReason(alive.why)));

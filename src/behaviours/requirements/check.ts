@@ -155,7 +155,8 @@ function contradictingEdit(require: Requirements, { at, key, value, removes, pat
   }
   if (require.forbid?.[field]?.some((rule) => coversKey(rule.key, key) && !limitsValues(rule)))
     return [{ path, message: `sets the ${describeSlot({ at, key })}, which spec.require.forbid forbids` }];
-  // A default that is not among a required key's `values`, such as "unassigned", is a way to mark what falls short.
+  // A policy may set a default such as "unassigned" that its own `values` reject, to mark objects that lack a real
+  // value. So `values` of a required key are not checked here.
   const strict = (require[field] ?? []).filter(({ pattern, optional }) => pattern !== undefined || optional);
   const { forbid, action } = require;
   const ruling =
@@ -163,7 +164,10 @@ function contradictingEdit(require: Requirements, { at, key, value, removes, pat
   return ruling ? [{ path, message: `sets ${quote(value ?? '')}, which spec.require does not allow` }] : [];
 }
 
-/** Anchors, `.+`, a `.*` that ends no word, escapes, ranges and alternatives. `v1.*` is a sound wildcard pattern. */
+/**
+ * Signs of a regular expression: anchors, `.+`, `.*`, escapes, ranges and alternatives. A `.*` after a word does not
+ * count, since `v1.*` is a sound wildcard pattern.
+ */
 const REGULAR_EXPRESSION = /^\^|\$$|\.\+|(?<![\w*])\.\*|\\[dws.]|\[\^?\w-\w|\([^()|]{1,100}\|/;
 /** In Kyverno and in a shell, `?` stands for one character. In a URL it starts the query. */
 const QUESTION_MARK = /^\?|\?(?<!\/[^/?]*\?)[*?]/;

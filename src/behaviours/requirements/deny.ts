@@ -12,7 +12,9 @@ import { isRollback } from './revisions.js';
 import type { RequiringPolicy } from './rules.js';
 import { kindsWithRequirements } from './verdicts.js';
 
-/** What a hook runs, and what that needs. Anyone can call an object a hook, so a Service or a claim is never spared. */
+/**
+ * The kinds that a Helm or Argo CD hook needs. Anyone can annotate an object as a hook, so other kinds are not spared.
+ */
 // prettier-ignore
 const HOOK_KINDS: readonly KindId[] = [
   'Job', 'Pod', 'ServiceAccount', 'ConfigMap', 'Secret', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding', 'NetworkPolicy',
@@ -26,7 +28,7 @@ export function isSpared({ object, request }: Subject, view: ClusterView): boole
   return request.oldObject !== undefined && isRollback(object, request.oldObject, view);
 }
 
-/** Whether a write is judged by its pods. Those of a Job are left to its CronJob, if that exists. */
+/** Whether requirements on pods are checked on this object. For a CronJob's Job, they are checked on the CronJob. */
 export function answersForPods({ object, kind, request }: Subject, view: ClusterView): boolean {
   if (!isMadeByWorkload(object)) return true;
   if (request === undefined || isKubernetes(request) || !TEMPLATED_KINDS.includes(kind)) return false;
@@ -40,16 +42,16 @@ function mayHaveController(object: KubeObject, view: ClusterView): boolean {
 }
 
 /**
- * A namespaced policy acts for its author, whose rights were checked on the kinds in its scope and on no other. So its
- * requirement on Pods refuses a custom workload only if it names that kind too.
+ * A namespaced policy's author had their rights checked only on the kinds in the policy's scope. So its requirement on
+ * Pods may refuse a custom workload only if the policy names that kind too.
  */
 export function mayRefuse({ spec, namespace, reach }: RequiringPolicy, kind: KindId): boolean {
   return spec.require.action === 'Deny' && (namespace === undefined || scopeOf(reach).kinds.includes(kind));
 }
 
 /**
- * Nobody would see the refusal, and it could keep pods from starting: they need a StatefulSet's next claim, and their
- * namespace's `kube-root-ca.crt`. The controllers' account names follow no rule, so all of kube-system counts.
+ * Whether Kubernetes itself is writing. Nobody would see such a write refused, and pods could fail to start for lack of
+ * a StatefulSet's claim or of `kube-root-ca.crt`. The controllers' account names vary, so all of kube-system counts.
  */
 function isKubernetes({ username }: WriteRequest): boolean {
   return /^system:(?:serviceaccount:kube-system:|(?:apiserver|kube-scheduler|(?:kube|cloud)-controller-manager)$)/.test(

@@ -11,7 +11,7 @@ import { matchesAny, matchesName, matchesPattern } from '../../model/wildcard.js
 import type { RequiringPolicy } from './rules.js';
 import type { Exemption } from './schema.js';
 
-/** A status is worked out twice a second, so a policy's wildcards are tried on no more objects than this. */
+/** A status is computed twice a second, so the search for unused exemptions stops after this many objects. */
 const MAX_SEARCHED = 5000;
 
 /** In milliseconds since the epoch. */
@@ -41,7 +41,7 @@ function names({ kind, namespace, name }: Exemption, object: KubeObject, policy:
   if (!matchesName([name], metadata) || (kind !== undefined && parseKind(kind) !== kindOf(object))) return false;
   const wanted = namespace ?? policy.namespace;
   if (wanted === undefined) return metadata.namespace === undefined;
-  // A Namespace is in itself.
+  // For a Namespace, the exemption's `namespace` is compared with its name.
   const actual = kindOf(object) === 'Namespace' ? metadata.name : metadata.namespace;
   return actual !== undefined && matchesPattern(wanted, actual);
 }
@@ -64,7 +64,7 @@ export function staleExemptions(policy: RequiringPolicy, view: ClusterView): Obs
   });
 }
 
-/** What cannot be read, or is too much to search, may hold the object that an exemption names. */
+/** Looks for an object that an exemption names. If objects cannot be read or are too many, one is assumed to exist. */
 class Search {
   private room = MAX_SEARCHED;
 
@@ -87,7 +87,7 @@ class Search {
     });
   }
 
-  /** Pods are the most, so they come last. */
+  /** Pods are the most numerous, so they are searched last. */
   private kindsFor({ kind }: Exemption): KindId[] {
     const { reach } = this.policy;
     const kinds = new Set([...(reach.reportsOn?.length ? this.view.customKinds() : []), ...scopeOf(reach).kinds]);
@@ -103,7 +103,7 @@ class Search {
       ? this.list('Namespace', undefined)?.map(({ metadata }) => metadata.name ?? '')
       : [pattern].filter(isHere);
     const matching = all?.filter((name) => matchesPattern(pattern, name));
-    // Every cluster has kube-system. A view without it is of one team's files, which say nothing of other namespaces.
+    // Every cluster has kube-system. A view without it was read from files, so other namespaces may still exist.
     return matching?.length === 0 && !isHere('kube-system') ? undefined : matching;
   }
 

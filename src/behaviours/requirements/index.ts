@@ -59,7 +59,7 @@ function findingsOf(verdicts: readonly Verdict[]): Finding[] {
   const unmet = verdicts.filter(({ isMet }) => !isMet);
   const exempt = unmet.filter(({ state }) => state === 'exempt');
   const judges = [...new Set(verdicts.map(({ policy }) => policy))];
-  // A note must not take the place of a problem.
+  // Only the first verdicts are reported, so failures come before exemptions.
   const worded = [...unmet.filter(({ state }) => state !== 'exempt'), ...exempt].slice(0, MAX_WORDED);
   return [
     ...judges.map((judge): Finding => ({

@@ -35,7 +35,7 @@ export interface Judged {
 export interface Place {
   /** The path of a `metadata` field. */
   readonly path: FieldPath;
-  /** The words after "set it", and those that end the advice. */
+  /** Parts of the advice: `where` follows "set it" or "remove it", and `remark` ends the sentence. */
   readonly where?: string;
   readonly remark?: string;
 }

@@ -46,12 +46,14 @@ export function namespaceWarnings(namespace: KubeObject, oldNamespace: KubeObjec
     }
   };
   for (const workload of workloadsIn(name, view)) judge(workload, true);
-  // Not every replica caches pods and the other kinds, so an object with no keys of its own answers for those.
+  // Not every replica caches pods and the other kinds, so a made-up object with no keys is judged in their place.
   for (const kind of kinds) for (const object of blankObject(kind, name, view)) judge(object, false);
   return [...warnings.values()];
 }
 
-/** A requirement that only the new labels bring to the namespace takes nothing from its objects. */
+/**
+ * Whether the policy selects the namespace. If it did not before the change, its objects lose nothing that it required.
+ */
 function reaches({ reach }: RequiringPolicy, namespace: KubeObject, view: ClusterView): boolean {
   const exclude = { namespaceSelector: reach.exclude?.namespaceSelector };
   const byLabels = { kinds: ['Namespace'], namespaceSelector: reach.namespaceSelector, exclude };

@@ -5,7 +5,7 @@ import { messageOf } from '../../model/errors.js';
 import { memoized } from '../../model/multimap.js';
 import type { KeyRule } from './schema.js';
 
-/** In instructions. `^cc-[0-9]+$` has 9, and a repetition such as `{63}` has its part's that many times. */
+/** In RE2 instructions. `^cc-[0-9]+$` has 9, and a repetition such as `{63}` multiplies the size of what it repeats. */
 const MAX_PROGRAM_SIZE = 1000;
 
 /**
@@ -22,7 +22,7 @@ const UNICODE_CLASS = /\\[pP]|-(?:\\x\{|[\u0080-\uffff])/;
 let library: typeof re2 | undefined;
 const programs = new WeakMap<KeyRule, re2.RE2JS>();
 
-/** Most installations have no pattern, and do not load the library. A plan cannot wait for `import()`, so it is required. */
+/** Loads the library on first use, since most installations have no pattern. Plans are synchronous, hence `require`. */
 function programOf(rule: KeyRule): re2.RE2JS {
   const { RE2JS } = (library ??= createRequire(import.meta.url)('re2js') as typeof re2);
   return memoized(programs, rule, () => RE2JS.compile(rule.pattern ?? ''));
@@ -41,9 +41,9 @@ export function patternFault(rule: KeyRule): string | undefined {
   }
 }
 
-/** Matches the values of one object, until they have used up its steps. */
+/** Matches the values of one object against patterns, within a limit on the total number of steps. */
 export class PatternMatcher {
-  /** Long values have steps of their own, so that a short one is never blamed for them. */
+  /** Long values have a separate limit, so that they cannot use up the steps and make a short value fail. */
   private readonly steps = { short: MAX_STEPS, long: MAX_STEPS };
 
   /** Undefined if the value is too long for the steps that are left. */

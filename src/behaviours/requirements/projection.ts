@@ -12,7 +12,7 @@ import type { KubeObject } from '../../model/objects.js';
 import { inheritancePolicies, inheritedKeys } from '../inheritance/policy.js';
 import { meets, type Ruling } from './rules.js';
 
-/** A value that a pod will not have from anywhere else. */
+/** A value to set on a workload as a test. If it turns up on the pod, the pod has inherited it. */
 const TRIAL_VALUE = 'chaperone-trial';
 
 export interface Projection {
@@ -68,8 +68,8 @@ export function claimsMayInherit(view: ClusterView): boolean {
 }
 
 /**
- * Whether setting the key on the workload itself would put it on the pod or claim that `heirOf` gives. That depends on
- * the policies' order, on selectors and on the template's own value, so it is tried out.
+ * Whether setting the key on the workload itself would put it on the pod or claim that `heirOf` returns. That depends
+ * on precedence, selectors and the template's own value, so the key is set on a copy and the result is planned.
  */
 export function wouldInherit(
   workload: KubeObject,

@@ -1,4 +1,6 @@
-/** Tells a rollback from other writes by what it writes. Who sends it proves nothing, as any client can claim any name. */
+/**
+ * Recognises a rollback by the template that it writes. The field manager proves nothing, as a client can choose any.
+ */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { findAll, selectorOf } from '../../engine/contract/lookups.js';
 import { ledgerText, parseLedger } from '../../engine/ledger/ledger.js';
@@ -36,7 +38,7 @@ export function isRollback(object: KubeObject, oldObject: KubeObject, view: Clus
 function hasTemplateOf(workload: KubeObject, revision: KubeObject, ignoredAnnotations: readonly string[]): boolean {
   const kind = kindOf(workload);
   const [sent, kept] = [valueAt(workload, TEMPLATE), valueAt(revision.data ?? revision, TEMPLATE)];
-  // Our own labels follow today's policies, so they may differ. A revision has a copy of the ledger of its time.
+  // Our own template labels follow the current policies, so they are ignored. Each revision has a copy of its ledger.
   const ours = new Set(
     [workload, revision]
       .flatMap((each) => parseLedger(ledgerText(each) ?? '', kind).edits)

@@ -28,9 +28,9 @@ export interface Ruling {
   readonly rule: 'required' | 'forbidden';
   /** The rule as the policy has it. Its key may have wildcards. */
   readonly entry: KeyRule;
-  /** If an object has no key that a rule forbids, this is the rule's own key. */
+  /** The key that was judged. For a `forbid` rule that no key breaks, it is the rule's own key, wildcards included. */
   readonly slot: KeySlot;
-  /** It is not read where every value is forbidden, since it may be large. */
+  /** The key's value. If the rule forbids the key whatever its value, the value is not read, since it may be large. */
   readonly value: string | undefined;
   readonly isMet: boolean;
   /** The value was too long for the rule's pattern, and so falls short. */
@@ -89,7 +89,9 @@ function isAmong(entry: KeyRule, value: string, matcher: PatternMatcher): boolea
   return exact.has(value) || matchesAny(wild, value);
 }
 
-/** A rule may list thousands of values, and its wildcard key may cover thousands of an object's keys. */
+/**
+ * Each rule's values, split into exact ones and wildcards. A rule may test thousands of values on thousands of keys.
+ */
 const sortedValues = new WeakMap<readonly string[], { exact: ReadonlySet<string>; wild: readonly string[] }>();
 
 const NONE: readonly string[] = [];
@@ -100,8 +102,9 @@ function keysUnder({ key: wanted }: KeyRule, map: StringMap | undefined): readon
 }
 
 /**
- * A user can do nothing about the keys that Kubernetes, kubectl and Chaperone keep their records in, so no wildcard covers
- * them. Nor does it cover Chaperone's other keys, unless it comes after their prefix.
+ * Whether a rule's key matches this key. Users cannot help the keys that Kubernetes, kubectl and Chaperone use for
+ * their own records, so no wildcard matches those. Chaperone's other keys match only a pattern that begins with their
+ * prefix.
  */
 export function coversKey(wanted: string, key: string): boolean {
   if (wanted === key) return true;
@@ -113,7 +116,7 @@ export function isRecord(key: string): boolean {
   return key === LAST_APPLIED_ANNOTATION || RECORD_ANNOTATIONS.includes(key);
 }
 
-/** Whether a rule of these speaks against this value, whatever else an object may lack. */
+/** The ruling of the first rule that rejects this value for this key. Rules about other keys are ignored. */
 export function refusesValue(require: Requirements, { at, key }: KeySlot, value: string): Ruling | undefined {
   return rulingsOn({ [`${at}s`]: { [key]: value } }, require).find(
     ({ slot, isMet }) => !isMet && slot.at === at && slot.key === key,

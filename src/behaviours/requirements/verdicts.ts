@@ -24,17 +24,17 @@ export interface Verdict extends Ruling {
   readonly judged: Judged;
 }
 
-/** One policy's verdicts on one thing that it matches. */
+/** One policy's verdicts on an object, or on the pod or a claim that the object would get. */
 export interface Judgement {
   readonly policy: RequiringPolicy;
   readonly judged: Judged;
-  /** That thing after Chaperone's edits. */
+  /** The judged object, pod or claim after Chaperone's edits. */
   readonly edited: KubeObject;
   readonly whyUnknown: string | undefined;
   readonly verdicts: readonly Verdict[];
 }
 
-/** The same before and after a write, as long as the same kind of rule is about the same key in the same place. */
+/** Identifies a verdict without its value, so that the verdicts before and after a write can be paired. */
 export function idOf({ policy, rule, slot, on }: Pick<Verdict, 'policy' | 'slot' | 'on'> & { rule: string }): string {
   return [policy.id, rule, on, slotId(slot)].join(' ');
 }
@@ -88,8 +88,8 @@ function judge(
 }
 
 /**
- * A template is judged once, on the workload, however many pods it has. This leaves a controller's pod only the faults of
- * its own. `workloadVerdicts` gives a workload's verdicts.
+ * Drops a pod's verdicts that its workload reports already. A faulty template is thus reported once, however many pods
+ * it has, and a pod keeps only the faults of its own. `workloadVerdicts` gives a workload's verdicts.
  */
 export function withoutThoseOfWorkload(
   pod: KubeObject,
@@ -99,15 +99,16 @@ export function withoutThoseOfWorkload(
 ): readonly Verdict[] {
   const controller = controllerOf(pod);
   if (controller === undefined || verdicts.length === 0) return verdicts;
-  // Chaperone may watch a controller, such as a ReplicationController, that it is not given and so does not judge.
+  // Chaperone does not judge a controller of a kind that it is not given, so that controller's pods keep their
+  // verdicts.
   if (view.kind(kindOf(controller))?.managed === false) return verdicts;
   const unmet = verdicts.filter(({ isMet }) => !isMet);
-  // Nearly every pod ends here, with no look at its owners.
+  // Nearly every pod returns here, without a lookup of its owners.
   if (unmet.length === 0 && isOfBuiltInWorkload(pod, kindOf(controller))) return [];
 
   const { ancestors, broken } = controllerChain(pod, view);
   const lookup = broken?.lookup;
-  // A pod whose controller has gone is about to follow it.
+  // A pod whose controller is gone will soon be garbage collected.
   if (lookup?.state === 'absent') return [];
   if (lookup?.lasting === false) return unmet.map((each) => ({ ...each, state: 'unknown', whyUnknown: lookup.why }));
   const workload = ancestors.find((ancestor) => !isMadeByWorkload(ancestor));
@@ -117,7 +118,9 @@ export function withoutThoseOfWorkload(
   return unmet.filter((each) => !reported.has(idOf({ ...each, on: 'pods' })));
 }
 
-/** A ReplicaSet may belong to a kind that is not judged, such as a Rollout. A Deployment's pods have its hash label. */
+/**
+ * A ReplicaSet may belong to a kind that is not judged, such as a Rollout. Only a Deployment adds `pod-template-hash`.
+ */
 function isOfBuiltInWorkload({ metadata }: KubeObject, controller: KindId): boolean {
   return controller === 'ReplicaSet'
     ? metadata.labels?.['pod-template-hash'] !== undefined

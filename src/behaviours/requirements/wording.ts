@@ -33,7 +33,7 @@ export function wordVerdict(verdict: Verdict): Worded {
   return worded(verdict, reason, `${faultOf(verdict)}; ${advice}`, place);
 }
 
-/** For a verdict on the object as it was before a write. */
+/** Words a change to an immutable key. `verdict` is on the object as it was before the write. */
 export function wordChange(verdict: Verdict, to: string | undefined): Worded {
   const change = to === undefined ? 'removes it' : `changes it to ${shown(verdict, to)}`;
   const message = `the ${describeSlot(verdict.slot)}${onWhat(verdict)} is immutable and has the value ${shown(verdict, verdict.value ?? '')}, but this write ${change}`;
@@ -58,7 +58,10 @@ export function describeExemption({ until, reason }: Exemption): string {
   return `exempt${until === undefined ? '' : ` until ${until}`}: ${reason.trim()}`;
 }
 
-/** kubectl, kapp and others keep copies of a Secret's data in its annotations, and more people can read an Event or a status. */
+/**
+ * Hides a Secret's annotations. kubectl, kapp and others copy its data into them, and more people can read an Event or
+ * a status than the Secret.
+ */
 function shown({ slot, judged }: Verdict, value: string): string {
   return slot.at === 'annotation' && kindOf(judged.written) === 'Secret' ? '(hidden)' : quote(value);
 }

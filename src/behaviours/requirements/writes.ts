@@ -38,7 +38,7 @@ export function objectionsTo(subject: Subject, view: ClusterView): Objections {
 function judgeWrite(subject: Subject, view: ClusterView): Objections {
   const { object, kind, creating, request } = subject;
   const after = judgementsOn(object, view, { creating, withPods: answersForPods(subject, view) }).filter(isEnforced);
-  // What cannot be read refuses nothing.
+  // A verdict that is unknown, because something could not be read, never refuses a write.
   const failing = after.flatMap(({ verdicts }) => verdicts.filter(({ state }) => state === 'failing'));
   const needsBefore =
     failing.some(({ policy }) => mayRefuse(policy, kind)) || after.some(({ policy }) => hasImmutableKeys(policy));
@@ -71,8 +71,8 @@ function hasImmutableKeys({ spec: { require } }: RequiringPolicy): boolean {
 }
 
 /**
- * The immutable keys that the write changes, each with its new value. Both sides have had today's edits, so a change that
- * Chaperone makes in passing is on both, and only the user's own is left. A bad value may be put right.
+ * The immutable keys that the write changes, each with its new value. Both objects are compared after the current
+ * policies' edits, so only the user's own changes show. A value that broke the rule may always be corrected.
  */
 function changedKeys(before: readonly Judgement[], after: readonly Judgement[]): [Verdict, to: string | undefined][] {
   const idOfJudgement = ({ policy, judged: { on, written } }: Judgement): string =>
@@ -88,7 +88,7 @@ function changedKeys(before: readonly Judgement[], after: readonly Judgement[]):
   });
 }
 
-/** A new expiry has Chaperone change the key later, with its own rights, so it is as much the user's change as any. */
+/** Adding an expiry makes Chaperone change the key later, so for an immutable key it counts as a change by the user. */
 function expiringKeys(before: readonly Judgement[], { object, request }: Subject): [Verdict, to: string | undefined][] {
   const { oldObject = object } = request ?? {};
   const immutable = before

@@ -19,7 +19,7 @@ export interface Delay {
   readonly by: PolicyId;
   /** Zero if the workload has opted out. */
   readonly seconds: number;
-  /** The one that the policy matches. */
+  /** The workload that the policy matches, which may be an owner of the one that was asked about. */
   readonly workload: KubeObject;
 }
 
@@ -44,7 +44,10 @@ export function delayForPod(pod: KubeObject, view: ClusterView, assume?: PolicyI
   return nearestDelay(controllerChain(pod, view).ancestors, view, assume);
 }
 
-/** An operator's resource may own a StatefulSet, and a policy may match either. The policy and the annotation nearest to the pods decide. */
+/**
+ * A policy may match a StatefulSet or the custom resource that owns it. The policy and the annotation nearest to the
+ * pods win.
+ */
 export function delayForWorkload(workload: KubeObject, view: ClusterView, assume?: PolicyId): Delay | undefined {
   return nearestDelay([workload, ...controllerChain(workload, view).ancestors], view, assume);
 }
@@ -62,7 +65,7 @@ function nearestDelay(owners: readonly KubeObject[], view: ClusterView, assume?:
   return undefined;
 }
 
-/** The first policy that has a delay and matches this very workload. */
+/** The first policy that has a delay and matches this workload itself, as opposed to one of its owners. */
 function policyFor(workload: KubeObject, view: ClusterView, assume?: PolicyId): Policy<DisruptionSpec> | undefined {
   if (view.settings.excludedNamespaces.has(workload.metadata.namespace ?? '')) return undefined;
   const written = asWritten(workload, view);
@@ -86,8 +89,9 @@ export function templateSpecOf(workload: KubeObject): Raw<V1PodSpec> | undefined
 }
 
 /**
- * Why a pod with this spec must not be delayed. With a grace period of 0, a deleted pod is gone at once, even from a node
- * that is down. With any other it stays until that node answers, and a StatefulSet, a claim or `Recreate` waits for it.
+ * Why a pod with this spec must not get a delay. A delay raises the grace period. With a period of 0, a deleted pod is
+ * gone at once, even if its node is down. With more, it stays until the node answers, which holds up the replacement
+ * for a StatefulSet, a claim or the `Recreate` strategy.
  */
 export function whyUnfit(spec: Raw<V1PodSpec> | undefined, workload: KubeObject): string | undefined {
   if ((spec?.restartPolicy ?? 'Always') !== 'Always') return 'its pods run to completion';

@@ -1,4 +1,4 @@
-/** The one edit to a pod's spec. Kubernetes allows no change to these fields later, so it is made only at CREATE. */
+/** Adds the delay to a new pod. This is our only edit to a pod's spec, and Kubernetes allows it only at CREATE. */
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import {
   containersIn,
@@ -29,29 +29,29 @@ export function planDelayOfPod({ object: pod, creating }: Subject, view: Cluster
 }
 
 /**
- * The API server calls again if a later webhook has changed the pod, and a restored pod brings its delay with it. So the
- * recorded delay is taken off first, and the pod is judged as the others have left it.
+ * The pod may have a delay already, because the API server calls again after another webhook's patch, or because the
+ * pod is being restored. So any recorded delay is removed first, and the delay is worked out afresh.
  */
 function redelayed(pod: KubeObject, delay: Delay): KubeObject {
   const record = delayRecordOf(pod);
   if (record === undefined || !containersOf(pod).some((container) => hasRecordedSleep(container, record)))
     return withDelay(pod, delay);
   const plain = withValueAt(withoutSleep(pod, record), RECORD, undefined);
-  // A webhook has lowered the grace period, and may do so again. A sleep would then take the application's own time to
-  // stop, or be longer than the period, which makes the pod invalid.
+  // Another webhook has lowered the grace period, and may do so again. A sleep would then use up the application's time
+  // to stop, or exceed the period, which makes the pod invalid. So the pod gets none.
   const gracePeriodSeconds = gracePeriodOf(pod);
   if (gracePeriodSeconds < record.gracePeriodSeconds)
     return withValueAt(plain, RECORD, JSON.stringify({ by: delay.by, seconds: 0, gracePeriodSeconds, containers: [] }));
   return withDelay(withValueAt(plain, GRACE_PERIOD, Math.max(gracePeriodSeconds - record.seconds, 0)), delay);
 }
 
-/** A native sidecar is stopped only after these containers, so it needs no sleep of its own. */
+/** Adds the sleep to `containers` only. The kubelet stops native sidecars after those, so they need none. */
 function withDelay(pod: KubeObject, { by, seconds, workload }: Delay): KubeObject {
   if (seconds === 0 || whyUnfit(typed<V1Pod>(pod).spec, workload) !== undefined) return pod;
   const all = containersOf(pod);
   const lacks = (container: Raw<V1Container>): boolean => isMap(container) && !hasPreStop(container);
   const containers = all.filter(lacks).map(({ name = '' }) => name);
-  // If each `preStop` is in the template, status finds out without a record that the pod needs nothing.
+  // If the template gives every container a `preStop`, status can see that the pod needs no delay, without a record.
   if (containers.length === 0 && hasPreStopEverywhere(templateSpecOf(workload))) return pod;
 
   const gracePeriodSeconds = gracePeriodOf(pod) + (containers.length > 0 ? seconds : 0);
@@ -65,8 +65,8 @@ function withDelay(pod: KubeObject, { by, seconds, workload }: Delay): KubeObjec
 }
 
 /**
- * A later webhook may have put its own handler beside our sleep, and a `preStop` takes only one. It may also have copied a
- * container, sleep and all, to make an init container, which may have no `preStop`. Either would make the pod invalid.
+ * Removes our sleep. Another webhook may have added its own handler beside it, though a `preStop` takes only one. Or it
+ * may have copied a container into an init container, which may have no `preStop`. Either makes the pod invalid.
  */
 function withoutSleep(pod: KubeObject, record: DelayRecord): KubeObject {
   const containers = containersOf(pod).map((each) => (hasRecordedSleep(each, record) ? awake(each) : each));
@@ -92,7 +92,9 @@ function containersOf(pod: KubeObject): readonly Raw<V1Container>[] {
   return containersIn(typed<V1Pod>(pod).spec);
 }
 
-/** The API server fills in the default before any webhook sees the pod, but a file may lack it. It reads a negative one as 1. */
+/**
+ * The API server sets the default before admission, but a file may lack it. Kubernetes treats a negative period as 1.
+ */
 function gracePeriodOf(pod: KubeObject): number {
   const seconds = typed<V1Pod>(pod).spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
   return seconds < 0 ? 1 : seconds;

@@ -26,7 +26,7 @@ export function countLacking(
   view: ClusterView,
   assume?: PolicyId,
 ): { lacking: number; trouble?: Reason } {
-  // Another workload's pods may have the same labels. The pods of one controller all have the same answer.
+  // The selector may also match another workload's pods, so each pod's own delay is looked up, once for a controller.
   const delays = new Map<string | undefined, Delay | undefined>();
   const askedOf = (pod: KubeObject): number => {
     const delay = memoized(delays, controllerOf(pod)?.uid, () => delayForPod(pod, view, assume));
@@ -35,7 +35,7 @@ export function countLacking(
   const queries = podQueriesOf(workload, view);
   const listings = queries.map((query) => view.find({ ...query, onlyMembership: true }));
   const replicas = replicasOf(workload, view);
-  // Pods that cannot be read are not taken to have the delay.
+  // If the pods cannot be read, all the replicas count as lacking the delay.
   if (listings.some(({ state }) => state === 'unknown'))
     return { lacking: replicas, trouble: unknownReason('its pods could not be checked for their shutdown delay') };
   const all = listings.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
@@ -49,7 +49,9 @@ export function countLacking(
   return { lacking: lacking.length, trouble: dropped ?? withdrawnSleep(lacking) };
 }
 
-/** An operator's resource may have no selector. Its pods are then its own, or those of the workloads that it controls. */
+/**
+ * A custom resource may have no selector. Its pods are then those of the workloads that it controls, or else its own.
+ */
 function podQueriesOf(workload: KubeObject, view: ClusterView): Query[] {
   const { namespace = '', uid } = workload.metadata;
   const selecting = (owner: KubeObject): Query => ({
@@ -66,13 +68,13 @@ function podQueriesOf(workload: KubeObject, view: ClusterView): Query[] {
     : [{ kind: 'Pod', namespace, where: (pod) => isChild(pod) && isRunning(pod) }];
 }
 
-/** A pod that a preview has made up was never created. */
+/** Leaves out the pods that `preview` makes up, which have no creation time. */
 function isRunning(pod: KubeObject): boolean {
   return isActive(pod) && !Number.isNaN(createdAt(pod));
 }
 
 function withoutFinished(pods: readonly KubeObject[], queries: readonly Query[], view: ClusterView): KubeObject[] {
-  // A cached pod has no status, so none passes this test, and no update to a status has the workload planned again.
+  // Cached pods have no status, so none of them passes this test. A change to a pod thus causes no new plan.
   const where = (pod: KubeObject): boolean => !isActive(pod) && !pod.metadata.deletionTimestamp;
   const finished = new Set(
     queries.flatMap((query) => {
@@ -83,7 +85,10 @@ function withoutFinished(pods: readonly KubeObject[], queries: readonly Query[],
   return pods.filter(({ metadata }) => !finished.has(metadata.uid));
 }
 
-/** A pod may be older than its template's `preStop`, or have a container that a webhook added. One of each revision is read. */
+/**
+ * Leaves out the pods in which every container has its own `preStop`. The template does not settle that, since a pod
+ * may be older or have an injected container. So one pod of each revision is read.
+ */
 function withoutOwnPreStops(pods: readonly KubeObject[], view: ClusterView): KubeObject[] {
   const revisions = new Map<string, boolean>();
   return pods.filter((pod) => {
@@ -93,7 +98,7 @@ function withoutOwnPreStops(pods: readonly KubeObject[], view: ClusterView): Kub
   });
 }
 
-/** With its spec. Undefined if it is gone, or cannot be read. */
+/** Reads the pod with its spec from the API server. Undefined if it is gone or cannot be read. */
 export function wholePod(
   { metadata }: KubeObject,
   view: ClusterView,
@@ -105,8 +110,9 @@ export function wholePod(
 }
 
 /**
- * An API server with the sleep action turned off drops it after the last webhook, and keeps our record. Only a stored pod
- * shows that. One pod that has kept its sleep speaks for the whole cluster.
+ * With the feature gate PodLifecycleSleepAction off, the API server drops our sleep after admission but keeps our
+ * annotation. Only a stored pod shows that. The gate is cluster-wide, so one pod that kept its sleep settles it for
+ * all.
  */
 function droppedSleep(pods: readonly KubeObject[], view: ClusterView): Reason | undefined {
   const [newest] = pods

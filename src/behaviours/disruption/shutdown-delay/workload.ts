@@ -9,8 +9,8 @@ import { annotationOf, asksForDelay, delayForWorkload, templateSpecOf, whyNoDela
 import { countLacking } from './running-pods.js';
 
 /**
- * What the caches must hold of a workload. They keep the maps on the way to a field that is absent, so a path to the
- * made-up field `nothing` keeps the fact that there is a `preStop`, and not its command.
+ * The fields of a workload that the caches must keep. A cache keeps the maps along a path even if its last field is
+ * absent. So the made-up field `nothing` records that there is a `preStop`, without keeping its command.
  */
 export const DELAY_FIELDS = ['terminationGracePeriodSeconds', 'containers.*.lifecycle.preStop.nothing'].map(
   (path) => `spec.template.spec.${path}`,

@@ -4,9 +4,8 @@ import { kindOf, resourceOf } from '../../../model/kinds.js';
 import { isReleasedPod, NOTE_SLOT } from './marks.js';
 
 /**
- * The API server refuses a change of the note from someone who may not evict the pod. One who replaces the pod without
- * knowing of the note has not asked for that, so the note is put back. So is a released pod's, since only the note says
- * where to hand it back.
+ * Puts a surge's note back when an update drops it, in two cases. If the writer may not evict the pod, the API server
+ * would refuse the change, and the whole update with it. If the pod is released, only the note names its ReplicaSet.
  */
 export const KEEP_NOTE: CarryOverRules = {
   before(update, view) {

@@ -8,7 +8,7 @@ import { deploymentOf } from '../ownership.js';
 import { wantsPods } from './live.js';
 import { isReleasedPod } from './marks.js';
 
-/** The pod is about to go, and its Events would be hard to find, so they are the Deployment's. */
+/** An Event on the pod's Deployment. The pod is about to be deleted, and its own Events would be hard to find. */
 export function eventOn(
   deployment: KubeObject | undefined,
   type: ObjectEvent['type'],

@@ -1,4 +1,4 @@
-/** Deciding at the eviction webhook. */
+/** The eviction webhook's decision: hold an eviction for a surge, or let it pass. */
 import type { V1Pod } from '@kubernetes/client-node';
 import { isUnderWay, noteOf, type Note } from '../../../drain/note.js';
 import { podFacts } from '../../../drain/pod.js';
@@ -21,7 +21,7 @@ import { isReleasedPod, withDoNotDisrupt, withNote } from './marks.js';
 import { budgetSpentByNow, decideOn } from './start.js';
 import { describeWait, waitOf } from './waiting.js';
 
-/** Kubernetes cuts the name from which it makes a pod's to this length. */
+/** Kubernetes truncates `generateName` to this length before it appends the random suffix. */
 const MAX_GENERATED_PREFIX = 58;
 
 export function holdEviction(request: EvictionRequest, view: ClusterView): EvictionAnswer {
@@ -44,8 +44,8 @@ export function holdEviction(request: EvictionRequest, view: ClusterView): Evict
 }
 
 /**
- * Only a policy that asks for it may delay an eviction. The pod's Deployment could not be read, so it is looked for
- * among the cached ones, by the name that the pod's own begins with.
+ * The answer when the pod or its Deployment could not be read. An eviction may be delayed only if a policy asks for
+ * that, so this looks in the cache for a Deployment that has a surge and whose name is a prefix of the pod's.
  */
 function undecided({ namespace, name }: EvictionRequest, { why }: Unknown, view: ClusterView): EvictionAnswer {
   const where = ({ metadata }: KubeObject): boolean =>
@@ -69,7 +69,7 @@ function start(pod: KubeObject, earlier: Note | undefined, about: KubeObject, vi
   if (isNew === false) return undefined;
   const decision = isNew === true ? decideOn(pod, about, always, view) : isNew;
   if ('why' in decision) return { why: decision.why, about };
-  // A pod that is still released has its replacement, and its budget holds the eviction without our help.
+  // A released pod has a replacement already. If its budget refuses the eviction anyway, no new surge is needed.
   if (decision.type !== 'hold' || (decision.isRefusedAnyway && isReleasedPod(pod))) return undefined;
   const hopeless = earlier === undefined ? whyHopelessNow(pod, about, view) : undefined;
   if (hopeless !== undefined)
@@ -84,7 +84,7 @@ function start(pod: KubeObject, earlier: Note | undefined, about: KubeObject, vi
     available: decision.available,
     replicaSet: replicaSetOf(pod, earlier),
   };
-  // Some clusters forbid Karpenter's annotation, so that tenants cannot pin nodes. The surge matters more.
+  // Some clusters forbid Karpenter's annotation, so that tenants cannot pin nodes. The surge then goes on without it.
   const fallback = withNote(pod, note);
   const write = { before: pod, after: withDoNotDisrupt(fallback), fallback, about };
   return { message: describeWait(note, about), until, write };
@@ -94,7 +94,7 @@ function whyHopelessNow(pod: KubeObject, deployment: KubeObject, view: ClusterVi
   const pods = livePodsOf(deployment, view);
   const objects = pods.state === 'found' ? pods.objects : [];
   const inDrain = whyHopeless([pod], objects, view);
-  // Under "always", the node may not be emptied at all, and can then take the replacement itself.
+  // With `chaperone.dev/surge: always`, the pod's node may not be draining, and can then take the replacement itself.
   return inDrain === undefined || isOnEmptiedNode(pod, view) === true
     ? inDrain
     : whyHopeless([pod], objects, view, false);
@@ -115,7 +115,7 @@ function isNewDrain(pod: KubeObject, note: Note, deployment: KubeObject, view: C
   return deservesNewSurge(note, facts, isEmptied, view.now);
 }
 
-/** The note bounds the wait, so here whatever cannot be read holds the eviction. */
+/** Answers a retry during a surge. The note has a deadline, so it is safe to hold if something cannot be read. */
 function keepHolding(pod: KubeObject, note: Note, view: ClusterView): EvictionHold | undefined {
   const owner = deploymentOf(pod, view);
   if (whyCancelled(note, owner, view) !== undefined) return undefined;

@@ -1,4 +1,4 @@
-/** Ending a surge with the old pod still there. */
+/** Ends a surge without evicting the old pod, by handing it back to its ReplicaSet. */
 import type { V1ReplicaSet } from '@kubernetes/client-node';
 import { hasOurDoNotDisrupt, REPLACING_ANNOTATION, type Note } from '../../../drain/note.js';
 import { TEMPLATE_HASH_LABEL } from '../../../drain/workload.js';
@@ -27,7 +27,7 @@ export function stopHolding(pod: KubeObject, by: string, note: Note | undefined)
   return hasOurDoNotDisrupt(pod) ? [{ type: 'action', by, description: 'let Karpenter evict the pod', rewrite }] : [];
 }
 
-/** A budget may refuse the eviction. Looking the budgets up makes the pod be planned again as soon as one of them changes. */
+/** A budget may refuse the eviction. The lookup of the budgets is there so that a change to one causes a new plan. */
 export function evictReplaced(pod: KubeObject, by: string, view: ClusterView): Action {
   view.find(budgetsOf(pod));
   return { type: 'action', by, description: 'evict the pod, which has been replaced', evicts: true };
@@ -61,8 +61,9 @@ export function handBack(
 }
 
 /**
- * A ReplicaSet with one pod too many deletes the least ready one, whatever a budget says. That is the replacement,
- * unless a rollout has scaled the ReplicaSet down or deleted it. Undefined if no pod that is needed would be lost.
+ * Whether handing the pod back would lose a pod that is needed. A ReplicaSet with a pod too many deletes the least
+ * ready one, whatever any budget says. That is normally the replacement, but it may be this pod if a rollout has scaled
+ * the ReplicaSet down or deleted it. Undefined if handing back is safe.
  */
 function dangerOf(
   pod: KubeObject,
@@ -82,7 +83,7 @@ function dangerOf(
   const wanted = set ? (typed<V1ReplicaSet>(set).spec?.replicas ?? 1) : 0;
   const hasRoom = ready.filter((other) => controllerOf(other)?.uid === uid).length < wanted;
   const at = (available: number): number => whenReplaced(pod, { ...surge, available }, ready, owner.object, view);
-  // A pod that has failed a probe may be Ready again in a moment, and nothing would create its version again.
+  // The pod counts as needed even while it is not Ready. It may recover, and nothing would recreate its old version.
   const isNeeded = pods.objects.some(({ metadata }) => metadata.uid === pod.metadata.uid) && at(Infinity) > view.now;
   return hasRoom || !isNeeded ? undefined : { replacedAt: at(surge.available) };
 }

@@ -1,4 +1,4 @@
-/** Reads what the drain model needs to tell whether a surge is hopeless. What cannot be read leaves the surge on. */
+/** Reads what the drain model needs to tell whether a surge is hopeless. If a read fails, the surge is still tried. */
 import type { V1PersistentVolumeClaim, V1Pod } from '@kubernetes/client-node';
 import { Cluster } from '../../../drain/cluster.js';
 import { whySurgeIsHopeless } from '../../../drain/hopeless.js';
@@ -20,7 +20,9 @@ import { hasTightQuota, quotasRefusing } from './quotas.js';
 
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 
-/** The parts of a pod's spec that can keep a replacement out, each with a pattern that its JSON then matches. */
+/**
+ * The fields of a pod's spec that can keep a replacement from starting. Each is a risk if its JSON matches the pattern.
+ */
 const CLUES: readonly (readonly [path: string, pattern: RegExp])[] = [
   ['nodeName', /./],
   ['nodeSelector', /hostname/],
@@ -58,7 +60,9 @@ export function foreseeSurge(workload: KubeObject, view: ClusterView, only?: str
   return why === undefined ? surge : { state: 'skipped', by: surge.by, reason: 'SurgeSkipped', why };
 }
 
-/** Why a surge is hopeless for the first of `asked` for which it is. `pods` are all of their Deployment's, and whole. */
+/**
+ * Why a surge is hopeless for one of the pods in `asked`. `pods` are all the Deployment's pods, with spec and status.
+ */
 export function whyHopeless(
   asked: readonly KubeObject[],
   pods: readonly KubeObject[],

@@ -17,7 +17,7 @@ import { isReleasedPod } from './marks.js';
 /** How soon a pod is planned again if its Deployment's ReplicaSets could not be read. */
 const RETRY_MS = 5000;
 
-/** The Deployment's active pods. A stranger with the same labels replaces nothing. */
+/** The Deployment's active pods. A pod of another owner does not count, even if the selector matches it. */
 export function livePodsOf(deployment: KubeObject, view: ClusterView): Listing {
   const { namespace = '', uid } = deployment.metadata;
   const listing = view.find({ kind: 'Pod', namespace, selector: selectorOf(deployment, view), live: true });
@@ -33,7 +33,7 @@ export function budgetsOf({ metadata }: KubeObject): Query {
   return { kind: PDB_KIND, namespace: metadata.namespace ?? '', where: (budget) => covers(budget, metadata.labels) };
 }
 
-/** `pod` must be whole. Karpenter evicts within milliseconds of its taint, so no cache would have that yet. */
+/** `pod` must have its spec. The node is read live, since Karpenter evicts within milliseconds of tainting it. */
 export function isOnEmptiedNode(pod: KubeObject, view: ClusterReader): boolean | Unknown {
   const { nodeName: name, tolerations = [] } = typed<V1Pod>(pod).spec ?? {};
   if (name === undefined) return false;
@@ -41,7 +41,7 @@ export function isOnEmptiedNode(pod: KubeObject, view: ClusterReader): boolean |
   return nodes.state === 'unknown' ? nodes : nodes.objects.some((node) => isBeingEmptied(node, tolerations));
 }
 
-/** When the pod can go and leave `available` of the Deployment's `pods`. */
+/** The time from which the pod can be evicted and still leave `note.available` of the Deployment's `pods` available. */
 export function whenReplaced(
   pod: KubeObject,
   note: Pick<Note, 'since' | 'available'>,
@@ -62,9 +62,9 @@ export function whenReplaced(
 }
 
 /**
- * A rollout scales an old ReplicaSet down by the pods that its status does not count as available, and that status lags.
- * So a pod that has just become Ready may be about to be deleted. Once the status counts it, a write that was based on
- * the earlier status fails with a conflict, and the pod is safe.
+ * Leaves out the pods that a rollout may be about to delete. The Deployment controller scales an old ReplicaSet down by
+ * the pods that its status does not count as available, and that status lags, so a newly Ready pod is at risk. Once the
+ * status counts the pod, a scale-down based on the older status fails with a conflict.
  */
 function keptByRollout(pods: readonly KubeObject[], deployment: KubeObject, view: ClusterReader): Listing {
   const versions = new Set(pods.map(({ metadata }) => metadata.labels?.[TEMPLATE_HASH_LABEL]));

@@ -32,15 +32,19 @@ export function withNote(pod: KubeObject, note: Note): KubeObject {
 }
 
 /**
- * Karpenter starts nodes for the pods of a node that it is emptying, except those with its annotation. Without that it
- * would make room for this pod as well as for its replacement, and then consolidate onto the spare node, for ever.
+ * Karpenter starts new nodes for the pods of a node that it drains, except for pods with its do-not-disrupt annotation.
+ * Without the annotation, it would make room for both this pod and its replacement. It would then consolidate the spare
+ * room away, which starts another drain, and so on forever.
  */
 export function withDoNotDisrupt(pod: KubeObject): KubeObject {
   if (readSlot(pod, DO_NOT_DISRUPT_SLOT) !== undefined) return pod;
   return writeSlot(writeSlot(pod, DO_NOT_DISRUPT_SLOT, 'true'), ADDED_SLOT, DO_NOT_DISRUPT_ANNOTATION);
 }
 
-/** `note` is what remains of the surge. Karpenter never evicts a pod that has its annotation, so ours always goes. */
+/**
+ * Sets the pod's note to `note`, and removes the do-not-disrupt annotation if we added it. Karpenter would otherwise
+ * never evict the pod.
+ */
 export function withoutHold(pod: KubeObject, note: Note | undefined): KubeObject {
   const noted = writeSlot(pod, NOTE_SLOT, note && JSON.stringify(note));
   if (!hasOurDoNotDisrupt(pod)) return noted;

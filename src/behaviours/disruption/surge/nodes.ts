@@ -1,4 +1,7 @@
-/** The few nodes that stand for all in judging a pod's anti-affinity and spread. Caches hold only a node's metadata. */
+/**
+ * Picks a few representative nodes on which to judge a pod's anti-affinity and spread. The caches hold only a node's
+ * metadata, so its taints cost a live read.
+ */
 import type { Constraints } from '../../../drain/constraints.js';
 import { HOSTNAME_LABEL } from '../../../drain/node.js';
 import type { ClusterView } from '../../../engine/contract/behaviour.js';
@@ -7,11 +10,15 @@ import { byName } from '../../../model/keys.js';
 import { addTo } from '../../../model/multimap.js';
 import type { KubeObject } from '../../../model/objects.js';
 
-/** A group this small may be tainted throughout, as a control plane is. A larger one is taken to have an open node. */
+/**
+ * A group this small may be all tainted, as a control plane is, so its nodes are read. A larger one is assumed open.
+ */
 const SMALL_GROUP = 3;
 const MAX_WHOLE_NODES = 20;
 
-/** `hosts` are the nodes of the Deployment's pods. Undefined if the nodes decide nothing, or cannot be read. */
+/**
+ * `hosts` are the nodes of the Deployment's pods. Undefined if no constraint depends on nodes, or they cannot be read.
+ */
 export function nodesFor(
   constraints: Constraints,
   hosts: ReadonlySet<string>,
@@ -49,8 +56,9 @@ export function nodesFor(
 }
 
 /**
- * At first this passes every node. Once `watched` is filled in, it passes only those that were chosen and those of a new
- * group, so that the Deployment is not planned again for each node that an autoscaler adds.
+ * The query's `where`, which also decides which changes to nodes cause a new plan. At first it passes every node. Once
+ * `watched` is filled in, it passes only the chosen nodes and those of a new group, so that the Deployment is not
+ * planned again for each node that an autoscaler adds.
  */
 function decidingNodes(
   watched: { readonly groups: ReadonlySet<string>; readonly names: ReadonlySet<string | undefined> },

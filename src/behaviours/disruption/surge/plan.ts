@@ -26,12 +26,15 @@ export function planSurgeOfWorkload({ kind, object, request }: Subject, view: Cl
   if (eligibility?.state === 'on' && request === undefined) return planHopeless(object, view);
   if (eligibility?.state !== 'skipped') return [];
   const { by, reason, why } = eligibility;
-  // With more replicas a drain needs no surge, and a user who opts out has no problem.
+  // Only a single replica needs a surge to stay up, so only then is the skip a conflict. Opting out never is.
   const isProblem = reason === 'SurgeSkipped' && kind === 'Deployment' && replicasOf(object, view) === 1;
   return [skip(by, (isProblem ? conflict : remark)(reason, `no surge: ${why}`))];
 }
 
-/** Foreseeing costs reads, so it is done only where every drain needs the surge: for one replica, or to pass a budget. */
+/**
+ * Predicting a hopeless surge costs live reads. So it is done only for a Deployment that needs a surge in every drain:
+ * one with a single replica, or with a budget that blocks without a surge.
+ */
 function planHopeless(deployment: KubeObject, view: ClusterView): Finding[] {
   const isNeeded = (): boolean => protectionOf(deployment, view).blockers.some(({ yieldsToSurge }) => yieldsToSurge);
   if (!mayBeHopeless(deployment, view) || (replicasOf(deployment, view) !== 1 && !isNeeded())) return [];
@@ -39,7 +42,9 @@ function planHopeless(deployment: KubeObject, view: ClusterView): Finding[] {
   return surge.state === 'skipped' ? [skip(surge.by, conflict(surge.reason, `no surge: ${surge.why}`))] : [];
 }
 
-/** Admission never takes a step: the requester may not be allowed to change the pod's controller. */
+/**
+ * Only the reconciler takes these steps. At admission, the requester may lack the right to change the pod's controller.
+ */
 export function planSurgeOfPod({ object: pod, request }: Subject, view: ClusterView): Finding[] {
   if (request !== undefined || pod.metadata.deletionTimestamp) return [];
   const note = noteOf(pod);
@@ -81,7 +86,8 @@ function nextStep(pod: KubeObject, note: Note, deployment: KubeObject, view: Clu
   }
   const pods = livePodsOf(deployment, view);
   if (pods.state === 'unknown') return [skip(by, unknownReason(pods.why))];
-  // The pod may have finished. If it has been evicted, or the cache lags, the precondition of this write stops it.
+  // No active pod has this note, so the pod may have finished. If instead it was evicted or the cache lags, the write
+  // fails on its resourceVersion.
   if (!pods.objects.some((live) => sameJson(noteOf(live), note))) return handBack(pod, note, note, view);
   const at = whenReplaced(pod, note, pods.objects, deployment, view);
   return [at > view.now ? { type: 'requeue', at } : evictReplaced(pod, by, view)];

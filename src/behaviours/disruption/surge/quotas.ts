@@ -1,6 +1,6 @@
 /**
- * The quotas that may refuse a replacement. Their usage changes with every pod of the namespace, so these queries have a
- * Deployment planned again only when a quota starts or stops being among their answers.
+ * Finds the quotas that may refuse a replacement. A quota's usage changes with every pod of the namespace, so these
+ * queries cause a new plan only when a quota enters or leaves their results.
  */
 import type { V1ResourceQuota } from '@kubernetes/client-node';
 import { amountsIn } from '../../../drain/constraints.js';
@@ -14,14 +14,19 @@ import { inFull } from '../../../model/omitted.js';
 import { isReleasedPod } from './marks.js';
 
 const OF_PODS = /^(?:(?:count\/)?pods|cpu|memory|ephemeral-storage|hugepages-.+|(?:requests|limits)\.(?!storage$).+)$/;
-/** With more surges than this in a namespace, its quota surely has room to come. */
+/**
+ * With more released pods than this in a namespace, they are not read. Their eviction is assumed to free enough quota.
+ */
 const MAX_RELEASED_PODS = 20;
 
 function quotasWhere(namespace: string, where: (quota: KubeObject) => boolean): Query {
   return { kind: 'ResourceQuota', namespace, where, onlyMembership: true };
 }
 
-/** No cache knows a pod's requests, but a quota's usage includes `replicas` of them, so one pod takes at most that share. */
+/**
+ * Whether a quota may lack room for one more pod. The caches do not hold a pod's requests, but a quota's usage includes
+ * `replicas` such pods, so one pod needs at most `used / replicas`.
+ */
 export function hasTightQuota(namespace: string, replicas: number, view: ClusterView): boolean {
   const tight = view.find(quotasWhere(namespace, isTightFor(replicas)));
   return tight.state === 'found' && tight.objects.length > 0;
@@ -38,7 +43,7 @@ function isTightFor(replicas: number): (quota: KubeObject) => boolean {
   };
 }
 
-/** The quotas with no room for another such pod, and the pods that other surges have released, which will make some. */
+/** The quotas with no room for another such pod, and the pods that other surges have released and will soon evict. */
 export function quotasRefusing(pod: PodFacts, view: ClusterView): Record<'quotas' | 'released', readonly KubeObject[]> {
   const { namespace } = pod;
   const none = { quotas: [], released: [] };
@@ -49,7 +54,7 @@ export function quotasRefusing(pod: PodFacts, view: ClusterView): Record<'quotas
   const whole = released.objects.map(({ metadata: { name = '' } }) =>
     view.find({ kind: 'Pod', namespace, name, live: true }),
   );
-  // A quota's status goes on counting a pod for a moment after it has gone.
+  // If a released pod has just gone, the quota's status may still count it, so the quota is not trusted to be full.
   const pods = whole.flatMap((listing) => (listing.state === 'found' ? listing.objects : []));
   return pods.length < whole.length ? none : { quotas: inFull(full.objects), released: pods };
 }

@@ -19,7 +19,10 @@ import { isReady } from '../../../model/pods.js';
 import { groupOf } from '../budgets/groups.js';
 import { budgetsOf, isOnEmptiedNode, livePodsOf } from './live.js';
 
-/** From this size, a budget over the Deployment alone is taken at its word, and the pods are not listed. */
+/**
+ * From this many replicas, the pods are not listed if the status of a budget over just this Deployment rules out a
+ * surge.
+ */
 const LARGE_DEPLOYMENT = 10;
 
 /** With `always`, every node counts as being emptied. */
@@ -30,7 +33,7 @@ export function decideOn(
   view: ClusterView,
 ): Decision | Unknown {
   const replicas = replicasOf(deployment, view);
-  // The view fetches in rounds, so everything that is surely needed is asked for before any answer is looked at.
+  // The view fetches all unanswered queries together, so asking for everything first saves round trips.
   const isEmptied = always || isOnEmptiedNode(pod, view);
   const budgets = view.find({ ...budgetsOf(pod), live: true });
   if (replicas < LARGE_DEPLOYMENT) livePodsOf(deployment, view);
@@ -74,8 +77,8 @@ export function decideOn(
 }
 
 /**
- * After a timeout, only the pod's budget stands between it and the drainer. That budget's status may still count a
- * replacement that a rollout has just deleted, so its pods are counted again. Returns the budget if it should refuse.
+ * After a timeout, only the budget protects the pod. Its status may still count a replacement that a rollout has just
+ * deleted, so its pods are counted again. Returns the budget if the true count would refuse the eviction.
  */
 export function budgetSpentByNow(pod: KubeObject, view: ClusterView): KubeObject | undefined {
   const budgets = view.find({ ...budgetsOf(pod), live: true });
@@ -90,7 +93,10 @@ export function budgetSpentByNow(pod: KubeObject, view: ClusterView): KubeObject
   return isOverstated ? budget : undefined;
 }
 
-/** A budget's status lags behind the Deployment's pods, but it also counts the other pods that the budget selects. */
+/**
+ * A budget's status may lag behind our count of the Deployment's pods, but it also includes any other workload that the
+ * budget selects. So each number is the larger of the two.
+ */
 function statusOf(budget: KubeObject, ready: number, replicas: number): BudgetStatus {
   const reported = reportedSelection(budget);
   return countBudget(specOf(budget), {

@@ -13,7 +13,7 @@ import { isReleasedPod, withoutHold } from './marks.js';
 import { waitOf } from './waiting.js';
 
 const MAX_FAILURE_LENGTH = 1000;
-/** Where Chaperone is not given nodes, no watch tells it of an uncordon. */
+/** If Chaperone does not watch nodes, it has to poll to notice an uncordon. */
 const NODE_POLL_MS = 10_000;
 
 export function planTimedOut(

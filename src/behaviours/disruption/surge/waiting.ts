@@ -1,4 +1,4 @@
-/** What a surge waits for. The 429, the Events, status and `explain` all say it in these words. */
+/** What a surge is waiting for. The 429 response, the Events, status and `explain` all use this wording. */
 import type { V1Pod, V1ReplicaSet } from '@kubernetes/client-node';
 import type { Note } from '../../../drain/note.js';
 import type { ClusterView } from '../../../engine/contract/behaviour.js';
@@ -51,7 +51,7 @@ export function waitOf(pod: KubeObject, note: Note, deployment: KubeObject, view
 export function describeWait({ by, until }: Note, deployment: KubeObject | undefined, wait?: Wait): string {
   const owner = deployment ? nameOf(deployment) : 'its Deployment';
   const deadline = until.replace(/\.\d+/, '');
-  // kubectl prints each 429, and the other causes are the ordinary steps of a surge.
+  // kubectl prints every 429, so the message gives the cause only if it needs attention. The others are normal steps.
   const cause = wait?.on === 'Room' ? `: ${wait.cause}` : '';
   return `${by} waits for a replacement pod of ${owner} to be available, until ${deadline} at the latest${cause}`;
 }
