@@ -4,9 +4,9 @@ import { compareText } from '../../model/json.js';
 import { identityOf, IMMUTABLE, isIncomplete, type CheckReport, type Finding, type Identity } from './finding.js';
 
 export interface BaselineEntry extends Identity {
-  /** How many overlays described the object, if several did. A run on fewer cannot tell that it is fixed in all. */
+  /** How many overlays had the object, if several did. A run on fewer overlays cannot show that it is fixed in all. */
   readonly overlays?: number | undefined;
-  /** How often it was found, if more than once. Debt in one overlay or claim template excuses none in another. */
+  /** How often it was found, if more than once, so that a new case in another overlay or claim template still fails. */
   readonly count?: number | undefined;
 }
 
@@ -26,9 +26,9 @@ export const ENTRY: z.ZodType<BaselineEntry> = z.strictObject({
 export interface BaselineResult {
   /** The findings that the baseline lists. */
   readonly accepted: Finding[];
-  /** The entries that this run judged, and found no more. */
+  /** The entries that this run checked and no longer found. */
   readonly fixed: BaselineEntry[];
-  /** The entries that this run cannot speak for. */
+  /** The entries that this run did not find, but could not fully check. */
   readonly notJudged: BaselineEntry[];
 }
 
@@ -50,7 +50,7 @@ export function compare(report: CheckReport, entries: readonly BaselineEntry[], 
     const [allowed, count = 1] = [isAcceptable(finding) ? listed.get(id) : undefined, found.get(id)];
     if (allowed === undefined) findings.push(finding);
     else if (count <= allowed) accepted.push(finding);
-    // An entry names no file, so nothing tells which of them is the new one.
+    // An entry does not name files, so there is no telling which occurrence is new. All of them are reported.
     else
       findings.push({
         ...finding,
@@ -97,9 +97,9 @@ function countsIn({ findings, counts }: CheckReport): Map<string, number> {
   return found;
 }
 
-/** Whether the run would have found all that an entry stands for. */
+/** Returns a test of whether this run would have found an entry's finding if the fault were still there. */
 function judgedInFull({ findings, judged }: CheckReport, isComplete: boolean): (entry: BaselineEntry) => boolean {
-  // What could not be read or judged may be the very policy, Namespace or PDB that gave a finding.
+  // If anything could not be read or judged, it may be the policy, Namespace or PDB behind any of the findings.
   if (findings.some(leavesGap)) return () => false;
   if (isComplete) return ({ object }) => judged.isInScope(object);
   return (entry) => (judged.objects.get(entry.object) ?? 0) >= (entry.overlays ?? 1) && judged.hadAllFor(entry);
@@ -119,12 +119,14 @@ export function inEntryOrder(entries: readonly BaselineEntry[]): BaselineEntry[]
   return [...byIdentity].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
 }
 
-/** A policy with an error of its own judges nothing, or less than it says. */
+/**
+ * Whether the finding means that the check is incomplete. An error in a policy does, since its rules were not all run.
+ */
 function leavesGap(finding: Finding): boolean {
   return isIncomplete(finding) || (finding.severity === 'error' && finding.object === finding.by);
 }
 
-/** A change to an immutable key is no old debt, and an entry for it would let every later change pass too. */
+/** A baseline never accepts a change to an immutable key, since the entry would let every later change pass too. */
 function isAcceptable(finding: Finding): boolean {
   return !leavesGap(finding) && finding.reason !== IMMUTABLE;
 }

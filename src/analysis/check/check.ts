@@ -35,7 +35,7 @@ export async function checkWorld(
     hasNone ? [noPolicies(`${cluster ? 'the cluster and the input hold' : 'the input holds'} no policies`)] : [],
     (await overlayFindings(world, judge)).flatMap((finding) => asReported(finding, world)),
     policies.flatMap(({ object, locate, isStored }) =>
-      // A stored policy is not these files' to fix. An invalid one is listed even so, since it checks nothing.
+      // The files are not to blame for a stored policy's faults. An invalid one is still listed, as it checks nothing.
       isStored
         ? policyFindings(object, installed).filter(({ reason }) => reason === INVALID_POLICY)
         : policyFindings(object, installed, locate),
@@ -87,7 +87,7 @@ export async function checkStored(objects: readonly KubeObject[], view: MutableV
   for (const [key, effect] of effects) {
     const { after } = effect;
     if (after === undefined || view.settings.excludedNamespaces.has(after.metadata.namespace ?? '')) continue;
-    // The live pods are in the view already, so a stand-in that stayed there would be counted by budgets as one more.
+    // The view has the live pods already, so the stand-in is removed at once, or budgets would count it as one more.
     const standIns = (): ReturnType<SimulatedChildren['createFor']> => {
       const created = children.createFor(after);
       children.clear();

@@ -1,17 +1,17 @@
 import { compareText } from '../../model/json.js';
 
-/** What stays the same about a finding when its file is edited, or its message is worded anew. */
+/** The parts of a finding that stay the same when its file is edited or its message is reworded. */
 export interface Identity {
   /** `Kind/namespace/name`, or `Kind/name` for a cluster-scoped object. */
   readonly object: string;
-  /** The policy, or the annotation, that it is wrong under. */
+  /** The policy, or the annotation, that gives the finding. */
   readonly by: string;
   /** One CamelCase word, such as `MissingRequired`. */
   readonly reason: string;
   /** The label or annotation that it is about, if any. */
   readonly key?: string | undefined;
   readonly at?: 'label' | 'annotation' | undefined;
-  /** The kind that it is about, such as `Pod`, if that is one which the object would create. */
+  /** Set if the finding is about objects that this one would create. It is their kind, such as `Pod`. */
   readonly on?: string | undefined;
 }
 
@@ -27,7 +27,7 @@ export interface Finding extends Identity {
 export interface Judged {
   /** The objects and policies, each with the number of its manifests. */
   readonly objects: ReadonlyMap<string, number>;
-  /** Whether the check had the policy, and whatever else decides such a finding on one of `objects`. */
+  /** Whether the check had everything that decides this finding: its policy, and any Namespace or PDB involved. */
   hadAllFor(finding: Identity): boolean;
   /** Whether the check would have met this object if it existed. */
   isInScope(object: string): boolean;
@@ -36,9 +36,9 @@ export interface Judged {
 export interface CheckReport {
   readonly judged: Judged;
   readonly findings: Finding[];
-  /** How often an identity was found, for findings that may stand for several equal manifests. */
+  /** How often each identity was found. Identical manifests give only one finding, but each counts here. */
   readonly counts?: ReadonlyMap<string, number>;
-  /** What the input leaves open. */
+  /** Warnings about what the input lacks, such as a Namespace. */
   readonly warnings: readonly string[];
   readonly objects: number;
   readonly policies: number;

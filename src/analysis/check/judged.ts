@@ -12,7 +12,10 @@ import { readSelector, selects } from '../../model/selector.js';
 import { readsNamespaces, type Input, type World } from '../simulate/world.js';
 import type { Judged } from './finding.js';
 
-/** The placeholder name of an object with only a `generateName` depends on its place in the input, so findings use the prefix. */
+/**
+ * The key under which findings name an object. An object with only a `generateName` is named by that prefix, since its
+ * placeholder name depends on its position in the input.
+ */
 export function reportedKey({ object, created }: Input): ObjectKey {
   // A finding names a policy by its id, which has no API group.
   if (isPolicy(object)) return policyIdOf(object);

@@ -1,4 +1,4 @@
-/** Which label or annotation a finding is about. It tells apart the findings of one policy on one object. */
+/** Which label or annotation a finding is about. That tells apart the findings of one policy on one object. */
 import type { Refusal } from '../../engine/contract/behaviour.js';
 import type { Skip } from '../../engine/contract/findings.js';
 import type { Identity } from './finding.js';

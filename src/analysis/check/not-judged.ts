@@ -1,4 +1,6 @@
-/** What a check could not judge. Each is an error, because exit 0 would say that it had passed. */
+/**
+ * The findings for what a check could not judge. Each is an error, because exit code 0 would claim that it had passed.
+ */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { isPolicy, type Policy, type Reach } from '../../engine/contract/policy.js';
 import { mismatchOf } from '../../engine/policies/match.js';
@@ -33,7 +35,10 @@ export function skippedFolder(folder: string): Finding {
   return notJudged(folder, `this subfolder holds manifests that were not read; ${remedy}`);
 }
 
-/** `finding` arose under one of several manifests of `other`, any of which may be the one that goes with its object. */
+/**
+ * For a finding that arises only with one of several manifests of `other`, when it is not clear which of them belongs
+ * to the same overlay as the finding's object.
+ */
 export function unpaired(finding: Finding, other: Input): Finding {
   const doubt = `it fails with the ${keyOfObject(other.created)} at ${other.source}, which may be of another overlay`;
   return { ...finding, reason: NOT_JUDGED, message: `${doubt}; ${ONE_INPUT_EACH}` };
@@ -46,7 +51,7 @@ export function tooManyPairings(other: Input): Finding {
   );
 }
 
-/** The objects and policies that were put in `default` for want of `-n`, and might fare otherwise in another namespace. */
+/** Findings for the objects and policies that name no namespace, if the result depends on which one they end up in. */
 export function unplaced({ view, inputs, subjects }: World): Finding[] {
   if (![...inputs.values()].some(({ isUnplaced }) => isUnplaced)) return [];
   const families = subjects
@@ -63,7 +68,7 @@ export function unplaced({ view, inputs, subjects }: World): Finding[] {
     const concerned = families.filter(({ family }) => concerns(policy, family, view)).map(({ input }) => input);
     const own = inputs.get(keyOfObject(policy.object));
     if (own?.isUnplaced) {
-      // The policy goes wherever the objects with no namespace go, so only the others are in doubt.
+      // The policy will be applied to the same namespace as the objects that name none. Only the others are in doubt.
       if (concerned.some(({ isUnplaced }) => !isUnplaced)) report(own, policy, 'that decides which objects it judges');
     } else if (tellsNamespacesApart(policy) || mayMeetPlaced(policy, concerned, view)) {
       for (const input of concerned)
@@ -103,7 +108,10 @@ export function passedOver({ view, subjects, assumedNamespaces }: World): Findin
   );
 }
 
-/** Whether a Namespace is out of reach with no labels, and not because of its name, which is the one label that is known. */
+/**
+ * Whether a policy that skips a Namespace with no labels might match it with its real ones. It cannot if it skips the
+ * Namespace by `kubernetes.io/metadata.name`, the one label that is known.
+ */
 function mayMatchWithLabels({ namespaceSelector = {}, exclude }: Reach, name: string): boolean {
   const known = { [NAME_LABEL]: name };
   const isMet = (requirement: Requirement): boolean => selects({ matchExpressions: [requirement] }, known);
@@ -119,7 +127,7 @@ function familyOf(object: KubeObject): KubeObject[] {
   return [...withDescendants(object), ...claimsOf(object).map(({ claim }) => claim)];
 }
 
-/** Whether the policy would have a say on the object, its pods or its claims, in some namespace. */
+/** Whether the policy would apply to the object, its pods or its claims, if namespaces were ignored. */
 function concerns(policy: Policy, family: readonly KubeObject[], view: ClusterView): boolean {
   const { kinds, names, selector, exclude } = policy.reach;
   const anywhere = { kinds, names, selector, exclude: { names: exclude?.names, selector: exclude?.selector } };
@@ -131,7 +139,10 @@ function tellsNamespacesApart(policy: Policy): boolean {
   return !namespaces.includes('*') || (exclude?.namespaces ?? []).length > 0 || readsNamespaces(policy);
 }
 
-/** A workload is judged with the PDBs of its namespace. If only one of the two names a namespace, they may yet meet. */
+/**
+ * A workload is judged with the PDBs of its namespace. This tests whether a workload names a namespace and a PDB does
+ * not, or the reverse, so that it is unknown whether they end up together.
+ */
 function mayMeetPlaced(policy: Policy, concerned: readonly Input[], view: ClusterView): boolean {
   const has = (isCompanion: boolean, isUnplaced: boolean): boolean =>
     concerned.some(

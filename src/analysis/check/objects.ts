@@ -55,7 +55,7 @@ function problemsOf(
   const refusals = reviewed(object, view, manifest);
   const problem = (skip: Skip, child?: Effect): Problem[] => {
     const { by, reason, message } = skip;
-    // A value that is refused is also skipped by the plan, and is one mistake.
+    // A refused value is also skipped by the plan. That is one mistake, so only the refusal is reported.
     if (refusals.some((refusal) => refusal.reason === reason && (refusal.by === by || reason === 'InvalidAnnotation')))
       return [];
     return [
@@ -77,7 +77,8 @@ function problemsOf(
 }
 
 export function isProblem({ severity, reason }: Skip): boolean {
-  // A budget that blocks under `allowBlocking` is only a note to its policy, and still stops a drain.
+  // With `allowBlocking`, a blocking budget is only a note in the plan. It still stops a drain, so it is a problem
+  // here.
   return PROBLEMS.includes(severity) || reason === 'BlockingBudget';
 }
 
@@ -121,7 +122,10 @@ function skipsOf(effect: Effect): Skip[] {
   return problems.length === 0 ? [] : [...withoutSecretData({ ...effect, skips: problems }).skips];
 }
 
-/** A fault in a template is one finding, on the workload. Its live pods, claims, Jobs and ReplicaSets report only the rest. */
+/**
+ * The problems that are reported on the object's workload. A fault in a template is one finding there, and the live
+ * pods, claims, Jobs and ReplicaSets leave it out.
+ */
 function reportedAbove(object: KubeObject, effects: ReadonlyMap<ObjectKey, Effect>, view: ClusterView): Set<string> {
   const set = kindOf(object) === CLAIM_KIND ? statefulSetOf(object, view) : undefined;
   const above = set?.state === 'found' ? [set.object] : controllerChain(object, view).ancestors;

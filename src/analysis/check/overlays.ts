@@ -1,6 +1,6 @@
 /**
- * Overlays for several clusters give several manifests of one object. A world holds only the last of them, as
- * `kubectl apply` would leave it, so each overlay is judged in a world of its own.
+ * Overlays, such as Kustomize's for each cluster, give several manifests of one object. A `World` keeps only the last
+ * of them, as `kubectl apply` would, so each overlay is judged in a `World` of its own.
  */
 import { isPolicy } from '../../engine/contract/policy.js';
 import { sameJson } from '../../model/json.js';
@@ -43,7 +43,10 @@ export async function overlayFindings(world: World, judge: Judge): Promise<Findi
   return findings;
 }
 
-/** Judges the world with some manifests in place of the last of their objects. What was judged before gives nothing. */
+/**
+ * Returns a function that judges the world with the chosen manifests in place of their objects' last ones. It returns
+ * no findings for a choice that has been judged already.
+ */
 function judgeOfChoices(world: World, judge: Judge): (chosen: readonly Input[]) => Promise<Finding[]> {
   const byScope = new Map<string | undefined, Input[]>();
   for (const input of world.inputs.values()) addTo(byScope, scopeOf(input), input);
@@ -69,13 +72,15 @@ function scopeOf({ created }: Input): string | undefined {
   return kindOf(created) === 'Namespace' ? created.metadata.name : namespaceOf(created);
 }
 
-/** Namespaces, policies and PDBs decide how other objects fare. */
+/** Whether the manifest affects other objects' results, as Namespaces, policies and PDBs do. */
 function decidesForOthers({ created }: Input, { view }: World): boolean {
   const companions = view.policies.behaviours.flatMap((behaviour) => behaviour.companions ?? []);
   return isPolicy(created) || ['Namespace', ...companions.map(({ kind }) => kind)].includes(kindOf(created));
 }
 
-/** Each deciding manifest that may or may not belong to the overlay, with the members for which that is open. */
+/**
+ * The Namespace, policy and PDB manifests that may or may not belong to the overlay, each with the members in doubt.
+ */
 function doubtsIn({ members }: Overlay, deciding: readonly Versions[]): Map<Input, Input[]> {
   const doubts = new Map<Input, Input[]>();
   for (const other of deciding) {

@@ -13,7 +13,7 @@ export interface Versions {
 export interface Overlay {
   /** The manifests at one position in one `-f` or `-k`: the first of each object, or the second, and so on. */
   readonly members: readonly { readonly input: Input; readonly versions: Versions }[];
-  /** The manifest of each object that most likely goes with them. */
+  /** For each object, the manifest that most likely belongs to this overlay. */
   readonly chosen: readonly Input[];
 }
 
@@ -37,7 +37,8 @@ export function* overlaysOf(objects: readonly Versions[]): Generator<Overlay> {
         return input ? [{ input, versions }] : [];
       });
       if (members.length === 0) break;
-      // A shell pattern makes each file an origin, so what this one lacks is paired by its position among all.
+      // With a shell glob, each file is its own origin. An object that this origin lacks is then paired by position:
+      // the second of three Deployments goes with the second of three Namespaces.
       const indexByCount = new Map(members.map(({ input, versions: { all } }) => [all.length, all.indexOf(input)]));
       const chosen = objects.flatMap(({ all, byOrigin }) => {
         const own = byOrigin.get(origin);
@@ -55,7 +56,7 @@ export function rivalsFor({ origin }: Input, versions: Versions, other: Versions
     const isApart = [...other.byOrigin.keys()].every((each) => !versions.byOrigin.has(each));
     return isApart && other.all.length === versions.all.length ? [] : other.all;
   }
-  // An origin's only manifest of an object is judged with each of the other's.
+  // The pairing is clear if the origin has only one manifest of either object, or equally many of both.
   const count = versions.byOrigin.get(origin)?.length;
   return count === 1 || beside.length === 1 || beside.length === count ? [] : beside;
 }

@@ -25,7 +25,7 @@ export function policyFindings(object: KubeObject, view: ClusterView, locate?: M
   const policy = compilePolicy(object, view.policies.behaviours, view.settings);
   const faults = [...apiVersionFaults(object), ...(policy.valid ? [] : policy.faults)];
   if (!policy.valid || faults.length > 0) return faults.map((fault) => finding('error', INVALID_POLICY, fault));
-  // A new policy would be refused for its size. A stored one, which has a UID also when exported, keeps working.
+  // The webhook refuses a new policy that is too large, but a stored one keeps working. Only a stored one has a UID.
   const excess = limitFaults(object).map((fault) =>
     object.metadata.uid ? finding('warning', 'PolicyWarning', fault) : finding('error', INVALID_POLICY, fault),
   );

@@ -1,4 +1,4 @@
-/** One identity can be found several times: in several overlays, or in several claim templates of one StatefulSet. */
+/** One finding can occur several times: in several overlays, or in several claim templates of one StatefulSet. */
 import { sameJson } from '../../model/json.js';
 import { keyOfObject } from '../../model/keys.js';
 import { addTo, memoized } from '../../model/multimap.js';
@@ -10,7 +10,7 @@ import { reportedKey } from './judged.js';
 export class Tally {
   private readonly messages = new Map<string, Map<Input, Set<string>>>();
 
-  /** A manifest that is judged in several worlds counts as in the first that gives the finding. */
+  /** A manifest can be judged in several worlds. Only the first world that gives a finding counts towards it. */
   add(findings: readonly Finding[], { inputs }: World): void {
     const fresh = new Set<Set<string>>();
     for (const finding of findings) {
@@ -24,7 +24,7 @@ export class Tally {
     }
   }
 
-  /** Equal manifests are judged only once, and each counts, so that the count holds when they come to differ. */
+  /** Identical manifests are judged once but each is counted, so the count stays the same if they later diverge. */
   counts(manifests: readonly Input[]): Map<string, number> {
     const versions = new Map<string, Input[]>();
     for (const input of manifests) addTo(versions, keyOfObject(input.created), input);

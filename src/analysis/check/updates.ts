@@ -34,13 +34,16 @@ export function kindsWithImmutableKeys(policies: readonly Policy[]): Set<KindId>
   );
 }
 
-/** A check lists an unmet requirement whatever its policy's mode and action, but a review gives faults only under Deny. */
+/**
+ * Sets the policy to Enforce and Deny. `check` reports a changed immutable key under any mode and action, but
+ * `reviewWrite` returns it as a fault only under those.
+ */
 export function asDenying(policy: KubeObject): KubeObject {
   if (!hasImmutableKey(policy)) return policy;
   return withValueAt(withValueAt(policy, ['spec', 'mode'], 'Enforce'), ['spec', 'require', 'action'], 'Deny');
 }
 
-/** The manifest with the stored keys that applying it would leave, which are those that no earlier manifest has set. */
+/** The object as `kubectl apply` would leave it: the manifest, plus the stored keys that no earlier manifest set. */
 export function asApplied(manifest: KubeObject, stored: KubeObject): KubeObject {
   const wasApplied = appliedIn(stored);
   const path = templateLabelsPath(kindOf(stored));

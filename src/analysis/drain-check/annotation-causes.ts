@@ -1,4 +1,6 @@
-/** The words for the annotations that keep an autoscaler off a node. They stop a drain only where Karpenter is the drainer. */
+/**
+ * Findings for the annotations that keep an autoscaler off a node. They stop a drain only if Karpenter is the drainer.
+ */
 import { NODE_DO_NOT_DISRUPT } from '../../drain/facts.js';
 import type { Node, Pod } from '../../drain/members.js';
 import { DO_NOT_DISRUPT_ANNOTATION } from '../../drain/note.js';

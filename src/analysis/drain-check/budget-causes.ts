@@ -1,4 +1,4 @@
-/** The words for each way in which a budget holds a pod. */
+/** The message and fix for each way in which a budget holds up a pod's eviction. */
 import { blockerOf } from '../../drain/blockers.js';
 import { operatorOf, patchFix, type BudgetFacts, type Fix } from '../../drain/budget-fixes.js';
 import type { Budget, Pod } from '../../drain/members.js';
@@ -35,7 +35,7 @@ export function stoppedCause(pod: Pod, budget: Budget, stop: Stop, surge: Eligib
   return { reason, budgets, message: message + skipped, fix };
 }
 
-/** The budget would allow an eviction at full health, which its pods do not reach. */
+/** For a budget that would allow an eviction if all its pods were Ready, when some are not. */
 function shortageCause(pod: Pod, budget: Budget, { status, lacks }: Stop): BudgetCause {
   const facts = factsOf(budget);
   const [title, budgets] = [nameOf(budget.object), [budget.object.metadata.name ?? '']];

@@ -37,7 +37,7 @@ import { workloadsToScale } from './second-pods.js';
 export interface DrainOptions {
   /** The nodes are drained at once. Otherwise each is judged as if it were the only one. */
   readonly together?: boolean | undefined;
-  /** For every node, in place of the one that its labels show. */
+  /** The platform of every node. By default, each node's labels decide. */
   readonly platform?: Platform | undefined;
   readonly onProgress?: ((done: number, total: number) => void) | undefined;
 }
@@ -94,8 +94,8 @@ export function checkDrains(
 }
 
 /**
- * The rehearsal with the worst verdict, and whatever else fails in another. The user may accept the worst one's findings,
- * and that must not hide a second fault.
+ * Rehearses the drain several times, and returns the worst result plus any other failure from the other runs. The user
+ * may `--ignore` the worst run's findings, and that must not hide a second fault.
  */
 function worstRound(nodes: readonly Node[], platform: Platform | undefined, context: Context): Round {
   const { cluster } = context;
@@ -118,7 +118,10 @@ function worstRound(nodes: readonly Node[], platform: Platform | undefined, cont
   return { ...worst, entries: [...worst.entries, ...others] };
 }
 
-/** A pod that is stopped will go once someone has seen to that, so its replacement needs a place too. */
+/**
+ * Rehearses the drain, and then deletes the pods that it could not evict. They will move once the user has fixed the
+ * blocker, so their replacements need a place too.
+ */
 function drainToTheEnd(starter: Starter, nodes: readonly Node[], context: Context): Round {
   const { cluster } = context;
   const names = nodes.map(({ name }) => name);
@@ -129,7 +132,7 @@ function drainToTheEnd(starter: Starter, nodes: readonly Node[], context: Contex
   const notJudged = startCauses(starter.takeStarts())
     .filter(({ cause }) => cause.reason === 'NotJudged')
     .map((entry) => ({ ...entry, node: entry.pod.movesFrom ?? '' }));
-  // A pod that was preempted comes from a node that is not drained.
+  // A preempted pod comes from a node that is not being drained, so its finding goes to the first drained node.
   const later = [...strandedEntries(starter, entries), ...notJudged].map((entry) =>
     names.includes(entry.node) ? entry : { ...entry, node: names[0] ?? '' },
   );

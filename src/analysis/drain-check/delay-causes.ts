@@ -1,4 +1,4 @@
-/** The words for running pods that lack the shutdown delay that a policy gives their workload. */
+/** Findings for running pods that lack the shutdown delay that a policy gives their workload. */
 import type { Cluster } from '../../drain/cluster.js';
 import type { Pod, Workload } from '../../drain/members.js';
 import { isLive } from '../../drain/pod.js';

@@ -1,4 +1,4 @@
-/** The words for what the platform's own drainer, an operator or another webhook makes of a node's pods. */
+/** Findings for what the platform's own drainer, an operator or another webhook does with a node's pods. */
 import { autoscalersOf } from '../../drain/autoscalers.js';
 import { amountFix, operatorOf, type Fix } from '../../drain/budget-fixes.js';
 import type { Cluster } from '../../drain/cluster.js';
@@ -58,7 +58,7 @@ export function drainerRefusesCause(budget: Budget, platform: Platform): BudgetC
     : cause('so no surge can help', amountFix(facts));
 }
 
-/** What can be told of a node as it is. */
+/** The findings that need no rehearsal, such as annotations and other eviction webhooks. */
 export function causesBeforeDrain(
   node: Node,
   drainer: Drainer,
@@ -73,7 +73,7 @@ export function causesBeforeDrain(
     const stays = cluster.staysOnNode(pod);
     const causes: Found['cause'][] = podAnnotationCauses(pod, drainer, stays);
     if (!stays && drainer.whyNotEvicted(pod) === undefined) causes.push(...webhookCauses(pod, cluster));
-    // The rehearsal asks the drainer about the pods that it evicts. The budgets of the others keep it away too.
+    // The rehearsal covers only evicted pods. The budget of a DaemonSet's pod can also keep the drainer from starting.
     for (const budget of stays && !pod.traits.isMirror ? budgetsOf(pod) : [])
       if (drainer.refuses(pod, budget)) causes.push(drainerRefusesCause(budget, drainer.platform));
     if (isScaledDown && !stays && surgeOf(pod).state === 'on') causes.push(...scaleDownCauses(pod, drainer));
@@ -123,7 +123,7 @@ function pausedCause({ labels }: Node): Cause {
   };
 }
 
-/** cluster-autoscaler takes no part in an upgrade, so its refusal is only a warning. Any other blocker is reported anyway. */
+/** cluster-autoscaler takes no part in an upgrade, so a budget that stops its scale-down is only a warning. */
 function scaleDownCauses(pod: Pod, drainer: Drainer): Cause[] {
   return budgetsOf(pod)
     .filter((budget) => budget.status.allowed === 0 && budget.unsettled.size === 0 && !drainer.refuses(pod, budget))

@@ -22,7 +22,7 @@ export interface Context extends Remedies {
   readonly fixes: FixTrials;
 }
 
-/** A cause, with the pod that it is about, and the node whose drain gives it. A command that it has is not tried yet. */
+/** A cause, with its pod and the node whose drain gives it. If the fix is a command, it has not been rehearsed yet. */
 export interface Entry {
   readonly cause: Cause | BudgetCause;
   readonly pod: Pod | undefined;
@@ -43,7 +43,7 @@ export function severityOf({ severity, reason }: Entry['cause']): DrainSeverity 
   return severity ?? DRAIN_REASONS[reason];
 }
 
-/** Drains the nodes at once. Pods that are left with no place are not among the entries, unless a budget waits for them. */
+/** Drains the nodes at once. A replacement that finds no node gets an entry here only if a budget is waiting for it. */
 export function drainAndDescribe(starter: Starter, nodes: readonly Node[], context: Context): Round {
   const { cluster, surgeOf } = context;
   const entries: Entry[] = [];
@@ -90,7 +90,7 @@ function downtimeCauses(outcome: Outcome, readyOf: ReadonlyMap<Workload, Pod[]>,
   return causes;
 }
 
-/** The pods that were running and can start nowhere. Those that `entries` report already are left out. */
+/** Entries for running pods whose replacements can start nowhere, except for workloads that `reported` has already. */
 export function strandedEntries(starter: Starter, reported: readonly Entry[]): Entry[] {
   const known = new Set(reported.filter(({ cause }) => cause.reason === 'NoPlace').map(({ pod }) => pod?.workload));
   return [...starter.waiting]
@@ -108,7 +108,7 @@ function downtimeOf(pod: Pod, workload: Workload, count: number, outcome: Outcom
   return downtimeCause(pod, workload, count, surgeIn(outcome, pod, context), context);
 }
 
-/** Any of a budget's Ready pods may be the one that it refuses, so a cause is about all of them. */
+/** Which of a budget's Ready pods it refuses is a matter of chance, so its cause is attached to all of them. */
 function budgetCauses(outcome: Outcome, starter: Starter, context: Context): Map<Pod, Entry['cause']> {
   const { evicted, stopped, delayed, surged, rulings, refusedByDrainer } = outcome;
   const readyUnder = new Map<Budget, Pod[]>();
@@ -159,7 +159,7 @@ export function withFixTried(
   return { cause: { ...cause, fix: typeof fix === 'string' ? fix : fix.text }, pod, node };
 }
 
-/** A replacement is known by the name of the real pod that it goes back to. */
+/** A finding names a simulated replacement by the real pod that it replaces. */
 export function findingOf({ cause, pod }: TriedEntry): DrainFinding & { pods: string[] } {
   const { reason, budgets = [], message, fix } = cause;
   const name = pod ? `${pod.namespace}/${(pod.replaces ?? pod).name}` : null;

@@ -20,7 +20,7 @@ const MAX_NODES_PER_BUDGET = 10;
 
 export class FixTrials {
   private readonly riskyNodes = new Map<Budget, readonly string[]>();
-  /** By the text of the command. */
+  /** For each command, a workload that it would let go down in the drain of some node. */
   private readonly victims = new Map<string, Workload | undefined>();
 
   constructor(
@@ -30,8 +30,8 @@ export class FixTrials {
   ) {}
 
   /**
-   * A command is printed only if it gets every pod of this pod's budgets off the nodes. If it lets a workload go down that
-   * would not have, here or when another node is drained, the message says so. `down` go down here without the command.
+   * A command is printed only if the drain then gets past this pod's budgets. If it lets a workload go down, in this
+   * drain or in another node's, the message says so. `down` are the workloads that go down even without the command.
    */
   judge({ fix, ...cause }: BudgetCause, pod: Pod, nodes: readonly string[], down: ReadonlySet<Workload>): Cause {
     if (fix.changes === undefined) return { ...cause, fix: fix.text };

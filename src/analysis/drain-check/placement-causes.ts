@@ -1,10 +1,10 @@
-/** The words for what becomes of a replacement. */
+/** Findings for what becomes of a pod's replacement. */
 import type { Pod } from '../../drain/members.js';
 import type { NoPlace, Starts } from '../../drain/starter.js';
 import type { Cause } from './report.js';
 import { isMeantToServe } from './workload-causes.js';
 
-/** By the start of a filter's reason. */
+/** The fix for each filter, looked up by the first words of the filter's reason. */
 const FIXES: readonly (readonly [reason: string, fix: string])[] = [
   ['without enough', 'add a node that has room for it, or lower its requests'],
   ['with too many pods', 'add a node, or raise the most pods that a node may have'],
@@ -27,7 +27,7 @@ export function noPlaceCause(pod: Pod, { cause, why, mostly = '' }: NoPlace, hol
     'did not pack': 'add a node, since whether it fits depends on the order in which pods move',
     'fits nowhere': byFilter ?? 'add a node that its node selector, affinity and tolerations allow',
   };
-  // The pods of one workload then share a finding.
+  // Only a StatefulSet's pod is named, so that the pods of any other workload share one finding.
   const subject = pod.workload?.facts.kind === 'StatefulSet' ? pod.name : 'a replacement';
   const waits = holds === undefined ? '' : `, and PodDisruptionBudget/${holds} waits for it`;
   return {
@@ -62,7 +62,7 @@ export function notJudgedCause(why: string): Cause {
 const ADD_NODE = 'add a node, so that no pod has to be preempted';
 const PREEMPTS = 'a pod of higher priority that has to move preempts';
 
-/** A pod that nothing replaces is a bare one, or a DaemonSet's, whose node has no room for it any more. */
+/** A preempted pod is not replaced if it is a bare pod, or a DaemonSet's, whose node no longer has room for it. */
 function preemptionCause({ workload }: Pod, isReplaced: boolean, { down }: Starts): Cause | undefined {
   if (!isReplaced) {
     return workload?.facts.kind === 'DaemonSet'

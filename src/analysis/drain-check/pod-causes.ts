@@ -44,7 +44,7 @@ export function podCauses(pod: Pod): Cause[] {
   return causes;
 }
 
-/** Rollouts and scaling do not see a released pod, so one that no surge is looking after stays for ever. */
+/** Rollouts and scaling do not see a released pod, so one that no surge is looking after would run forever. */
 export function releasedCauses(pod: Pod, surge: Eligibility, now: number): Cause[] {
   const { traits, note, workload } = pod;
   const isLookedAfter = surge.state === 'on' && note !== undefined && !hasLapsed(note, now);

@@ -38,7 +38,7 @@ export const DRAIN_REASONS = {
 export interface Cause {
   readonly reason: keyof typeof DRAIN_REASONS;
   readonly severity?: DrainSeverity;
-  /** By name, in the pod's namespace. */
+  /** The names of the budgets involved, which are in the pod's namespace. */
   readonly budgets?: readonly string[];
   readonly message: string;
   readonly fix: string;

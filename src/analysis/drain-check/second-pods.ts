@@ -1,4 +1,6 @@
-/** Where one more replica would end a workload's downtime: its pod would start now, and could only start elsewhere. */
+/**
+ * Finds the single-replica workloads whose downtime a second replica would end, as it is sure to start on another node.
+ */
 import type { Cluster } from '../../drain/cluster.js';
 import type { Pod, Workload } from '../../drain/members.js';
 import { CORDON_TAINT } from '../../drain/node.js';
@@ -13,7 +15,10 @@ export function canGetSurge({ namespace }: Pod, settings: Settings): boolean {
   return settings.seesEvictions && !settings.excludedNamespaces.has(namespace);
 }
 
-/** A command is pasted into the cluster as it is now, so ask before any rehearsal. `together` are drained at once. */
+/**
+ * The user runs the command on the cluster as it is now, so call this before any rehearsal. `together` names the nodes
+ * that are drained at once.
+ */
 export function workloadsToScale(cluster: Cluster, settings: Settings, together: ReadonlySet<string>): Set<Workload> {
   const { scheduler } = cluster;
   const landsElsewhere = (workload: Workload): boolean => {
@@ -37,7 +42,7 @@ export function workloadsToScale(cluster: Cluster, settings: Settings, together:
   return new Set(cluster.knowsRoom ? [...cluster.workloads.values()].filter(landsElsewhere) : []);
 }
 
-/** The rule that keeps two pods apart can also leave one with nowhere to go, and the fix would then strand it. */
+/** The rule that keeps two pods apart can also leave one with nowhere to go when its own node is drained. */
 function canMove(pod: Pod, workload: Workload, cluster: Cluster): boolean {
   return cluster.tryOut(() => {
     const node = cluster.nodeOf(pod);

@@ -42,7 +42,7 @@ interface Pool {
   readonly nodes: readonly KubeObject[];
 }
 
-/** Trying every waiting pod on every node after each round would take too long, so a round may spend this many tests on it. */
+/** Retrying every waiting pod on every node after each round is too slow. This caps the average tests in a round. */
 const TESTS_PER_ROUND = 50_000;
 
 export function checkUpgrade(
@@ -92,7 +92,9 @@ function subjectOf({ workload, pod }: DrainFinding): string {
   return workload ?? pod ?? '';
 }
 
-/** No platform promises an order, so a pod that has no place in only some orders fails the check too. The reader is told. */
+/**
+ * No platform promises an order, so a pod that finds no node in only some runs fails too. The message gives the odds.
+ */
 function withOdds(finding: UpgradeFinding, failed: number, runs: number): UpgradeFinding {
   if (finding.reason !== 'NoPlace' || failed === runs) return finding;
   const odds = `this depends on the order of nodes and pods, and happened in ${failed} of ${runs} rehearsals`;
@@ -101,7 +103,7 @@ function withOdds(finding: UpgradeFinding, failed: number, runs: number): Upgrad
 
 function poolsOf(nodes: readonly KubeObject[], { settings }: Installation, given: Platform | undefined): Pool[] {
   const groups = new Map<string, KubeObject[]>();
-  // A label value has no space. A pool of the user's own naming may span platforms.
+  // A pool may span platforms, and is then split. A space is a safe separator, as no label value has one.
   for (const node of nodes.toSorted(byName))
     addTo(groups, `${poolOf(node, settings) ?? ''} ${given ?? platformOf(node)}`, node);
   return [...groups]
@@ -117,12 +119,12 @@ interface Tally {
   readonly rounds: Set<number>;
 }
 
-/** One rehearsal of the upgrade. A drain that is blocked is forced, so that what lies behind it is found too. */
+/** One rehearsal of the upgrade. A blocked drain is forced through, so that later problems are found too. */
 class Upgrade implements Steps {
   private readonly starter: Starter;
   private readonly tallies = new Map<string, Tally>();
   private readonly poolOfNode = new Map<string, string>();
-  /** The entries of pods that a budget has waited for in vain. */
+  /** The entries reported so far for replacements that found no node while a budget waited for them. */
   private readonly blocking: Entry[] = [];
   /** The pods that have yet to be tried. */
   private pending: Pod[];
@@ -182,7 +184,7 @@ class Upgrade implements Steps {
     this.record(entries, names, down);
     this.blocking.push(...entries.filter(({ cause }) => cause.reason === 'NoPlace'));
     for (const pod of before) if (cluster.has(pod) && !cluster.staysOnNode(pod)) this.delete(pod);
-    // What follows from forcing a drain would not happen in the real one, which stops there.
+    // A real drain would have stopped here, so the effects of forcing it are not reported.
     this.starter.takeStarts();
     this.onDrained(nodes.length);
   }
@@ -212,7 +214,7 @@ class Upgrade implements Steps {
     if (replacement !== undefined) this.pending.push(replacement);
   }
 
-  /** Between two rounds, pods that had no place get the nodes that have come since. */
+  /** Between rounds, schedules the new replacements and retries the pods that have found no node so far. */
   private startPods(isLast: boolean): void {
     const { starter } = this;
     const cost = starter.waiting.size * this.context.cluster.nodes.size;
@@ -226,7 +228,7 @@ class Upgrade implements Steps {
     this.pending = [];
     const entries = startCauses(starter.takeStarts()).flatMap((entry) => {
       const node = entry.pod.movesFrom ?? (entry.pod.awaitsPlace ? undefined : entry.pod.node);
-      // A pod that was waiting before the upgrade began is none of its doing.
+      // A pod that was Pending before the upgrade began is not the upgrade's fault.
       return node === undefined ? [] : [{ ...entry, node }];
     });
     this.record(entries, []);

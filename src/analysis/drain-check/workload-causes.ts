@@ -1,4 +1,4 @@
-/** The words for a surge, and for a workload that is left with no Ready pod. */
+/** Findings for a surge, and for a workload that is left with no Ready pod. */
 import type { Pod, Workload } from '../../drain/members.js';
 import { HOSTNAME_LABEL } from '../../drain/node.js';
 import { whyStrategyForbidsTwo, type Eligibility } from '../../drain/surge.js';
@@ -55,7 +55,7 @@ export function downtimeCause(
   return { reason: 'Downtime', message: what + aboutSurge, fix };
 }
 
-/** A second budget would block every eviction, so one that exists is tightened. */
+/** A second budget would block every eviction, so if there is one already, the advice is to tighten it. */
 function spreadFix({ budgets: [budget] }: Pod): string {
   return budget === undefined
     ? 'give it a PodDisruptionBudget with maxUnavailable: 1, or spread its pods over nodes'
@@ -67,14 +67,14 @@ function secondPodFix(pod: Pod, workload: Workload, surge: Eligibility, { settin
   if (replicas !== undefined && replicas > 1) return 'repair its other pods, so that one is Ready on another node';
   const { volumes, emptyDirs, constraints } = pod.traits;
   const isPinned = constraints.nodeSelector?.[HOSTNAME_LABEL] !== undefined || workload.namedNode !== undefined;
-  // A rolling update runs two pods for a moment, so the application can stand a surge. Two for good may be another matter.
+  // A rolling update briefly runs two pods, so the application can stand a surge. It may not stand two replicas.
   const rollsWithTwo =
     kind === 'Deployment' && object !== undefined && surge.state === 'off' && !whyStrategyForbidsTwo(object);
   const hasClaim = volumes.some((volume) => !volume.hostPath);
   if (!rollsWithTwo || hasClaim || isPinned)
     return 'plan for a short outage, or make the application able to run a second pod, as its own docs describe';
   if (canGetSurge(pod, settings)) return 'match it with a ClusterDisruptionPolicy that has surge';
-  // A second pod with data of its own would answer differently behind the same Service, and an operator would remove it.
+  // Scaling is not offered if a second pod would have separate data, or if an operator would scale it back.
   const isMadeForSeveral = toScale.has(workload) && volumes.length + emptyDirs.length === 0 && !controllerOf(object);
   return isMadeForSeveral
     ? `kubectl scale ${kubectlNames('deployment', [parseKey(key).name])} -n ${pod.namespace} --replicas=2`

@@ -53,7 +53,7 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
   const workload = mark && workloadOf(object, mark.of, view);
   const subject = workload ?? object;
   const whole = planObject(subject, view, { exhaustive: true });
-  // Of its workload's plan, only what the companion's own behaviour found concerns a companion.
+  // For a companion, only the findings of its own behaviour in the workload's plan are relevant.
   const isRelevant = (by: string): boolean =>
     !workload || behaviourOf(behaviours, parseKey(by).kind) === behaviourOf(behaviours, parseKey(mark.by).kind);
   const plan = workload ? { ...whole, changes: [], skips: whole.skips.filter(({ by }) => isRelevant(by)) } : whole;
@@ -62,7 +62,7 @@ export function explanationOf(object: KubeObject, view: ClusterView): Explanatio
   const edits = standingEdits(object, readLedger(object), declaredIn(object), view);
   const skips = [
     ...notManaged(subject, mark !== undefined, view),
-    // What new pods get is no skip to a reader, and its behaviour's section tells of it.
+    // A note about what new pods get is shown in its behaviour's section, and not among the skips.
     ...plan.skips.filter(({ newPods }) => newPods === undefined),
     ...ownSkips,
     ...copiedAnnotations(object, view),

@@ -61,7 +61,7 @@ export function policyReportsOf(
     });
 }
 
-/** A plan never hears of an invalid policy, though its author expects it to act. */
+/** Plans leave out invalid policies, but the author expects one to act, so `explain` says why it does not. */
 export function invalidPolicySkips(object: KubeObject, edits: readonly Edit[], view: ClusterView): Skip[] {
   return view.policies.all.flatMap((policy) => {
     if (policy.valid || !(namesKind(policy, kindOf(object), view) || edits.some(({ by }) => by === policy.id)))

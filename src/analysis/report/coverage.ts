@@ -19,13 +19,13 @@ export interface Survey {
   readonly view: ClusterView;
   readonly cluster: string;
   readonly namespace: string | undefined;
-  /** These are judged as they are. An edit that has not been made proves nothing. */
+  /** These are judged as they are stored, without any edits that are still pending. */
   readonly stored: readonly KubeObject[];
   /** These are judged as Chaperone would admit them. */
   readonly unstored: readonly KubeObject[];
   /** What is known to be missing from the objects. */
   readonly gaps: readonly string[];
-  /** Tells the policies that were given beside a cluster's objects from those that the cluster stores. */
+  /** Whether a policy was passed in beside a cluster's objects, as opposed to being stored in the cluster. */
   readonly isCopy?: (policy: KubeObject) => boolean;
   /** Resources that count as installed, although the view has no trace of them. */
   readonly resources?: readonly string[] | undefined;
@@ -86,7 +86,7 @@ class Counter {
     if (!view.kind(kind)?.managed || exemptionOf(object, kind, view.settings) !== undefined) return;
     const namespace = namespaceOf(object) ?? '';
     const verdicts = verdictsOn(object, view, { asStored });
-    // A cluster's Jobs are counted themselves. A CronJob's manifest has none yet, so it answers for them, as in `check`.
+    // In a cluster, Jobs are counted directly. A CronJob's manifest has no Jobs yet, so its job template is judged.
     const job = kind === 'CronJob' && !asStored ? childOf(object) : undefined;
     if (job) verdicts.push(...verdictsOn(job, view, { creating: true }));
     if (kind === 'Pod' && valueAt(object, ['status', 'phase']) === 'Running')
@@ -100,7 +100,9 @@ class Counter {
     if (outcomes.includes(undefined)) this.unknown.push(keyOfObject(object));
   }
 
-  /** Each of a workload's failing pods asks this. A list has them side by side, so only recent answers are kept. */
+  /**
+   * Each failing pod asks for its workload's verdicts. A workload's pods are listed together, so a small cache will do.
+   */
   private verdictsOnWorkload(workload: KubeObject, asStored: boolean): readonly Verdict[] {
     if (this.workloads.size > RECENT_WORKLOADS) this.workloads.clear();
     return memoized(this.workloads, workload, () => verdictsOn(workload, this.view, { asStored }));

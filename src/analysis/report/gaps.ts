@@ -1,4 +1,4 @@
-/** The reasons why a report is incomplete that lie in its objects. */
+/** The reasons why a report is incomplete that come from its objects. */
 import { controllerChain } from '../../engine/contract/lookups.js';
 import { exemptionOf } from '../../engine/planning/subject.js';
 import { apiVersionFaults } from '../../engine/policies/api-version.js';
@@ -46,8 +46,8 @@ export function manifestGaps(world: World): string[] {
 }
 
 /**
- * Whether something goes unjudged because `last` takes the place of `object`. A manifest may replace a stored object, as
- * `kubectl apply` would. Two dumps may overlap, and then hold the same object, whose status may have moved on.
+ * Whether `object` goes unjudged because `last` replaces it. It does not count if a manifest replaces a stored object,
+ * as `kubectl apply` would, or if two dumps have the same object and differ only in fields that are not judged.
  */
 function isLost(object: KubeObject, last: KubeObject): boolean {
   if (object.metadata.uid === undefined) return !sameJson(object, last);
@@ -61,8 +61,8 @@ function isLost(object: KubeObject, last: KubeObject): boolean {
 }
 
 /**
- * Pods are judged on the workload at the top, so nothing answers for a pod, ReplicaSet or Job whose controller is absent.
- * In a cluster, such an object is about to go. In files, the controller was more likely left out.
+ * Pods are judged on their top-level workload, so a pod, ReplicaSet or Job whose controller is absent goes unjudged. In
+ * a cluster, such an object is about to be deleted. In files, the controller was more likely left out.
  */
 export function missingControllers({ subjects, view }: World, namespace: string | undefined): string[] {
   const missing = subjects.flatMap(({ created }) => {
@@ -78,7 +78,7 @@ export function missingControllers({ subjects, view }: World, namespace: string 
   return about(missing, (list) => `the input has pods, ReplicaSets or Jobs of ${list}, but not those controllers`);
 }
 
-/** A cluster refuses a namespace that does not exist. In files, a mistyped one shows only in that nothing is in it. */
+/** With a cluster, a mistyped namespace is an error. With files, the only sign of one is that it has no objects. */
 export function missingObjects({ subjects, view }: World, namespace: string | undefined): string[] {
   if (subjects.length === 0) return ['the input holds no objects besides policies'];
   if (namespace === undefined || view.settings.excludedNamespaces.has(namespace)) return [];

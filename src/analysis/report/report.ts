@@ -10,7 +10,7 @@ export interface Counts {
 
 /** One key in one namespace. */
 export interface CoverageRow extends Counts {
-  /** Empty for cluster-scoped objects. A Namespace is in itself. */
+  /** Empty for cluster-scoped objects, except that a Namespace is counted under its own name. */
   readonly namespace: string;
   /** As the policy has it, so it may have wildcards. */
   readonly key: string;
@@ -47,7 +47,10 @@ export interface CoverageReport {
   readonly complete: boolean;
   /** Why it is not complete. */
   readonly gaps: string[];
-  /** Those that hold requirements. One from a manifest has no generation. A `copy` was given, and the cluster may store another. */
+  /**
+   * The policies that have requirements. One from a manifest has no generation. `copy` marks one that was passed in,
+   * and may differ from what the cluster stores.
+   */
   readonly policies: { readonly name: string; readonly generation?: number; readonly copy?: true }[];
   /** No policy applies in these. */
   readonly excludedNamespaces: string[];

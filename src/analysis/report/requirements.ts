@@ -19,7 +19,7 @@ const REQUIRING_KINDS = [METADATA_POLICY, CLUSTER_METADATA_POLICY];
 /** The policies that hold requirements, and those that decide which labels a workload's pods would get. */
 export const POLICY_KINDS = [...REQUIRING_KINDS, CLUSTER_INHERITANCE_POLICY];
 
-/** Those that may apply in `namespace`, or anywhere, by name. */
+/** The policies with requirements that may apply in `namespace`, or in any if it is undefined, sorted by id. */
 export function requiringPolicies({ policies }: Pick<ClusterView, 'policies'>, namespace?: string): RequiringPolicy[] {
   return policies.all
     .filter(requires)
@@ -27,7 +27,9 @@ export function requiringPolicies({ policies }: Pick<ClusterView, 'policies'>, n
     .sort((a, b) => compareText(a.id, b.id));
 }
 
-/** The kinds to list in order to judge objects of `judged`: those, and the kinds that their verdicts read. */
+/**
+ * The kinds to list in order to judge the kinds in `judged`: those themselves, and any that their verdicts depend on.
+ */
 export function kindsToRead(judged: readonly KindId[], policies: Policies, managed: readonly KindId[]): KindId[] {
   if (judged.length === 0) return [];
   const parents = policies.all.flatMap((policy) =>
@@ -87,7 +89,7 @@ interface Scope {
   readonly resources?: readonly string[] | undefined;
 }
 
-/** The reasons why a report is incomplete that lie in the policies. */
+/** The reasons why a report is incomplete that come from the policies. */
 export function requirementGaps({ view, namespace, resources = [] }: Scope): string[] {
   const policies = requiringPolicies(view, namespace);
   const invalid = view.policies.all
@@ -114,7 +116,7 @@ export function requirementGaps({ view, namespace, resources = [] }: Scope): str
   ];
 }
 
-/** The fault may be a misspelt `require`, or a misspelt kind, so neither being absent proves anything. */
+/** Whether an invalid policy may be meant to have requirements. Its fault could be a misspelt `require` or `kind`. */
 function mayRequire({ object }: InvalidPolicy, view: ClusterView, namespace: string | undefined): boolean {
   if (namespace !== undefined && (object.metadata.namespace ?? namespace) !== namespace) return false;
   const isKnown = policyKindNamed(view.policies.behaviours, object.kind) !== undefined;

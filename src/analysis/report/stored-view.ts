@@ -13,7 +13,7 @@ export interface Extent {
   readonly managed: readonly KindInfo[];
   /** The kinds of which the list holds every object. */
   readonly listed: readonly KindId[];
-  /** The kinds that the user was refused. */
+  /** The kinds that the user may not list. */
   readonly unread: readonly KindId[];
 }
 
@@ -45,7 +45,7 @@ export class StoredView extends StaticView {
   override get(ref: ObjectRef): Lookup {
     const lookup = super.get(this.kind(ref.kind)?.namespaced === false ? { ...ref, namespace: undefined } : ref);
     if (lookup.state === 'found' || this.extent.listed.includes(ref.kind)) return lookup;
-    // The server cannot see a kind that it does not manage either, and judges without it. A refusal leaves a doubt.
+    // An unmanaged kind is a lasting unknown, as it is for the server. One that the user may not list leaves a doubt.
     return unknown(`${ref.kind} objects were not read`, !this.extent.unread.includes(ref.kind));
   }
 

@@ -66,7 +66,7 @@ export class Tally {
           judged: counts.compliant + counts.failing + counts.exempt,
           ...counts,
           pods,
-          // Unlike an assignment, this makes an ordinary field of the value `__proto__`.
+          // Unlike an assignment, `fromEntries` is safe if a value is `__proto__`.
           values: Object.fromEntries(ranked.slice(0, MAX_VALUES)),
           unlistedValues: ranked.slice(MAX_VALUES).reduce((sum, [, count]) => sum + count, hidden),
           policies: [...policies].sort(),

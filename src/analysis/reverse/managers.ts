@@ -5,7 +5,7 @@ import { withMetadata, type KubeObject } from '../../model/objects.js';
 
 const OURS: readonly unknown[] = [FIELD_MANAGER, `${FIELD_MANAGER}-placeholder`];
 
-/** The placeholder goes too, once there is no edit for it to protect. */
+/** Removes Chaperone's field managers. The placeholder manager stays only while the object has a ledger. */
 export function withoutOurManagers(object: KubeObject): KubeObject {
   if (ledgerText(object) !== undefined) return releaseFields(object, []);
   const { managedFields = [] } = object.metadata;

@@ -44,13 +44,14 @@ export function planReversal(object: KubeObject, view: ClusterView, hold: Hold):
     return staying(planObject(object, view).object, `its ledger is unreadable: ${ledger.fault}`);
 
   const whyKept = (edit: Edit): string | undefined => hold(edit.by) ?? whyOwnerStays(edit, object, view);
-  // The annotation that names an owner is the user's, and stays. It is hidden from the plan, which would obey it.
+  // The owner annotation is the user's, and stays. It is hidden from the plan, which would otherwise keep the
+  // reference.
   const ownerSlot: Slot = { at: 'annotation', key: OWNER_ANNOTATION };
   const plan = planObject(writeSlot(object, ownerSlot, undefined), view, {
     keep: ({ by, ...slot }) =>
       ledger.edits.some((edit) => edit.by === by && edit.key === slot.key && whyKept(edit) !== undefined),
   });
-  // A plan drops entries that it distrusts. Here the cause may be a flag that only the server had, so they are kept.
+  // A plan drops entries that it distrusts. `undo` keeps them, as it may just lack the server's `--allow-node-label`.
   const distrusted = ledger.edits.filter((edit) => isIntact(object, edit) && whyDistrusted(edit, kind, view));
   const recorded = ledger.state === 'read' ? withLedger(plan.object, [...plan.edits, ...distrusted]) : plan.object;
   const after = writeSlot(recorded, ownerSlot, readSlot(object, ownerSlot));

@@ -51,7 +51,7 @@ export class SimulatedChildren {
 
   private claimEffects(workload: KubeObject): Effect[] {
     if (!this.view.kind(CLAIM_KIND)?.managed) return [];
-    // What a claim would lack is reported on its workload, so only its keys are planned.
+    // Unmet requirements on a claim are reported on its workload, so only the claim's keys are planned.
     return claimsOf(workload).map(({ claim, templateName }) => ({
       ...this.create(asCreated(claim), { keysOnly: true }).effect(),
       template: templateName,

@@ -48,7 +48,7 @@ export function changedFields(effect: Effect): FieldChange[] {
 function causeOf(slot: Slot, { changes }: Effect, made: readonly Edit[], undone: readonly Edit[]): string | undefined {
   const isIt = (other: Slot): boolean => sameSlot(other, slot);
   const former = undone.find(isIt)?.by;
-  // A placeholder UID has been blanked by now, so such a reference is matched by its owner's name.
+  // Placeholder UIDs have been blanked by now, so a reference that had one is matched by its owner's name.
   const isItsOwner = (change: Change): boolean =>
     slotKind(change).isReference === true && ownerNameIn(change.to ?? '') === slot.key;
   return (

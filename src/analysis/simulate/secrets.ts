@@ -37,7 +37,7 @@ function masked(secret: KubeObject): KubeObject {
   };
   const { annotations } = secret.metadata;
   const entries = Object.entries(annotations ?? {}).map(([key, value]) => [key, shown(key, value)] as const);
-  // Applying a Secret with no data would empty it. The API server refuses one whose data is not a map.
+  // Applying output with no `data` would empty the Secret. A string there makes the API server refuse it instead.
   return {
     ...secret,
     metadata: { ...secret.metadata, annotations: annotations && Object.fromEntries(entries) },

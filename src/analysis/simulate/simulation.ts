@@ -19,8 +19,8 @@ export interface MutableView extends ClusterView {
 export const CREATE: WriteRequest = { username: 'preview', groups: [] };
 
 /**
- * An edit can trigger a policy only on an object further down, such as a Namespace's workloads and then their pods.
- * This limit only guards against a bug.
+ * An edit can only cause edits further down, as from a Namespace to its workloads and then their pods. So a few rounds
+ * are enough, and this limit only guards against a bug.
  */
 const MAX_ROUNDS = 20;
 

@@ -1,4 +1,6 @@
-/** Manifests as a cluster of their own. `preview`, `check` and the library start from this. */
+/**
+ * Treats a set of manifests as a whole cluster, called a `World`. `preview`, `check` and the library start from this.
+ */
 import type { Behaviour } from '../../engine/contract/behaviour.js';
 import type { StoredPolicy } from '../../engine/contract/policy.js';
 import { apiVersionFaults, policiesAmong } from '../../engine/policies/api-version.js';
@@ -26,11 +28,11 @@ export interface Input extends Manifest {
   readonly created: KubeObject;
   /** Neither the manifest nor `-n` names its namespace, so it was put in `default`. */
   readonly isUnplaced: boolean;
-  /** It is a cluster's policy or Namespace, which is there only for the files to be judged under. */
+  /** True for a policy or Namespace from the cluster, which is included only so that the files can be judged. */
   readonly isStored?: boolean;
 }
 
-/** Named as the command line names them. */
+/** The options have the same names as the command line's flags. */
 export interface WorldOptions extends Omit<SettingFlags, 'namespace'> {
   /** For objects that name none. */
   readonly namespace?: string | undefined;
@@ -52,7 +54,7 @@ export interface World {
   readonly resources: readonly string[];
   /** The namespaces that hold subjects, but have no manifest of their own. */
   readonly assumedNamespaces: ReadonlySet<string>;
-  /** What the manifests leave open. */
+  /** Warnings about what the manifests lack, such as a Namespace. */
   readonly warnings: readonly string[];
 }
 
