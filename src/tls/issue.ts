@@ -32,7 +32,8 @@ export function servingHosts(name: string, namespace: string): string[] {
 export async function issuePair(hosts: readonly string[], now: Date): Promise<IssuedPair> {
   const [caKeys, keys] = await Promise.all([generateKeys(), generateKeys()]);
 
-  // CAs share a bundle during a rotation, and some clients try only the first that has the issuer's name.
+  // Each CA gets a unique name. During a rotation the bundle has several, and some clients try only the first CA that
+  // has the issuer's name.
   const ca = newCertificate(`chaperone-ca-${randomBytes(6).toString('hex')}`, caKeys.publicKey, now);
   ca.setIssuer(ca.subject.attributes);
   ca.setExtensions([

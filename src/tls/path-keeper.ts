@@ -12,17 +12,19 @@ import { TrustStore, type Installation } from './trust-store.js';
 
 const DEFAULT_TIMINGS = { ...LOOP_TIMINGS, failClosedMs: 60_000, failOpenMs: 3_600_000, interimMs: 1000 };
 
-/** A call waits for this read, and must be left time to try another replica. */
+/** An admission call waits for this read, and the API server needs time left over to try another replica. */
 const READ_TIMEOUT_MS = 1000;
 
-/** From being ready to being called: a readiness probe's period, and time for the Service's endpoints to follow. */
+/** How long after turning ready a replica gets calls: a readiness probe's period, plus the update of the endpoints. */
 const REACHED_MS = 10_000;
 /** Time enough to replace the paths. */
 const REPLACED_MS = 5000;
 /** The last step must fit within what is left of the pod's grace period. */
 const LAST_STEP_MS = 2000;
 
-/** The pods of the releases that know only the plain routes. */
+/**
+ * Selects the pods of release 0.1.0, which answer only at the plain routes, such as `/mutate`, and at no secret path.
+ */
 const OLD_REPLICAS = 'app.kubernetes.io/name=chaperone,app.kubernetes.io/version=0.1.0';
 
 const FAILURE = 'webhook path check failed';
@@ -33,7 +35,10 @@ export interface PathKeeperOptions extends Installation {
 
 /** Keeps a secret path in each webhook, whoever provides the certificate. Every replica runs one. */
 export class PathKeeper {
-  /** True until the paths that an outage before this replica's start may have shown are replaced. */
+  /**
+   * A failed webhook call shows its path to the requester. This is true until the paths that may have leaked that way
+   * before this replica started have been replaced.
+   */
   isStarting = true;
 
   private running: { readonly rotation: PathRotation; readonly loop: StepLoop } | undefined;
@@ -64,8 +69,8 @@ export class PathKeeper {
     await loop.start();
     this.running = { rotation, loop };
     this.watchOldReplicas(() => loop.hurry());
-    // A rollback with cert-manager takes away our right to read before it names the plain routes. A watch that is open
-    // stays open, so its copy is used and not only a new read.
+    // In a rollback with cert-manager, we lose the right to read the configurations before they get their plain routes.
+    // An open watch keeps working, so its copy is passed on directly.
     store.watchConfigurations((kind, configuration) => {
       onConfiguration(kind, configuration);
       if (configuration && lacksPath(configuration)) loop.hurry();
@@ -73,7 +78,10 @@ export class PathKeeper {
     });
   }
 
-  /** Call when the replica turns ready. Until the API server reaches it, calls may fail and show even the new paths. */
+  /**
+   * Call when the replica turns ready. Calls can still fail until the API server reaches it, which leaks even the
+   * newest paths. So this waits, and then replaces them once more.
+   */
   async replaceShownPaths(): Promise<void> {
     await sleep(REACHED_MS, this.stopping.signal);
     this.running?.rotation.expireFailClosed();
@@ -82,7 +90,9 @@ export class PathKeeper {
     this.isStarting = false;
   }
 
-  /** Call before `stop`. In a rollback this may be the last replica that can give old ones a path that they answer. */
+  /**
+   * Call before `stop`. In a rollback, this may be the last replica that can set paths that the old replicas answer.
+   */
   async handOver(): Promise<void> {
     const signal = AbortSignal.timeout(LAST_STEP_MS);
     while (this.running) {

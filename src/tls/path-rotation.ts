@@ -16,15 +16,19 @@ import {
 } from '../model/webhook-paths.js';
 import type { TrustStore } from './trust-store.js';
 
-/** It differs from the manager of `caBundle`, so that its entry in `managedFields` can be dropped whole. */
+/**
+ * The field manager for paths. It differs from that of `caBundle`, so its `managedFields` entry can be dropped whole.
+ */
 export const PATH_MANAGER = 'chaperone-paths';
 
 export interface PathTimings {
-  /** The life of a fail-closed webhook's path, which a requester is shown when a call fails. */
+  /**
+   * How long a fail-closed webhook keeps a path. It is short, because a failed call shows the path to the requester.
+   */
   readonly failClosedMs: number;
-  /** The life of a fail-open webhook's path, which reaches only the API server's own logs. */
+  /** How long a fail-open webhook keeps a path. A failed call shows that path only in the API server's logs. */
   readonly failOpenMs: number;
-  /** The time between looks at the pods, while a webhook has an interim path. */
+  /** How often to check for old replicas while a webhook has an interim path. */
   readonly interimMs: number;
 }
 
@@ -38,8 +42,8 @@ export interface PathRotationOptions extends PathTimings {
 }
 
 /**
- * An interim path is a plain route with a trailing slash, for as long as old replicas run. The API server calls it
- * without the slash, so they answer. The slash tells it from a plain route that someone has chosen, which stays.
+ * The path to use while old replicas run: a plain route with a trailing slash. The API server drops the slash when it
+ * calls, so old replicas answer. The slash marks the path as ours to replace, unlike a plain route that a user has set.
  */
 function interimPath({ webhook }: Registration): string {
   return `/${webhook}/`;
@@ -62,7 +66,9 @@ export class PathRotation {
   /** When each secret path is to be replaced. */
   private dueAt = new Map<string, number>();
   private reportedPlain = '';
-  /** A replica that starts may be ending an outage, in which requesters were shown the fail-closed paths. */
+  /**
+   * Whether the fail-closed paths may have leaked. They may have at start, since this replica may be ending an outage.
+   */
   private mayBeShown = true;
 
   constructor(private readonly options: PathRotationOptions) {}
@@ -88,7 +94,8 @@ export class PathRotation {
     this.schedule(registrations);
     this.reportPlain(registrations);
 
-    // Without the pods we cannot choose a first path, but the secret ones must still be replaced.
+    // If the pods cannot be listed, we cannot choose between an interim and a secret path for a webhook that has
+    // neither yet. Existing secret paths are still replaced.
     const [old] = await oldReplicas;
     if (old.status === 'rejected' && registrations.some(needsSecret)) throw old.reason;
     const isInterim = old.status === 'fulfilled' && old.value;
@@ -120,7 +127,7 @@ export class PathRotation {
 
   private wantedPath(registration: Registration, isInterim: boolean): string {
     const fresh = (): string => `/${registration.webhook}/${randomBytes(SECRET_BYTES).toString('hex')}`;
-    // A rollback can bring old replicas back and leave the configurations alone.
+    // A rollback can bring old replicas back without changing the configurations, so secret paths are given up here.
     if (isInterim && hasSecret(registration)) return interimPath(registration);
     if (needsSecret(registration)) return isInterim ? interimPath(registration) : fresh();
     return (this.dueAt.get(registration.path) ?? Infinity) <= this.options.now() ? fresh() : registration.path;
@@ -145,8 +152,8 @@ export class PathRotation {
       );
     }
 
-    // While we own a path, a server-side apply that names a plain route conflicts with us, and so does a rollback with
-    // Helm 4. A write cannot give up the fields that it changes, so this takes a second one.
+    // While our field manager holds a path, a server-side apply that sets a plain route conflicts, as in a Helm 4
+    // rollback. A write always takes the fields that it changes, so giving them up needs a second write.
     const managers = current.metadata.managedFields ?? [];
     const others = managers.filter(({ manager }) => manager !== PATH_MANAGER);
     if (others.length === managers.length) return;

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import type { KeyPair } from './source.js';
 
-/** A third of the lifetime is left in which to notice that renewal fails. */
+/** Renewing at two thirds of the lifetime leaves a third in which to notice that renewal is failing. */
 const RENEW_AFTER = 2 / 3;
 
 /** Each reissue adds a CA, so the bundle would grow without limit if something kept corrupting the Secret. */
@@ -17,7 +17,7 @@ export function renewalReason(pair: KeyPair, host: string, now: Date): string | 
   return undefined;
 }
 
-/** The bundle for a new CA: that one, then those that some replica may still depend on, the likeliest first. */
+/** The CAs to trust after issuing a new one: that one, then the unexpired ones that a replica may still be using. */
 export function overlappingAuthorities(newest: string, earlier: readonly string[], now: Date): string[] {
   const unexpired = earlier.filter((ca) => new Date(new X509Certificate(ca).validTo) > now);
   return [...new Set([newest, ...unexpired])].slice(0, MAX_AUTHORITIES);

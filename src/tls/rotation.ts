@@ -62,7 +62,7 @@ export class Rotation {
     }
 
     const pair = (this.unstored ??= await issuePair(servingHosts(name, namespace), now()));
-    // With the Secret gone, only the configurations tell what the other replicas present.
+    // If the Secret was deleted, only the configurations' bundles show which CAs the other replicas still need.
     const earlier = [...this.ownAuthority(), ...stored.authorities, ...configurations.flatMap(authoritiesTrustedBy)];
     const content = { pair, authorities: overlappingAuthorities(pair.ca, earlier, now()) };
     await store.writeSecret(secret, content);
@@ -71,7 +71,10 @@ export class Rotation {
     return content;
   }
 
-  /** Drops old CAs after the overlap. Until then ours stays in, even if someone has replaced the whole Secret. */
+  /**
+   * Drops old CAs after the overlap. Until then, the CA of this replica's pair is kept, even if the Secret was
+   * replaced.
+   */
   private async ensureAuthorities(secret: KubeObject | undefined, stored: SecretContent): Promise<SecretContent> {
     const { store, log, overlapMs } = this.options;
     const overlapIsOver = this.presents(stored.pair) && this.msSinceInjected(stored) >= overlapMs;

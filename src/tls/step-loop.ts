@@ -4,7 +4,9 @@ import { backoff, onAbort, sleep } from '../kube/waiting.js';
 import { messageOf } from '../model/errors.js';
 
 export interface LoopTimings {
-  /** The time between steps when nothing changes. They find what has come due, and what a watch missed. */
+  /**
+   * The time between steps when nothing wakes the loop. These steps catch what has come due, or what a watch missed.
+   */
   readonly resyncMs: number;
   /** How long `start` retries after conflicts and transient errors. */
   readonly startMs: number;

@@ -23,7 +23,7 @@ interface NamedTarget extends Target {
 export interface Installation {
   readonly client: KubeClient;
   readonly namespace: string;
-  /** Of the Service and both webhook configurations. The Secret is `<name>-tls`. */
+  /** The name of the Service and of both webhook configurations. The Secret is `<name>-tls`. */
   readonly name: string;
   readonly log: Logger;
 }

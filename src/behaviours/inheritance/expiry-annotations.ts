@@ -31,7 +31,7 @@ export function parseExpiries(text: string): Map<string, string> | undefined {
   return pairs.every(isValid) && expiries.size === pairs.length ? expiries : undefined;
 }
 
-/** Undefined when there are none: the annotation goes with its last key. */
+/** Undefined if there are none, so that the annotation is removed with its last key. */
 export function formatExpiries(expiries: ReadonlyMap<string, string>): string | undefined {
   return [...expiries].map((pair) => pair.join('=')).join(',') || undefined;
 }
@@ -46,7 +46,7 @@ export function returnValuesOf(object: KubeObject): Map<string, string> {
   return new Map(entries.filter((entry): entry is [string, string] => typeof entry[1] === 'string'));
 }
 
-/** Undefined when there are none: the annotation goes with its last key. */
+/** Undefined if there are none, so that the annotation is removed with its last key. */
 export function formatReturnValues(values: ReadonlyMap<string, string>): string | undefined {
   return values.size === 0 ? undefined : JSON.stringify(Object.fromEntries(values));
 }
