@@ -7,14 +7,14 @@ import { controllerOf, type KubeObject, type ObjectMeta, type StringMap } from '
 import { isStringMap } from './selector.js';
 import { managersOf } from './workloads.js';
 
-/** In place of the hashes and UIDs that controllers put in labels. */
+/** A placeholder for the hashes and UIDs that controllers put in labels. */
 const HASH = 'preview';
-/** In place of the time that ends the name of a CronJob's Job. `workloadNamesOf` expects digits there. */
+/** A placeholder for the time that ends the name of a CronJob's Job. `workloadNamesOf` expects digits there. */
 const SCHEDULED_TIME = '00000000';
 
 /**
- * In place of the hash or random text that ends a child's name. It differs by kind, as two workloads may share a name.
- * It holds no word, because a policy that excludes names such as `*-preview` or `*job*` would then exclude every child.
+ * A placeholder for the hash or random text that ends a child's name. It differs by kind, as two workloads may share a
+ * name. It is all digits, because a word such as `preview` could match a policy's `exclude.names`.
  */
 function suffixFor(kind: string): string {
   return memoized(suffixes, kind, () => String(createHash('sha256').update(kind).digest().readUInt32BE()));

@@ -22,7 +22,7 @@ export function claimsOf(workload: KubeObject): TemplatedClaim[] {
   const templates = valueAt(workload, CLAIM_TEMPLATES);
   const pod = Array.isArray(templates) ? childOf(workload) : undefined;
   if (pod === undefined) return [];
-  // The controller adds the labels that select its pods, in place of any that the template has under those keys.
+  // The controller copies the selector's `matchLabels` to each claim, overriding the template's labels.
   const selected = selectorLabelsOf(workload);
   return inFull(templates as unknown[]).map((template, index) => {
     const name = valueAt(template, ['metadata', 'name']);
@@ -47,7 +47,7 @@ export function carriesSelectorOf(claim: KubeObject, set: KubeObject): boolean {
 }
 
 const ORDINAL = /-(?:0|[1-9]\d{0,9})$/;
-/** A template's name is also a volume's, and a StatefulSet's is in its pods' hostnames. Both are DNS labels. */
+/** A claim template's name is also a volume's name, and a StatefulSet's is in hostnames, so both are DNS labels. */
 const MAX_PART_LENGTH = 63;
 
 export interface ClaimName {

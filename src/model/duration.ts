@@ -7,7 +7,7 @@ export function parseDuration(text: string): number | undefined {
   return /^(?:\d{1,6}h)?(?:\d{1,6}m)?(?:\d{1,8}s)?$/.test(text) ? parseGoDuration(text) : undefined;
 }
 
-/** The same for any positive duration that Go reads, such as `1.5h`. Other programs' settings take those. */
+/** The same for any positive duration that Go parses, such as `1.5h`. Karpenter's settings use that syntax. */
 export function parseGoDuration(text: string): number | undefined {
   const parts = [...text.matchAll(PART)];
   const ms = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);

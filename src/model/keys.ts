@@ -6,7 +6,7 @@ import type { KubeObject, OwnerReference } from './objects.js';
 export type ObjectKey = string;
 
 export function keyOf({ kind, namespace, name }: ObjectRef): ObjectKey {
-  // Joined, not concatenated: V8 would keep a tree of parts for each of the many keys that stay in memory.
+  // V8 stores a concatenated string as a tree of its parts. `join` gives a flat one, which takes less memory.
   return (namespace === undefined ? [kind, name] : [kind, namespace, name]).join('/');
 }
 
@@ -36,7 +36,9 @@ export function nameOf(object: KubeObject | OwnerReference): string {
   return `${kindOf(object)}/${name ?? ''}`;
 }
 
-/** The namespace that selectors and exclusions see. As in a webhook's namespaceSelector, a Namespace is in itself. */
+/**
+ * The namespace that selectors and exclusions see. For a Namespace, that is its own name, as in a namespaceSelector.
+ */
 export function namespaceOf(object: KubeObject): string | undefined {
   return kindOf(object) === 'Namespace' ? object.metadata.name : object.metadata.namespace;
 }

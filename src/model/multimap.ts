@@ -19,7 +19,7 @@ export class Multimap<Key, Value extends object | string> {
     return entry instanceof Set ? [...entry] : [entry];
   }
 
-  /** A live view where there are several values. */
+  /** The values as a set. If there are several, this is the stored set and not a copy. */
   asSet(key: Key): ReadonlySet<Value> {
     const entry = this.entries.get(key);
     if (entry === undefined) return NONE;

@@ -24,7 +24,9 @@ export interface KubeObject {
   readonly [field: string]: unknown;
 }
 
-/** A cache keeps this in place of `creationTimestamp`, in seconds since the epoch: a small integer takes no memory of its own. */
+/**
+ * A cache keeps this instead of `creationTimestamp`, in seconds since the epoch, as a number is smaller than a string.
+ */
 export const CREATED_AT = Symbol('created at');
 export type TrimmedMeta = ObjectMeta & { readonly [CREATED_AT]?: number | undefined };
 

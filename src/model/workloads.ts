@@ -66,7 +66,10 @@ export function hasCopiedAnnotations(object: KubeObject, kind: KindId): boolean 
 /** The field managers of Helm, and of Flux when it runs Helm. */
 export const HELM_MANAGERS: readonly string[] = ['helm', 'helm-controller'];
 
-/** Helm keeps each revision of a release in a Secret or a ConfigMap, and copies its labels alone to the next one. */
+/**
+ * Whether this is a Secret or ConfigMap in which Helm stores a revision of a release. Helm copies its labels to the
+ * next revision but not its annotations, so our labels would arrive there without their ledger.
+ */
 export function isHelmRelease(object: KubeObject, kind: KindId): boolean {
   return (
     (kind === 'Secret' || kind === 'ConfigMap') && object.metadata.name?.startsWith('sh.helm.release.v1.') === true
