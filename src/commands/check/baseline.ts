@@ -1,4 +1,4 @@
-/** The baseline flags. The file is read before the check, so that a fault in it costs no wait. */
+/** Runs a check with the baseline flags. The file is read first, so that a fault in it is reported at once. */
 import { compare, entriesFor, inEntryOrder, shrink } from '../../analysis/check/baseline.js';
 import type { CheckReport } from '../../analysis/check/finding.js';
 import { sameJson } from '../../model/json.js';

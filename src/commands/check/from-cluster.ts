@@ -22,7 +22,7 @@ export function checkCluster(options: CheckOptions): Promise<CheckReport> {
     const installed = await installedSettings(session.client, options);
     const view = await openView(session, installed, stored);
     const { objects, forbidden } = await readObjects(view, namespace);
-    // A cluster policy is not one team's to fix. An invalid one is listed even so, since it checks nothing.
+    // With `-n`, the faults of cluster policies are left out. An invalid one is still listed, since it checks nothing.
     const policies = view.policies.all.filter(
       ({ valid, object }) => namespace === undefined || !valid || object.metadata.namespace === namespace,
     );
@@ -59,7 +59,7 @@ async function readObjects(
     const kind = kindId(resource.group, resource.kind);
     if (!isWatched(view.policies.behaviours, kind, resource) || (namespace && !resource.namespaced)) continue;
     const listed = await view.list(resource, namespace);
-    // A plan says so itself if it needs a kind that is only looked at.
+    // An unmanaged kind is listed only for plans to read. If that is refused, a plan that needs it reports so itself.
     if (!resource.managed) continue;
     if (listed === undefined) forbidden.push(resource);
     else lists.push(listed);

@@ -21,7 +21,7 @@ export async function check(options: CheckOptions): Promise<void> {
   if (outcome.findings.some((finding) => fails(finding, options.strict))) process.exitCode = 1;
 }
 
-/** A flag that has no effect would let its user believe that it had one. */
+/** Refuses a flag that would have no effect, so that the user does not rely on it. */
 function refuseIdleFlags(options: CheckOptions): void {
   const { baseline, writeBaseline, cluster } = options;
   if (options.shrinkBaseline && baseline === undefined) throw new InputError('--shrink-baseline needs --baseline FILE');

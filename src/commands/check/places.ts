@@ -1,4 +1,4 @@
-/** From a finding's `source` to a file that a CI system can show. */
+/** Turns a finding's `source` into a file and line that a CI system can show. */
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -23,7 +23,7 @@ export function placeFinder(): (source: string | undefined) => Place | undefined
       uris.set(name, file && uriOf(file, root));
     }
     const uri = uris.get(name);
-    // The lines of kustomize's output are in no file.
+    // A line number in kustomize's output matches no file, so the finding points at the top of the kustomization.
     return uri === undefined ? undefined : { uri, line: folder === undefined ? Number(line) : 1 };
   };
 }

@@ -25,14 +25,14 @@ export function checkUnderCluster(
   skippedFolders: readonly string[],
   options: CheckOptions,
 ): Promise<CheckReport> {
-  // The user would take a pass to mean that the cluster's objects meet those policies.
+  // With only policies in the files, nothing is judged, but a pass would suggest that the cluster meets them.
   if (read.every(({ object }) => isPolicy(object)))
     throw new InputError(
       "with files, --cluster judges only their objects, and they hold none; to try policies on the cluster's objects, use --cluster-policies or preview --cluster",
     );
   return withSession(options, async (session) => {
     const { reader } = session;
-    // A context that names no namespace gives `default`, which is no more a choice than it is without a cluster.
+    // A context with no namespace gives `default`. The user did not choose that, so it counts as no namespace.
     const namespace = options.namespace ?? (session.namespace === 'default' ? undefined : session.namespace);
     const files = inputsOf(read, BEHAVIOURS, namespace);
     const names = [...new Set(files.flatMap(({ object }) => namespaceOf(object) ?? []))];
@@ -54,7 +54,7 @@ export function checkUnderCluster(
 
     const updates = await reviewUpdates(files, view, reader);
     const unread = [...reader.unread.values()].map((resource) => unreadKind(resource, false));
-    // A cluster whose policies could not be listed is not known to have none.
+    // If policies could not be listed, the cluster may well have some, so the "no policies" finding is dropped.
     const findings = report.findings.filter(({ object }) => object !== ALL_POLICIES || stored.unknownKinds.size === 0);
     return { ...report, findings: inOrder([...findings, ...updates, ...unread]) };
   });

@@ -7,7 +7,7 @@ import type { ApiResource } from '../../model/objects.js';
 import { unreadMessage } from '../../views/cluster-reader.js';
 import { CLUSTER_POLICIES_REMEDY } from '../policy-source.js';
 
-/** `isWholeCluster` tells that the kind was asked for in every namespace. */
+/** `isWholeCluster` is true if the kind was listed across all namespaces. */
 export function unreadKind(resource: ApiResource, isWholeCluster: boolean): Finding {
   const isPolicy = resource.group === GROUP;
   const remedies = [
@@ -24,8 +24,8 @@ export function unreadKind(resource: ApiResource, isWholeCluster: boolean): Find
 }
 
 /**
- * Only Chaperone's Deployment tells which kinds it is given beyond its defaults. For a user who cannot read that, the
- * objects of such a kind are not listed, although a policy names it.
+ * Findings for kinds that a policy names but that were not listed. Only Chaperone's Deployment shows which extra kinds
+ * it is given, so this happens to a user who cannot read that Deployment.
  */
 export function unlistedKinds(
   view: ClusterView,

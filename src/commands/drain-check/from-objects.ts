@@ -32,7 +32,7 @@ export interface ObjectOptions extends Partial<InstallFlags> {
 }
 
 const POLICY_KIND = kindId(CLUSTER_DISRUPTION_POLICY.group, CLUSTER_DISRUPTION_POLICY.kind);
-/** These stop a drain only where a namespace is over its quota already, or a webhook is on evictions. */
+/** These kinds seldom stop a drain, so an input without them gets a warning, and can still pass. */
 const UNUSUAL_KINDS: readonly KindId[] = [
   'ResourceQuota',
   'ValidatingWebhookConfiguration.admissionregistration.k8s.io',
@@ -50,9 +50,11 @@ export class SnapshotBuilder {
       (resource) => [kindId(resource.group, resource.kind), { ...resource, managed: true }] as const,
     ),
   ]);
-  /** The kinds that came from a cluster. A manifest that is only tried does not show that its kind was listed. */
+  /**
+   * The kinds that came from a cluster. A new manifest does not count, since it does not show that its kind was listed.
+   */
   private readonly listedKinds = new Set<KindId>();
-  /** The policies that are not as a cluster stores them. */
+  /** The policies that the input adds or changes, as opposed to those that the cluster stores. */
   private readonly triedPolicies: Manifest[] = [];
   private reading: Reading | undefined;
   private isChanged = false;
@@ -116,7 +118,10 @@ export class SnapshotBuilder {
       this.warnings.push(`${manifest.source}: ${key} names no namespace, so it is put in default`);
   }
 
-  /** kubectl's output does not say which kinds were asked for, so one that the objects call for and lack is unread. */
+  /**
+   * kubectl's output does not say which kinds were asked for. A kind counts as unread if the objects refer to it but
+   * the input has none, as when pods use claims and there is no PersistentVolumeClaim.
+   */
   private missingKinds(objects: readonly KubeObject[]): KindId[] {
     const needs = new PodNeeds();
     const needed = new Set<KindId>(['Pod']);
@@ -130,9 +135,10 @@ export class SnapshotBuilder {
     if (needs.hasClaims) needed.add('PersistentVolumeClaim');
     if (needs.selectsNamespaces || objects.some(readsNamespaces)) needed.add('Namespace');
     for (const { group, kind } of customResourcesFor(objects)) needed.add(kindId(group, kind));
-    // Objects that a program has made up have no UID at all, and are all there is.
+    // If no pod has a UID, a program made the objects up, and every kind among them counts as complete.
     const present = this.listedKinds.has('Pod') ? this.listedKinds : new Set(objects.map(kindOf));
-    // Nothing refers to a budget or a quota, so only the user can tell that there is none. A quota decides every surge.
+    // No object refers to a budget or a quota, so only the user can confirm that there is none. Quotas are asked for
+    // only if a policy has surge, since a full quota stops any surge.
     const unreferenced = objects.some(isSurgePolicy) ? [PDB_KIND, 'ResourceQuota'] : [PDB_KIND];
     const doubted = this.options.complete ? [] : unreferenced.filter((kind) => !present.has(kind));
     if (doubted.length > 0) this.warnings.push(`if the cluster has no ${doubted.join(' or ')}, pass --complete`);
@@ -172,7 +178,7 @@ function readsNamespaces(object: KubeObject): boolean {
 function asStored(object: KubeObject, earlier: KubeObject | undefined, serial = 0): KubeObject {
   const { uid, ownerReferences, creationTimestamp } = earlier?.metadata ?? {};
   const metadata = { uid, ownerReferences, creationTimestamp, ...object.metadata };
-  // A budget's earlier status is about its earlier spec. Without counts, it is counted from the pods.
+  // A budget's old status describes its old spec, so it is dropped. The model then counts the budget from its pods.
   const fallback = object.kind === PDB_KIND ? { observedGeneration: metadata.generation ?? 1 } : earlier?.status;
   const isCounted = object.kind !== PDB_KIND || valueAt(object, ['status', 'observedGeneration']) !== undefined;
   const hasOwnStatus = object.status !== undefined && (isCounted || object.metadata.uid !== undefined);

@@ -46,7 +46,7 @@ export function nodeChoice(given: readonly string[], selectorText: string | unde
     if (absent.length > 0) throw new InputError(`there is no node ${absent.map((name) => quote(name)).join(' or ')}`);
     if (names.length > 0) return names.flatMap((name) => byName.get(name) ?? []);
     const selected = nodes.filter(({ metadata }) => selects(selector ?? {}, metadata.labels));
-    // A mistyped selector must not pass for a cluster that is ready to upgrade.
+    // A mistyped selector would check no nodes and pass, as if the cluster were ready to upgrade.
     if (selected.length === 0 && selectorText !== undefined)
       throw new InputError(`no node matches ${quote(selectorText)}`);
     return selected;
@@ -54,7 +54,7 @@ export function nodeChoice(given: readonly string[], selectorText: string | unde
   return { names, among };
 }
 
-/** `pods` are those that are not among the objects, since only their facts were kept. */
+/** `pods` is given if the pods were reduced to their facts while being read, and so are not among the objects. */
 export function inputsOf(
   { reading, objects }: Snapshot,
   choice: NodeChoice,

@@ -3,7 +3,7 @@ import { isEmpty } from '../../model/json.js';
 import { controllerOf, typed, type KubeObject } from '../../model/objects.js';
 import type { Controller } from './read-scales.js';
 
-/** What the pods refer to, which tells the other kinds that can decide their drain. */
+/** Collects what the pods refer to, which decides the other kinds that must be read. */
 export class PodNeeds {
   /** By UID. */
   readonly controllers = new Map<string, Controller>();

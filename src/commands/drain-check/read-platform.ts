@@ -20,7 +20,7 @@ const OF_LONGHORN = [LONGHORN_REPLICA, LONGHORN_SETTING].map((kind) => customRes
 
 export const PLATFORM_RESOURCES: readonly ApiResource[] = [...OF_KARPENTER, ...OF_LONGHORN];
 
-/** `objects` hold the nodes and the budgets. */
+/** The custom resources to read, judging by the nodes and budgets among `objects`. */
 export function customResourcesFor(objects: readonly KubeObject[]): ApiResource[] {
   const hasKarpenter = objects.some((object) => object.kind === 'Node' && platformOf(object) === 'karpenter');
   const hasLonghorn = objects.some(
@@ -29,7 +29,7 @@ export function customResourcesFor(objects: readonly KubeObject[]): ApiResource[
   return [...(hasKarpenter ? OF_KARPENTER : []), ...(hasLonghorn ? OF_LONGHORN : [])];
 }
 
-/** Without it no node group is counted on to grow, which passes nothing, so a refusal does not count as unread. */
+/** Without the status, no node group is assumed to grow. That cannot make a check pass, so a 403 is ignored. */
 export async function readAutoscalerStatus(client: KubeClient): Promise<KubeObject[]> {
   const { kind, namespace, name } = AUTOSCALER_STATUS;
   const status = await client

@@ -16,8 +16,8 @@ export interface Controller {
 const READS_AT_ONCE = 8;
 
 /**
- * Returns those controllers with their `spec.replicas`. `replicaSets` are the listed ones, of which only the metadata
- * was read. A refusal leaves nothing unread, since each budget's status also has the sum of its pods' replicas.
+ * Returns the controllers with their `spec.replicas`. `replicaSets` are the listed ones, of which only the metadata was
+ * read. A 403 does not count as unread, since each budget's status also has the sum of its pods' replicas.
  */
 export async function readScales(
   client: KubeClient,

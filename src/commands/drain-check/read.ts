@@ -70,8 +70,8 @@ export function sharingParts(object: KubeObject, interner: Interner): KubeObject
 }
 
 /**
- * Reads all that goes with the nodes, and holds of each pod only what `keep` makes of it. `isForLater` also reads the
- * Namespaces that a policy which is tried later may select on.
+ * Reads the pods and every other kind that a drain of the nodes depends on. Of each pod, it holds only what `keep`
+ * returns. `isForLater` also reads Namespaces, since a policy that is added later may select on them.
  */
 export async function readBeside<Pod>(
   source: Source,
@@ -116,7 +116,7 @@ async function readServed(
   resource: ApiResource,
   keep = trimForDrain,
 ): Promise<KubeObject[] | undefined> {
-  // A user without the right to list a kind is refused even where there is no such kind, but anyone may ask this.
+  // A list gives 403 to a user without the right, even if the kind does not exist. Discovery is open to everyone.
   const group = await client.request('GET', `/apis/${apiVersionOf(resource)}`).catch(ignoring(isNotFound));
   return group === undefined ? undefined : reader.collect({ resource }, keep).catch(ignoring(isNotFound));
 }

@@ -19,12 +19,12 @@ const CLOSING = ']}';
 
 const names = z.array(z.string());
 const READING = z.object({
-  /** How long a pod has been stuck is counted up to this time, however much later the file is read. */
+  /** When the cluster was read. Rehearsals use this as the current time, however much later the file is used. */
   time: z.iso.datetime({ offset: true }),
   /** The kinds that the user was refused. */
   unread: names,
   chaperone: z.object({
-    /** Whether its webhook on evictions is registered, where a policy needs that. */
+    /** Whether Chaperone's eviction webhook is registered. */
     installed: z.boolean(),
     /** False under the server's `--no-evictions`. */
     evictions: z.boolean(),
@@ -43,7 +43,7 @@ export interface Snapshot {
   readonly objects: readonly KubeObject[];
 }
 
-/** The reading as an object, so that it can travel among the others. */
+/** The `Reading` as a Kubernetes-style object, so that it can be passed in one list with the cluster's objects. */
 export function recordOf(reading: Reading): KubeObject {
   return { apiVersion: API_VERSION, kind: KIND, metadata: { name: 'cluster' }, ...reading };
 }

@@ -19,8 +19,8 @@ export function printDrainReport({ nodes }: DrainReport, flags: TextFlags, out: 
 }
 
 /**
- * A workload's budget blocks every node that it runs on, and is fixed once, so it is printed once. The messages may
- * differ from node to node in their details, which only `--all` shows.
+ * Merges the findings of all nodes. A budget blocks every node that its workload runs on but is fixed once, so it is
+ * printed once. The messages may differ in detail from node to node, which only `--all` shows.
  */
 function acrossNodes(nodes: readonly NodeReport[], { all }: TextFlags): Located[] {
   const groups = new Map<string, Located & { nodes: string[] }>();

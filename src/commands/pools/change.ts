@@ -69,7 +69,7 @@ function newSet(pool: string, labels: JsonMap, { sets }: Inventory): KubeObject 
   if (isDnsSubdomain(pool) && !sets.some(({ metadata }) => metadata.name === pool)) {
     return { ...typed, metadata: { name: pool }, spec: { labels } };
   }
-  // The hash keeps `GPU_a` and `gpu_a` apart, and leaves `gpu-a` to the pool of that name.
+  // The hash gives the pools `GPU_a` and `gpu_a` different names, and keeps `gpu-a` free for a pool of that name.
   const hash = createHash('sha256').update(pool).digest('hex').slice(0, HASH_LENGTH);
   const name = `${pool.toLowerCase().replace(/[^a-z0-9]+/g, '-')}-${hash}`;
   return { ...typed, metadata: { name }, spec: { pool, labels } };

@@ -46,7 +46,7 @@ export function keptWarning(pool: string, { key, reason, nodeNames }: KeptLabel)
   const stays = `label ${quote(key)} stays on ${countOf(nodeNames.length)} of pool ${quote(pool)}`;
   if (reason === 'OtherPolicy')
     return `${stays}, because another policy sets it; chaperone explain node/${nodeNames[0]} names it`;
-  // A stored set that is not valid may have any text as a key, but a key that is on a node is safe in a shell.
+  // The key needs no quoting: it is on a node, so it is a valid label key.
   const remove =
     nodeNames.length > MAX_NAMES
       ? `kubectl label node NAME ${key}- (chaperone pools get lists the nodes)`

@@ -32,7 +32,9 @@ export class Scope {
     return [...this.byKey.values()];
   }
 
-  /** Pass the stored versions of the policies too: edits are taken back where they reached. */
+  /**
+   * Pass the stored versions of the policies too, since their edits may be taken back from objects that they matched.
+   */
   async addReachedBy(policies: readonly StoredPolicy[]): Promise<void> {
     const places = policies.flatMap((policy) => {
       // An invalid policy keeps its edits but no longer says where they are, so every default kind is searched.
@@ -71,7 +73,7 @@ export class Scope {
         );
       });
     for (const [kind, namespaces] of byKind(places)) {
-      // A user who is refused the whole cluster may still list each namespace, so this shortcut has its own reader.
+      // One cluster-wide list is quicker. It has its own reader, so that a 403 here does not mark the kind as unread.
       if (namespaces.size > MAX_SEPARATE_LISTS)
         await this.list(kind, undefined, new ClusterReader(this.session.client));
       if (namespaces.has(undefined)) await this.list(kind, undefined);

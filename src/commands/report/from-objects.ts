@@ -73,7 +73,7 @@ async function ofFiles(manifests: readonly Manifest[], options: WorldOptions): P
   return { view, cluster: 'files', namespace, stored, unstored: await admitted(subjects, view), gaps, resources };
 }
 
-/** `tried` are the manifests that a program has added. Each takes the place of a stored object of its name. */
+/** `tried` are the manifests that a program has added. Each replaces the stored object of the same name, if any. */
 async function ofCluster(
   record: Manifest,
   read: Map<ObjectKey, KubeObject>,
@@ -93,7 +93,7 @@ async function ofCluster(
   );
   view.now = Date.parse(reading.time);
   const { namespace } = options;
-  // Of the other kinds, the objects hold only the few that a drain needs.
+  // Kinds that were not listed in full are left out, since only the few objects that a drain needs were read.
   const stored = [...read.values(), ...subjects.filter(isStored).map(({ created }) => created)].filter(
     (object) => !isPolicy(object) && extent.listed.includes(kindOf(object)),
   );

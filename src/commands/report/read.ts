@@ -16,8 +16,8 @@ export interface ReadOptions {
   readonly managed: ReadonlySet<string>;
   readonly namespace?: string | undefined;
   /**
-   * Set if the objects are for a program, which may try other policies on them. Pods and their workloads are then read
-   * in any case, with all their annotations. This adds what else the program needs of an object to the trimmed one.
+   * Set if the objects are for a program, which may try other policies on them later. Pods and their workloads are then
+   * always read, with all their annotations. The function adds to a trimmed object whatever else the program needs.
    */
   readonly forLater?: (trimmed: KubeObject, whole: KubeObject) => KubeObject;
   /** Kinds whose bodies `forLater` reads. */
@@ -50,7 +50,7 @@ export async function readObjects(
   }
 
   const managedKinds = infos.map(({ group, kind }) => kindId(group, kind));
-  // A cluster-scoped object is in no namespace's report. The Namespace itself is, and it must exist.
+  // A report on one namespace leaves out cluster-scoped kinds, except for that Namespace itself, which must exist.
   const inScope = judged.filter((kind) => namespace === undefined || catalog.get(kind)?.namespaced);
   const lists = new Map<KindId, KubeObject[]>();
   for (const kind of kindsToRead([...inScope, 'Namespace'], policies, managedKinds)) {

@@ -1,4 +1,4 @@
-/** What the first of `readCluster`'s objects says for a report, beside what it says for a drain. */
+/** `readCluster` returns a `SavedCluster` record as its first object. These are the fields that a report adds to it. */
 import { z } from 'zod';
 import type { Extent } from '../../analysis/report/stored-view.js';
 import type { Manifest } from '../../files/manifests.js';

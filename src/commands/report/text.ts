@@ -100,7 +100,7 @@ function percent(counts: Pick<Counts, 'compliant' | 'judged'>): string {
   return share === undefined ? '-' : `${share}%`;
 }
 
-/** Escapes come first, since they take more room than the characters that they stand for. */
+/** Escapes the text before cutting it to the width, since an escape is longer than the character that it replaces. */
 function fitted(text: string, width: number): string {
   const safe = printable(text);
   return safe.length <= width ? safe : `${startOf(safe, width - 1)}…`;

@@ -29,8 +29,8 @@ export class Trimmer {
   }
 
   /**
-   * Undefined if every value stays. Every key stays, since it may be forbidden. The last-applied configuration can hold
-   * a Secret's data, so its value never does.
+   * Drops long values, or returns undefined if there is nothing to drop. All keys stay, since a rule may forbid one.
+   * The last-applied configuration can hold a Secret's data, so its value is always dropped.
    */
   private shortened(annotations: StringMap | undefined): StringMap | undefined {
     const entries = Object.entries(annotations ?? {});

@@ -6,7 +6,9 @@ import { GROUP } from '../../model/names.js';
 import { unreadMessage } from '../../views/cluster-reader.js';
 import { CLUSTER_POLICIES_REMEDY } from '../policy-source.js';
 
-/** Names the kinds that the requirements need, and that were refused or never asked for. A command can also name its flags. */
+/**
+ * Names the kinds that the requirements need but that were not read. `withRemedies` adds advice on command-line flags.
+ */
 export function unreadGaps(
   { managed, listed, unread }: Extent,
   view: ClusterView,

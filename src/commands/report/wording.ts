@@ -2,7 +2,7 @@
 import type { Counts, CoverageReport, CoverageRow, ReportedExemption } from '../../analysis/report/report.js';
 import { commonestFirst } from '../../analysis/report/tally.js';
 
-/** The share that complies, rounded down to a tenth, so that only all is 100. Exempt objects do not comply. */
+/** The percentage that complies, rounded down to a tenth, so that 100 means all. Exempt objects do not comply. */
 export function percentOf({ compliant, judged }: Pick<Counts, 'compliant' | 'judged'>): number | undefined {
   return judged === 0 ? undefined : Math.floor((1000 * compliant) / judged) / 10;
 }

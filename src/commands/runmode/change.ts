@@ -45,7 +45,7 @@ export function annotationsFor(
   return {
     [RUNMODE.key]: value ?? null,
     [EXPIRES_ANNOTATION]: expires ?? null,
-    // The webhook records this too, but the write goes through when the webhook is down.
+    // The webhook normally writes this annotation, but it fails open, so the command sends the value too.
     [RETURNS_ANNOTATION]: returnValuesAfter(parent, changed, view) ?? null,
   };
 }

@@ -51,7 +51,8 @@ export async function runmode(named: string, given: string | undefined, options:
       }
       const annotations = await newView().run((view) => annotationsFor(stored, { value, forMs }, view));
       if (forMs !== undefined) {
-        // Only the webhook's answer tells whose value it will be, so the write is tried first.
+        // A policy may overwrite the value, which would then never expire. A dry run shows that before anything is
+        // changed.
         const tried = await writeAnnotations(client, target, stored, annotations, { dryRun: true });
         if (await newView().run((view) => isSetByPolicy(tried, RUNMODE, view)))
           throw new Error(

@@ -39,7 +39,10 @@ export class Reverter {
   private catalog: Catalog;
   private view: RemoteView;
   private remaining = { ids: new Set<string>(), unknownKinds: new Set<string>() };
-  /** Objects from which we have removed an edit that an annotation asks for. If it returns, a server is running. */
+  /**
+   * Objects from which we have removed the reference that `chaperone.dev/owner` asks for. If it comes back, a Chaperone
+   * server is still running.
+   */
   private readonly released = new Set<ObjectKey>();
 
   constructor(private readonly run: Run) {
@@ -98,8 +101,7 @@ export class Reverter {
     });
     if (written === undefined) return;
 
-    // The webhook normally hands restored values back to their field managers, but it may be gone. A second write does
-    // it.
+    // The webhook normally gives restored values back to their field managers. It may be gone, so a second write does.
     const reads = [written.stored];
     await retryingConflicts(async () => {
       const stored = reads.pop() ?? (await this.read(item));

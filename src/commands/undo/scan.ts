@@ -1,5 +1,6 @@
 /**
- * Finds every object with a trace of Chaperone. The Deployment that names its kinds may be gone, so all are searched.
+ * Finds every object with a trace of Chaperone. Its Deployment, which lists the kinds that it was given, may be gone
+ * already, so all kinds are searched.
  */
 import { withoutOurManagers } from '../../analysis/reverse/managers.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
