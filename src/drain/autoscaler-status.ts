@@ -1,4 +1,6 @@
-/** cluster-autoscaler's status ConfigMap, which is the only place in a cluster that tells which node groups it may grow. */
+/**
+ * cluster-autoscaler's status ConfigMap, which is the only place in a cluster that tells which node groups it may grow.
+ */
 import { own, valueAt } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
 import { poolOf } from '../model/pools.js';

@@ -1,4 +1,7 @@
-/** Budgets that stop a drain although every pod is Ready. Status, warnings, `explain`, `check` and `drain-check` ask this. */
+/**
+ * Budgets that stop a drain although every pod is Ready. Status, warnings, `explain`, `check` and `drain-check` ask
+ * this.
+ */
 import { byName, nameOf } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
 import {

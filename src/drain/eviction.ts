@@ -24,7 +24,9 @@ export interface SurgeFacts {
   /** How many of those Ready pods this pod's budget selects. */
   readonly readyUnderBudget: number;
   readonly budgetSelectsReplacement: boolean;
-  /** Whether another Ready pod can be relied on to stay. It is a function because the answer may cost reads of nodes. */
+  /**
+   * Whether another Ready pod can be relied on to stay. It is a function because the answer may cost reads of nodes.
+   */
   readonly hasPodThatStays: () => boolean;
 }
 

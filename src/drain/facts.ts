@@ -12,7 +12,10 @@ export interface DrainFacts {
   /** In milliseconds since the epoch. */
   readonly now: number;
   readonly pods: readonly PodFacts[];
-  /** Nodes, budgets, controllers, volumes, claims, quotas, Namespaces, and the disruption policies of an installed Chaperone. */
+  /**
+   * Nodes, budgets, controllers, volumes, claims, quotas, Namespaces, and the disruption policies of an installed
+   * Chaperone.
+   */
   readonly objects: readonly KubeObject[];
   /** Kinds that the user may not read. */
   readonly unread: ReadonlySet<KindId>;

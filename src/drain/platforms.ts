@@ -99,7 +99,10 @@ export function toleratesKarpenter({ traits }: Pod): boolean {
   return tolerates(traits.constraints.tolerations, KARPENTER_TAINT);
 }
 
-/** Karpenter is stricter than the Eviction API: only AlwaysAllow makes it overlook the budget of a pod that is not Ready. */
+/**
+ * Karpenter is stricter than the Eviction API: only AlwaysAllow makes it overlook the budget of a pod that is not
+ * Ready.
+ */
 function isRefusable(pod: Pod, { status }: Budget): boolean {
   if (toleratesKarpenter(pod)) return false;
   return pod.state === 'Ready' || (pod.state === 'NotReady' && !status.alwaysAllowsUnhealthy);

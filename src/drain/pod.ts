@@ -29,7 +29,9 @@ export interface PodFacts {
   readonly scheduledAt: number | undefined;
   /** Why the pod is not expected to become Ready, or to finish terminating, by itself. */
   readonly stuck: string | undefined;
-  /** A container crashes, cannot be pulled, or runs without getting Ready, as a standby does. A replacement would too. */
+  /**
+   * A container crashes, cannot be pulled, or runs without getting Ready, as a standby does. A replacement would too.
+   */
   readonly isFailing: boolean;
   /** The pod is Pending only because no node has been found for it, so it starts once one has room. */
   readonly awaitsPlace: boolean;

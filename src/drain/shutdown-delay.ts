@@ -1,4 +1,6 @@
-/** How long a pod goes on serving after it is told to stop, and the record that admission leaves of giving it that time. */
+/**
+ * How long a pod goes on serving after it is told to stop, and the record that admission leaves of giving it that time.
+ */
 import type { V1Container, V1Pod, V1PodSpec } from '@kubernetes/client-node';
 import { isMap, own, parseJson, valueAt } from '../model/json.js';
 import { GROUP } from '../model/names.js';

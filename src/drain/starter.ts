@@ -1,4 +1,6 @@
-/** Plays the controllers and the scheduler in a rehearsal: creates replacements, finds each a node, and lets it start. */
+/**
+ * Plays the controllers and the scheduler in a rehearsal: creates replacements, finds each a node, and lets it start.
+ */
 import { autoscalersOf } from './autoscalers.js';
 import type { Chance } from './chance.js';
 import type { Cluster } from './cluster.js';

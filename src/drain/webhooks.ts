@@ -1,4 +1,6 @@
-/** Which admission webhooks, other than Chaperone's, are asked about a pod's eviction. What they answer cannot be known. */
+/**
+ * Which admission webhooks, other than Chaperone's, are asked about a pod's eviction. What they answer cannot be known.
+ */
 import type { V1RuleWithOperations, V1ValidatingWebhookConfiguration } from '@kubernetes/client-node';
 import { memoized } from '../model/multimap.js';
 import { GROUP } from '../model/names.js';

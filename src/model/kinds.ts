@@ -55,8 +55,8 @@ export const DEFAULT_KINDS: readonly KindId[] = [
 ];
 
 /**
- * The default kinds that `--exclude-resource` can take away. Any policy can select on namespaces, and a pod's labels are
- * safe to change only when every workload that could adopt or release the pod is known, so the others must stay.
+ * The default kinds that `--exclude-resource` can take away. Any policy can select on namespaces, and a pod's labels
+ * are safe to change only when every workload that could adopt or release the pod is known, so the others must stay.
  */
 export const EXCLUDABLE_KINDS: readonly KindId[] = ['Service', 'ConfigMap', 'PersistentVolumeClaim', 'Node'];
 

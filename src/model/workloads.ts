@@ -42,7 +42,9 @@ export function managersOf(kind: KindId): readonly KindId[] {
   return own(MANAGERS, kind) ?? [];
 }
 
-/** A revision of a built-in workload. Its controller copies the workload's annotations onto it and never removes them. */
+/**
+ * A revision of a built-in workload. Its controller copies the workload's annotations onto it and never removes them.
+ */
 export function isManagedRevision(object: KubeObject, kind: KindId): boolean {
   if (kind !== 'ReplicaSet' && kind !== 'ControllerRevision') return false;
   const controller = controllerOf(object);

@@ -129,7 +129,9 @@ export class PathKeeper {
   }
 }
 
-/** A terminating pod answers until its grace period ends, at its `deletionTimestamp`. On a dead node it stays longer. */
+/**
+ * A terminating pod answers until its grace period ends, at its `deletionTimestamp`. On a dead node it stays longer.
+ */
 function mayBeCalled(pod: KubeObject): boolean {
   const [phase, endsAt] = [valueAt(pod, ['status', 'phase']), valueAt(pod, ['metadata', 'deletionTimestamp'])];
   if (phase === 'Succeeded' || phase === 'Failed') return false;

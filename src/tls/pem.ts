@@ -1,4 +1,6 @@
-/** Reading certificates and keys that others may have written. node:crypto reads every key type; node-forge only RSA. */
+/**
+ * Reading certificates and keys that others may have written. node:crypto reads every key type; node-forge only RSA.
+ */
 
 import { createPrivateKey, X509Certificate, type KeyObject } from 'node:crypto';
 import { createSecureContext } from 'node:tls';

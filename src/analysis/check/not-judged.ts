@@ -79,8 +79,8 @@ export function unplaced({ view, inputs, subjects }: World): Finding[] {
 }
 
 /**
- * A Namespace that is not in the files is taken to have no labels, so a policy that selects namespaces by a label passes
- * over its objects. This gives one finding for each such Namespace and policy.
+ * A Namespace that is not in the files is taken to have no labels, so a policy that selects namespaces by a label
+ * passes over its objects. This gives one finding for each such Namespace and policy.
  */
 export function passedOver({ view, subjects, assumedNamespaces }: World): Finding[] {
   const policies = view.policies.all.filter((each) => each.valid).filter(readsNamespaces);

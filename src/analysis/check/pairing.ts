@@ -49,7 +49,9 @@ export function* overlaysOf(objects: readonly Versions[]): Generator<Overlay> {
   }
 }
 
-/** The manifests of `other` that could each be the one that goes with `input`. There are none if the pairing is clear. */
+/**
+ * The manifests of `other` that could each be the one that goes with `input`. There are none if the pairing is clear.
+ */
 export function rivalsFor({ origin }: Input, versions: Versions, other: Versions): readonly Input[] {
   const beside = other.byOrigin.get(origin);
   if (beside === undefined) {

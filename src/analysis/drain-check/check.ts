@@ -1,4 +1,7 @@
-/** What `kubectl drain --ignore-daemonsets --delete-emptydir-data --force`, or the platform's drainer, would do to nodes. */
+/**
+ * What `kubectl drain --ignore-daemonsets --delete-emptydir-data --force`, or the platform's drainer, would do to
+ * nodes.
+ */
 import { chancesFor } from '../../drain/chance.js';
 import { Cluster } from '../../drain/cluster.js';
 import type { DrainFacts } from '../../drain/facts.js';

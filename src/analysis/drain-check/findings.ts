@@ -147,7 +147,9 @@ function budgetCauses(outcome: Outcome, starter: Starter, context: Context): Map
   return causes;
 }
 
-/** Tries the entry's fix in a rehearsal, if it is a command that changes a budget. `nodes` are those that are drained. */
+/**
+ * Tries the entry's fix in a rehearsal, if it is a command that changes a budget. `nodes` are those that are drained.
+ */
 export function withFixTried(
   { cause, pod, node }: Entry,
   down: Round['down'],

@@ -26,7 +26,9 @@ export interface EditReport extends Slot {
   /** For an owner reference, the owner as `Kind/name`. */
   readonly value: string;
   readonly before: string | null;
-  /** The ledger does not tell an adopted key from an added one, so under `adoptExisting` it may have been there before. */
+  /**
+   * The ledger does not tell an adopted key from an added one, so under `adoptExisting` it may have been there before.
+   */
   readonly mayBeAdopted?: true | undefined;
   readonly by: string;
 }

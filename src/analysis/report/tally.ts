@@ -36,7 +36,9 @@ interface Row extends Pick<Outcome, 'rule' | 'type' | 'key'> {
 export class Tally {
   private readonly rows = new Map<string, Row>();
 
-  /** Other tools keep copies of a Secret's data in its annotations, so with `isSecret` those values are only counted. */
+  /**
+   * Other tools keep copies of a Secret's data in its annotations, so with `isSecret` those values are only counted.
+   */
   addObject(namespace: string, outcome: Outcome, isSecret: boolean): void {
     const row = this.rowFor(namespace, outcome);
     row.counts[outcome.state]++;

@@ -1,4 +1,7 @@
-/** Simulates the children that a workload's controller would create: one pod, its claims, and any ReplicaSet or Job above it. */
+/**
+ * Simulates the children that a workload's controller would create: one pod, its claims, and any ReplicaSet or Job
+ * above it.
+ */
 import { auditsOf } from '../../engine/planning/audit.js';
 import { planObject, type PlanOptions } from '../../engine/planning/plan.js';
 import { planWrite } from '../../engine/updates/plan-write.js';

@@ -120,7 +120,9 @@ function inheritedBy(
   });
 }
 
-/** A pod from the parent's template, if it has one. The ReplicaSet or Job in between does not exist, so it is left out. */
+/**
+ * A pod from the parent's template, if it has one. The ReplicaSet or Job in between does not exist, so it is left out.
+ */
 function podOf(parent: KubeObject, { spec: { parentLabel } }: Policy<InheritanceSpec>): KubeObject {
   const { apiVersion, kind } = parent;
   const { name = '', namespace, uid = '' } = parent.metadata;

@@ -21,7 +21,8 @@ export const rollback: CarryOverRules = {
   before(update, view) {
     const { object, oldObject, request } = update;
     const kind = kindOf(object);
-    // A rollback comes from kubectl and names no field manager. What `kubectl patch`, `edit` or `apply` write is the user's.
+    // A rollback comes from kubectl and names no field manager. What `kubectl patch`, `edit` or `apply` write is the
+    // user's.
     if (!managersOf('ControllerRevision').includes(kind) || request.fieldManager !== undefined) return update;
     const labels = valueAt(object, POD_TEMPLATE_LABELS.split('.'));
     if (sameJson(labels, valueAt(oldObject, POD_TEMPLATE_LABELS.split('.')))) return update;

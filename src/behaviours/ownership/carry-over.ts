@@ -43,7 +43,9 @@ function isStale(edit: Edit, { object, oldObject, stored }: Update): boolean {
   return hasChanged || readSlot(oldObject, edit) === undefined;
 }
 
-/** The API server refuses an object with two controllers, so ours gives way to the writer's, even while it is paused. */
+/**
+ * The API server refuses an object with two controllers, so ours gives way to the writer's, even while it is paused.
+ */
 function withOneController(object: KubeObject, stored: readonly Edit[]): KubeObject {
   const controllers = object.metadata.ownerReferences?.filter(({ controller }) => controller) ?? [];
   if (controllers.length < 2) return object;

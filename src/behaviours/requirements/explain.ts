@@ -7,7 +7,9 @@ import type { KubeObject } from '../../model/objects.js';
 import { verdictsOn, type Verdict } from './verdicts.js';
 import { describeExemption } from './wording.js';
 
-/** `requirements` in `explain`: each rule that the object is judged by. Its skips say how to put a failing one right. */
+/**
+ * `requirements` in `explain`: each rule that the object is judged by. Its skips say how to put a failing one right.
+ */
 export function requirementsSection(object: KubeObject, view: ClusterView): Section {
   const isLeftAlone = exemptionOf(object, kindOf(object), view.settings) !== undefined;
   const verdicts = isLeftAlone ? [] : verdictsOn(object, view);

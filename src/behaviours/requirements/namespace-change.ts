@@ -1,4 +1,6 @@
-/** Policies copy a Namespace's labels to its objects, so a change to those can take a required key from running pods. */
+/**
+ * Policies copy a Namespace's labels to its objects, so a change to those can take a required key from running pods.
+ */
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { describeSlot } from '../../engine/ledger/slot.js';
 import { mismatchOf } from '../../engine/policies/match.js';

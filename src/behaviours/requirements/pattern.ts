@@ -9,8 +9,8 @@ import type { KeyRule } from './schema.js';
 const MAX_PROGRAM_SIZE = 1000;
 
 /**
- * RE2 takes linear time, but an annotation can hold 256 KiB. One step is one instruction for one character, and takes up
- * to 40 ns, so this many take 20 ms at worst.
+ * RE2 takes linear time, but an annotation can hold 256 KiB. One step is one instruction for one character, and takes
+ * up to 40 ns, so this many take 20 ms at worst.
  */
 const MAX_STEPS = 500_000;
 

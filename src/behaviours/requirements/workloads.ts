@@ -1,4 +1,7 @@
-/** Nobody sees the refusal of a pod or claim that a controller creates, so a requirement on those is judged on their workload. */
+/**
+ * Nobody sees the refusal of a pod or claim that a controller creates, so a requirement on those is judged on their
+ * workload.
+ */
 import type { Bearing, ClusterView } from '../../engine/contract/behaviour.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import { mismatchOf } from '../../engine/policies/match.js';

@@ -21,7 +21,9 @@ const STYLES: Readonly<Record<DrainSeverity, Style>> = {
 };
 const FAILING: readonly DrainSeverity[] = ['blocks', 'strands', 'unknown'];
 const MAX_NAMED = 3;
-/** Without `--all`, a table or list ends after this many entries, so that a large cluster's report can still be read. */
+/**
+ * Without `--all`, a table or list ends after this many entries, so that a large cluster's report can still be read.
+ */
 const MAX_LISTED = 20;
 
 export function printTable(heading: string[], rows: string[][], noun: string, { all }: TextFlags, out: Output): void {

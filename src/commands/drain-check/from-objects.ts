@@ -1,4 +1,6 @@
-/** Makes one cluster of the objects in files, or from a program: a saved cluster or kubectl's output, and changes to it. */
+/**
+ * Makes one cluster of the objects in files, or from a program: a saved cluster or kubectl's output, and changes to it.
+ */
 import { resourceNamesOf } from '../../analysis/drain-check/report.js';
 import { asCreated } from '../../analysis/simulate/placeholders.js';
 import { CLUSTER_DISRUPTION_POLICY } from '../../behaviours/disruption/policy.js';

@@ -1,4 +1,7 @@
-/** Reads the replicas of the controllers that are neither Deployments nor StatefulSets, as the disruption controller does. */
+/**
+ * Reads the replicas of the controllers that are neither Deployments nor StatefulSets, as the disruption controller
+ * does.
+ */
 import type { KubeClient } from '../../kube/client.js';
 import { discover } from '../../kube/discovery.js';
 import { valueAt } from '../../model/json.js';

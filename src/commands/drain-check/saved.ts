@@ -1,4 +1,6 @@
-/** The file of `--save`: one JSON document, with an object on each line, so that a large one can be read by the line. */
+/**
+ * The file of `--save`: one JSON document, with an object on each line, so that a large one can be read by the line.
+ */
 import { createReadStream, createWriteStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';

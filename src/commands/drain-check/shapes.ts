@@ -1,4 +1,6 @@
-/** An API server has checked what it lists. Objects from files get these checks on the fields that a drain depends on. */
+/**
+ * An API server has checked what it lists. Objects from files get these checks on the fields that a drain depends on.
+ */
 import { z } from 'zod';
 import type { Manifest } from '../../files/manifests.js';
 import { formatFault, type FieldPath } from '../../model/faults.js';

@@ -45,7 +45,8 @@ export async function viewsFor(
 
   const { settings, wasRead } = installed;
   const managed = new Set(installed.managed);
-  // Without the Deployment we cannot tell whether this kind is managed, so assume that it is, unless a flag says otherwise.
+  // Without the Deployment we cannot tell whether this kind is managed, so assume that it is, unless a flag says
+  // otherwise.
   const isExcluded = flags.excludeResource?.includes(resourceName(resource));
   if (!wasRead && !isExcluded && resource.group !== GROUP) managed.add(resourceName(resource));
   const catalog = await loadCatalog(client, managed, builtInCatalog(managed));

@@ -7,7 +7,9 @@ import type { KubeObject } from '../../model/objects.js';
 import { labelsOf, setsOf, type Inventory } from './inventory.js';
 import type { PoolRequest } from './requests.js';
 
-/** `NotOurs`: someone else set it. `Restored`: the value that we overwrote returns. `OtherPolicy`: that policy sets it. */
+/**
+ * `NotOurs`: someone else set it. `Restored`: the value that we overwrote returns. `OtherPolicy`: that policy sets it.
+ */
 const REASONS = ['NotOurs', 'Restored', 'OtherPolicy'] as const;
 
 export interface KeptLabel {

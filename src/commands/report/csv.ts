@@ -1,4 +1,6 @@
-/** The report for a spreadsheet. Each row has the time, the cluster and its policies, so that it can be passed on alone. */
+/**
+ * The report for a spreadsheet. Each row has the time, the cluster and its policies, so that it can be passed on alone.
+ */
 import { stringify } from 'csv-stringify/sync';
 import type { CoverageReport, CoverageRow } from '../../analysis/report/report.js';
 import { startOf, type Rule } from '../../analysis/report/tally.js';

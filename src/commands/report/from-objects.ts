@@ -115,7 +115,10 @@ function withStoredUids(world: World): World {
   return { ...world, subjects };
 }
 
-/** Applying a manifest keeps the stored object's UID. With another, the workload's pods would seem to have no controller. */
+/**
+ * Applying a manifest keeps the stored object's UID. With another, the workload's pods would seem to have no
+ * controller.
+ */
 function inPlaceOf(input: Input, stored: KubeObject | undefined): Input {
   if (stored === undefined || isStored(input)) return input;
   return { ...input, created: withMetadata(input.created, 'uid', stored.metadata.uid) };

@@ -18,7 +18,9 @@ export interface Report {
   readonly expires: string | null;
   /** The value that comes back at the expiry. */
   readonly returnsTo: string | null;
-  /** Whether an enforced policy passes the run mode on. It is unknown if the policies or the Namespace cannot be read. */
+  /**
+   * Whether an enforced policy passes the run mode on. It is unknown if the policies or the Namespace cannot be read.
+   */
   readonly state: 'inherited' | 'notInherited' | 'unknown';
   readonly by: string | null;
   readonly onPods: string | null;

@@ -13,7 +13,9 @@ type Labelled = Pick<PodFacts, 'namespace' | 'traits'>;
 
 interface Counts {
   readonly topologyKey: string;
-  /** A pod counts if it matches all of these. Required affinity counts only the pods that match every one of its terms. */
+  /**
+   * A pod counts if it matches all of these. Required affinity counts only the pods that match every one of its terms.
+   */
   readonly terms: readonly AffinityTerm[];
   /** The namespace of the pods that declare the terms. */
   readonly namespace: string;

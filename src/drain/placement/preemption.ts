@@ -56,7 +56,10 @@ function isProtected({ budgets }: Pod): boolean {
   return budgets.some(({ status }) => status.allowed === 0);
 }
 
-/** Takes every pod of lower priority away, and then puts back as many as still leave room. Among equals, the oldest stay. */
+/**
+ * Takes every pod of lower priority away, and then puts back as many as still leave room. Among equals, the oldest
+ * stay.
+ */
 function victimsAmong(lower: Pod[], node: Node, pod: Pod, cluster: Cluster): Pod[] {
   const since = ({ readySince }: Pod): number => readySince ?? cluster.facts.now;
   lower.sort(

@@ -118,7 +118,9 @@ export class Scheduler {
     return best;
   }
 
-  /** As in `3 nodes: 2 without enough cpu, 1 cordoned`. `mostly` is the commonest reason among the nodes that are open. */
+  /**
+   * As in `3 nodes: 2 without enough cpu, 1 cordoned`. `mostly` is the commonest reason among the nodes that are open.
+   */
   whyNoNode(pod: Pod): { text: string; mostly: string | undefined } {
     const { constraints } = pod.traits;
     const test = this.testFor(pod);

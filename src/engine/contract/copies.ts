@@ -21,7 +21,9 @@ export function isCopied(object: KubeObject, key: string, view: ClusterReader): 
   return broken?.lookup.state === 'unknown' && !broken.lookup.lasting ? broken.lookup : false;
 }
 
-/** The `chaperone.dev/` annotations that are the object's own. One whose origin cannot be read yet counts as its own. */
+/**
+ * The `chaperone.dev/` annotations that are the object's own. One whose origin cannot be read yet counts as its own.
+ */
 export function ownAnnotations(object: KubeObject, keys: readonly string[], view: ClusterReader): StringMap {
   const entries = keys.flatMap((key) => {
     const value = own(object.metadata.annotations, key);

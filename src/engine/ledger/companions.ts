@@ -8,7 +8,9 @@ import { readLedger, type CompanionMark } from './ledger.js';
 const NAME_SUFFIX = '-chaperone';
 const HASH_LENGTH = 10;
 
-/** The name for the companion of `Kind/name`. Charts name their own objects after the workload, so ours has a suffix. */
+/**
+ * The name for the companion of `Kind/name`. Charts name their own objects after the workload, so ours has a suffix.
+ */
 export function companionName(of: string): string {
   const { name, suffix } = partsOf(of);
   return name.length + suffix.length <= MAX_NAME_LENGTH ? name + suffix : hashedName(of, name);

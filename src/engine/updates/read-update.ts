@@ -61,7 +61,9 @@ export function claimedEdits(update: Update, revived: readonly Edit[]): Edit[] {
   return claimed.length > 0 && hasManager(update.object, LEDGER_SLOT) ? [] : claimed;
 }
 
-/** The API server gives a manager to whatever the requester changes, so a changed value with none came from admission. */
+/**
+ * The API server gives a manager to whatever the requester changes, so a changed value with none came from admission.
+ */
 export function addedByAdmission({ object, oldObject }: Update, edit: Edit): boolean {
   return Boolean(object.metadata.managedFields?.length) && !isIntact(oldObject, edit) && !hasManager(object, edit);
 }

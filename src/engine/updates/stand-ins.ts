@@ -28,7 +28,9 @@ function overwritesOn({ object, edits }: Edited): Edit[] {
   return edits.filter((edit) => edit.was !== undefined && isIntact(object, edit));
 }
 
-/** Forgets the overwritten values that this write's manifest no longer declares, so that they do not come back on undo. */
+/**
+ * Forgets the overwritten values that this write's manifest no longer declares, so that they do not come back on undo.
+ */
 export function forgetDropped(update: Update): Update {
   const { object, oldObject, stored, request } = update;
   // A request that resets managedFields proves nothing.

@@ -1,4 +1,7 @@
-/** Whether the policies give a workload's new pods a shutdown delay. Admission, the reconciler and the commands all ask this. */
+/**
+ * Whether the policies give a workload's new pods a shutdown delay. Admission, the reconciler and the commands all ask
+ * this.
+ */
 import type { V1Deployment, V1PodSpec } from '@kubernetes/client-node';
 import { SHUTDOWN_DELAY_ANNOTATION } from '../../../drain/shutdown-delay.js';
 import { isReplica } from '../../../drain/workload.js';

@@ -1,4 +1,6 @@
-/** A surge that has run out of time. The replacement may be about to be Ready, so it is kept while the drain goes on. */
+/**
+ * A surge that has run out of time. The replacement may be about to be Ready, so it is kept while the drain goes on.
+ */
 import { hasLapsed, MAX_OVERTIME_MS, type Note } from '../../../drain/note.js';
 import type { ClusterView } from '../../../engine/contract/behaviour.js';
 import { skip, unknownReason, type Finding } from '../../../engine/contract/findings.js';
