@@ -44,6 +44,10 @@ const CLOCK_READS = [
   "MemberExpression[object.name='Date'][property.name='now']",
   "NewExpression[callee.name='Date'][arguments.length=0]",
 ].map((selector) => ({ selector, message: 'This folder is pure: the time is `view.now`.' }));
+const SPREAD_ARGUMENTS = {
+  selector: 'CallExpression[callee.property.name=/^(push|unshift|splice|concat|min|max)$/] > SpreadElement',
+  message: 'Very many arguments overflow the stack: see src/model/lists.ts.',
+};
 const IO_GLOBALS = ['process', 'fetch', 'console'];
 const PURE = {
   imports: [
@@ -76,7 +80,7 @@ function layerRules(layer, engineLayer, alsoAllowed = []) {
     rules: {
       'no-restricted-imports': ['error', { patterns: [outward, ...imports] }],
       // Reading and writing a time is pure. Asking for the present one is not.
-      'no-restricted-syntax': ['error', ...(globals === PURE.globals ? CLOCK_READS : [])],
+      'no-restricted-syntax': ['error', SPREAD_ARGUMENTS, ...(globals === PURE.globals ? CLOCK_READS : [])],
       'no-restricted-globals': ['error', ...globals],
     },
   };
@@ -95,6 +99,7 @@ export default defineConfig(
       'max-depth': ['error', 4],
       'max-lines': ['error', 300],
       eqeqeq: 'error',
+      'no-restricted-syntax': ['error', SPREAD_ARGUMENTS],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       // `import { type A }` still loads the module, and loading client-node takes half a second.
       '@typescript-eslint/no-import-type-side-effects': 'error',

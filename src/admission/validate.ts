@@ -5,7 +5,7 @@ import { reviewPolicy, reviewWrite } from '../engine/planning/review.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { limitFaults } from '../engine/policies/limits.js';
 import { scopeOf } from '../engine/policies/match.js';
-import { formatFault } from '../model/faults.js';
+import { firstLines, formatFault } from '../model/faults.js';
 import { sameJson } from '../model/json.js';
 import { pluralOf, resourceName, splitKind } from '../model/kinds.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
@@ -63,14 +63,13 @@ function rightsNeeded(policy: StoredPolicy, view: ClusterView): Access[] {
 function responseFor({ apiVersion, kind, metadata }: KubeObject, { faults, warnings }: Review): AdmissionResponse {
   if (faults.length === 0) return { warnings };
   const listed = faults.slice(0, MAX_LISTED_FAULTS);
-  const lines = listed.map(formatFault);
+  const lines = firstLines(faults.map(formatFault), MAX_LISTED_FAULTS);
   // kubectl prints an Invalid status from its causes, and other clients from its message.
   const causes = listed.map(({ message }, index) => ({
     reason: 'FieldValueInvalid',
     field: lines[index]?.slice(0, -`: ${message}`.length),
     message,
   }));
-  if (faults.length > listed.length) lines.push(`and ${faults.length - listed.length} more`);
   const details = { group: groupOf(apiVersion), kind, name: metadata.name, causes };
   return { warnings, refusal: { code: 422, reason: 'Invalid', message: lines.join('; '), details } };
 }

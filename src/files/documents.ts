@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { FieldPath } from '../model/faults.js';
+import { MAX_FAULTS, type FieldPath } from '../model/faults.js';
 import { ParseFault } from '../parsing/parse-fault.js';
 import { parseStream } from '../parsing/stream.js';
 import { fileErrorReason, refuseFaults } from './faults.js';
@@ -51,6 +51,7 @@ export async function* eachDocument(
 
   function* documentsIn(origin: string, file: string, text = ''): Generator<Document> {
     for (const parsed of parseStream(text, exactKeys)) {
+      if (faults.length >= MAX_FAULTS) return;
       if (parsed instanceof ParseFault) {
         faults.push(`${file}:${parsed.line}: ${parsed.message}`);
       } else {

@@ -1,4 +1,5 @@
 import { InputError } from '../model/errors.js';
+import { firstLines } from '../model/faults.js';
 import { printable } from '../terminal/output.js';
 
 const MAX_LISTED_FAULTS = 200;
@@ -6,9 +7,7 @@ const MAX_LISTED_FAULTS = 200;
 /** Throws one InputError with a line for each fault, if there is any. */
 export function refuseFaults(faults: readonly string[]): void {
   if (faults.length === 0) return;
-  const lines = faults.slice(0, MAX_LISTED_FAULTS).map(printable);
-  if (faults.length > lines.length) lines.push(`and ${faults.length - lines.length} more`);
-  throw new InputError(lines.join('\n'));
+  throw new InputError(firstLines(faults, MAX_LISTED_FAULTS).map(printable).join('\n'));
 }
 
 const FILE_ERRORS = new Map([

@@ -4,6 +4,7 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { append } from '../model/lists.js';
 import { readText } from '../parsing/text.js';
 
 export const STDIN = '-';
@@ -35,7 +36,7 @@ async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
     if (!entry.isDirectory()) {
       if (hasManifestExtension(entry.name)) files.push(path);
     } else if (recursive && !isMountCopy(entry.name)) {
-      files.push(...(await filesIn(path, recursive)));
+      append(files, await filesIn(path, recursive));
     }
   }
   return files;

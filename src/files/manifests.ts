@@ -1,11 +1,13 @@
-import { formatFault, type Fault, type FieldPath } from '../model/faults.js';
+import { formatFault, MAX_FAULTS, type Fault, type FieldPath } from '../model/faults.js';
 import { isMap, valueAt, type JsonMap } from '../model/json.js';
 import type { KubeObject } from '../model/objects.js';
+import { MAX_FILE_OBJECTS } from '../parsing/limits.js';
 import { decodeObject } from './decode-object.js';
 import { eachDocument, type Document, type Located, type ReadOptions } from './documents.js';
 import { refuseFaults } from './faults.js';
 import { buildHint } from './kustomize.js';
 import { wrongType } from './metadata.js';
+import { sizeFaults } from './size.js';
 
 export interface Manifest extends Located {
   readonly object: KubeObject;
@@ -18,11 +20,18 @@ export interface Manifest extends Located {
 export async function readManifests(paths: readonly string[], options: ReadOptions = {}): Promise<Manifest[]> {
   const manifests: Manifest[] = [];
   const faults: string[] = [];
+  const objectsByFile = new Map<string, number>();
   for await (const document of eachDocument(paths, options, faults)) {
     // The other files of such a folder are patches or templates, and their faults would bury the hint.
     const hint = buildHint(document.file, document.value);
     if (hint !== undefined) refuseFaults([hint]);
-    for (const manifest of manifestsIn(document, document.value, [], faults)) manifests.push(manifest);
+    let count = objectsByFile.get(document.file) ?? 0;
+    for (const manifest of manifestsIn(document, document.value, [], faults)) {
+      if (++count > MAX_FILE_OBJECTS)
+        refuseFaults([`${document.file}: more than ${MAX_FILE_OBJECTS} objects in one file`]);
+      manifests.push(manifest);
+    }
+    objectsByFile.set(document.file, count);
   }
   refuseFaults([...new Set(faults)]);
   return manifests;
@@ -37,6 +46,7 @@ export function decodeManifests(documents: readonly Omit<Document, 'file'>[]): M
 }
 
 function* manifestsIn(document: Located, value: unknown, at: FieldPath, faults: string[]): Generator<Manifest> {
+  if (faults.length >= MAX_FAULTS) return;
   const locate = (path: FieldPath): string => document.locate([...at, ...path]);
   const report = ({ path, message }: Fault): void => {
     faults.push(`${locate(path)}: ${formatFault({ path: [...at, ...path], message })}`);
@@ -51,10 +61,12 @@ function* manifestsIn(document: Located, value: unknown, at: FieldPath, faults: 
     if (valueAt(value, ['metadata', 'continue']))
       report({ path: ['metadata', 'continue'], message: 'this is only one page of a list; `kubectl get` reads all' });
     for (const [index, item] of items.entries()) {
+      if (faults.length >= MAX_FAULTS) return;
       yield* manifestsIn(document, withTypeOfList(item, value), [...at, 'items', index], faults);
     }
   } else {
-    const fieldFaults: Fault[] = [];
+    const fieldFaults = sizeFaults(value);
+    if (fieldFaults.length > 0) return fieldFaults.forEach(report);
     const object = decodeObject(value, fieldFaults);
     fieldFaults.forEach(report);
     yield {

@@ -6,6 +6,7 @@ import { z } from 'zod';
 import type { Fault, FieldPath } from '../model/faults.js';
 import { isMap, type JsonMap } from '../model/json.js';
 import { annotationKeyFault, labelKeyFault, labelValueFault, MAX_ANNOTATION_BYTES } from '../model/syntax.js';
+import { validated } from '../model/validation.js';
 
 const STRING_FIELDS = ['name', 'generateName', 'namespace', 'uid', 'resourceVersion', 'deletionTimestamp'];
 const TYPE_NAMES: Record<string, string> = { string: 'a string', boolean: 'a boolean', array: 'a list' };
@@ -23,7 +24,7 @@ export function wrongType(value: unknown, wanted: string): string {
 export function validate(schema: z.ZodType, value: unknown, at: FieldPath, faults: Fault[]): void {
   const error: z.core.$ZodErrorMap = (issue) =>
     issue.code === 'invalid_type' ? wrongType(issue.input, TYPE_NAMES[issue.expected] ?? 'a map') : undefined;
-  for (const { path, message } of schema.safeParse(value, { error }).error?.issues ?? []) {
+  for (const { path, message } of validated(schema, value, { error }).issues) {
     faults.push({ path: [...at, ...(path as FieldPath)], message });
   }
 }

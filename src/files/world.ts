@@ -4,7 +4,7 @@ import { reviewPolicy } from '../engine/planning/review.js';
 import { apiVersionFaults, policiesAmong } from '../engine/policies/api-version.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { limitFaults } from '../engine/policies/limits.js';
-import { formatFault } from '../model/faults.js';
+import { formatFault, MAX_FAULTS } from '../model/faults.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { placeManifests, StaticView } from '../views/static-view.js';
@@ -37,13 +37,15 @@ export function checkPolicies(
   const storedById = new Map(stored.map((policy) => [policyIdOf(policy), policy]));
   for (const { object, source, locate } of policiesAmong(manifests, behaviours)) {
     const id = policyIdOf(object);
-    const review = reviewPolicy(compilePolicy(object, behaviours, view.settings), view);
-    faults.push(
-      ...[...apiVersionFaults(object), ...limitFaults(object, storedById.get(id)), ...review.faults].map(
-        (fault) => `${locate(fault.path)}: ${id}: ${formatFault(fault)}`,
-      ),
-    );
-    warnings.push(...review.warnings.map((warning) => `${source}: ${id}: ${warning}`));
+    const excess = limitFaults(object, storedById.get(id));
+    const review =
+      excess.length > 0
+        ? { faults: excess, warnings: [] }
+        : reviewPolicy(compilePolicy(object, behaviours, view.settings), view);
+    for (const fault of [...apiVersionFaults(object), ...review.faults])
+      faults.push(`${locate(fault.path)}: ${id}: ${formatFault(fault)}`);
+    for (const warning of review.warnings) warnings.push(`${source}: ${id}: ${warning}`);
+    if (faults.length >= MAX_FAULTS) break;
   }
   refuseFaults(faults);
   return warnings;

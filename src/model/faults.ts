@@ -8,6 +8,16 @@ export interface Fault {
   readonly message: string;
 }
 
+/** The search for faults stops at this many. Nobody reads more, and each takes time and memory. */
+export const MAX_FAULTS = 1000;
+
+/** The first lines of a list of faults, and one that says how many are left out. */
+export function firstLines(lines: readonly string[], listed: number): string[] {
+  if (lines.length <= listed) return [...lines];
+  const atLeast = lines.length >= MAX_FAULTS ? 'at least ' : '';
+  return [...lines.slice(0, listed), `and ${atLeast}${lines.length - listed} more`];
+}
+
 /** As in `spec.ports[0].name` and `metadata.labels["example.com/team"]`. */
 function fieldName(path: FieldPath): string {
   const steps = path.map((step) => {

@@ -70,6 +70,29 @@ export function withValueAt<T>(root: T, path: readonly string[], value: unknown)
   return withKey(map, key, withValueAt(own(map, key), rest, value)) as T;
 }
 
+export interface JsonSize {
+  /** The entries of all maps and lists. */
+  values: number;
+  /** In all keys and strings. */
+  characters: number;
+}
+
+/** Measuring stops once there are more than `maxValues`. */
+export function sizeOf(value: unknown, maxValues = Infinity, size: JsonSize = { values: 0, characters: 0 }): JsonSize {
+  if (typeof value === 'string') size.characters += value.length;
+  else if (Array.isArray(value)) {
+    for (let index = 0; index < value.length && ++size.values <= maxValues; index++)
+      sizeOf(value[index], maxValues, size);
+  } else if (isMap(value)) {
+    for (const key in value) {
+      if (++size.values > maxValues) break;
+      size.characters += key.length;
+      sizeOf(value[key], maxValues, size);
+    }
+  }
+  return size;
+}
+
 export function isEmpty(map: JsonMap | null | undefined): boolean {
   for (const key in map) if (Object.hasOwn(map, key)) return false;
   return true;

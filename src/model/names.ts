@@ -2,6 +2,8 @@
 
 export const GROUP = 'chaperone.dev';
 export const VERSION = 'v1alpha1';
+/** The kind of the one object in a file that `--save` writes. */
+export const SAVED_CLUSTER_KIND = 'SavedCluster';
 export const API_VERSION = `${GROUP}/${VERSION}`;
 
 export const KEY_PREFIX = `${GROUP}/`;

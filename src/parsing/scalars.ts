@@ -10,9 +10,12 @@ const FALSE = /^(?:n|N|no|No|NO|off|Off|OFF|false|False|FALSE)$/;
 const NOT_FINITE = /^(?:[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/;
 const NUMBER = /^([-+]?)(0x[0-9a-f]+|0o[0-7]+|0b[01]+|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:e[-+]?[0-9]+)?)$/i;
 
+/** Far more digits than a number can hold. Taking millions of underscores out of a longer text would be costly. */
+const MAX_NUMBER_LENGTH = 10_000;
+
 /** JSON can hold neither infinity nor NaN, so both come out as NaN, for the caller to refuse. */
 function numberOf(text: string): number | undefined {
-  if (!/^(?:[-+0-9]|\.[^_])/.test(text)) return undefined;
+  if (text.length > MAX_NUMBER_LENGTH || !/^(?:[-+0-9]|\.[^_])/.test(text)) return undefined;
   if (NOT_FINITE.test(text)) return NaN;
   const [, sign, digits = 'none'] = NUMBER.exec(text.replaceAll('_', '')) ?? [];
   const magnitude = Number(digits.replace(/^0(?=[0-7]+$)/, '0o'));

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { inMebibytes, MAX_FILE_BYTES } from './limits.js';
+import { inMebibytes, MAX_FILE_BYTES, MAX_FILE_LINES } from './limits.js';
 
 /** Reads UTF-8, or UTF-16 with a byte-order mark. The text has no such mark, and every line ends in `\n`. */
 export async function readText(stream: Readable): Promise<string> {
@@ -12,7 +12,10 @@ export async function readText(stream: Readable): Promise<string> {
     if (size > MAX_FILE_BYTES) throw new Error(`larger than the limit of ${inMebibytes(MAX_FILE_BYTES)}`);
     chunks.push(bytes);
   }
-  return legacyHookDecode(Buffer.concat(chunks)).replace(/\r\n?/g, '\n');
+  const text = legacyHookDecode(Buffer.concat(chunks));
+  if (['\n', '\r'].some((end) => countOf(end, text, MAX_FILE_LINES + 1) > MAX_FILE_LINES))
+    throw new Error(`more than ${MAX_FILE_LINES} lines in one file`);
+  return text.replace(/\r\n?/g, '\n');
 }
 
 export function countLines(text: string): number {

@@ -4,10 +4,11 @@ import { load, YAMLException, type EventType, type LoadOptions, type State } fro
 import type { FieldPath } from '../model/faults.js';
 import { isMap } from '../model/json.js';
 import { quote } from '../model/syntax.js';
-import { inMebibytes, MAX_ALIAS_BYTES, MAX_DEPTH, MAX_YAML_NODES, TOO_DEEP } from './limits.js';
+import type { FileBudget } from './budget.js';
+import { MAX_DEPTH, MAX_YAML_ESCAPES, MAX_YAML_NODES, TOO_DEEP } from './limits.js';
 import { ParseFault } from './parse-fault.js';
 import { KUBECTL_SCHEMA, MERGE_TAG } from './scalars.js';
-import { countLines } from './text.js';
+import { countLines, countOf } from './text.js';
 
 export interface Place {
   readonly line: number;
@@ -18,19 +19,15 @@ export interface PlacedValue extends Place {
   readonly value: unknown;
 }
 
-/** Shared by the documents of a file. */
-export interface AliasBudget {
-  bytes: number;
-}
-
 const CONTROL_CHARACTER = /[^\P{Cc}\t\n\x85]/u;
 const MAX_MESSAGE_LENGTH = 200;
 
-export function parseYaml(text: string, firstLine: number, budget: AliasBudget, exactKeys = false): PlacedValue {
+export function parseYaml(text: string, firstLine: number, budget: FileBudget, exactKeys = false): PlacedValue {
   const control = text.search(CONTROL_CHARACTER);
   if (control >= 0) {
     throw new ParseFault(firstLine + countLines(text.slice(0, control)), 'control characters are not allowed');
   }
+  budget.spend('escapes', escapesIn(text), firstLine);
   const listener = new NodeListener(firstLine, budget, exactKeys);
   const options: LoadOptions & { maxDepth: number; maxTotalMergeKeys: number } = {
     schema: KUBECTL_SCHEMA,
@@ -51,6 +48,11 @@ export function parseYaml(text: string, firstLine: number, budget: AliasBudget, 
     throw new ParseFault(line, reasonFor(error, text) + pasteHint(text));
   }
   return listener.root ?? { value: null, line: firstLine };
+}
+
+/** It may count too many, since only the parser knows what is inside quotes. An escaped backslash counts twice. */
+function escapesIn(text: string): number {
+  return countOf('\\', text, MAX_YAML_ESCAPES + 1) + countOf("''", text, MAX_YAML_ESCAPES + 1);
 }
 
 /** YAML reads an unquoted password that starts with `*` or `!` as an alias or a tag, and js-yaml's message repeats it. */
@@ -95,7 +97,7 @@ class NodeListener {
 
   constructor(
     private readonly firstLine: number,
-    private readonly budget: AliasBudget,
+    private readonly budget: FileBudget,
     private readonly exactKeys: boolean,
   ) {}
 
@@ -137,6 +139,7 @@ class NodeListener {
     const height = 1 + nodes.reduce((highest, node) => Math.max(highest, node.height), 0);
     if (height > MAX_DEPTH) throw new ParseFault(line, TOO_DEEP);
     const children = isMap(value) ? this.placeKeys(value, nodes, state) : placeItems(value as unknown[], nodes);
+    this.budget.spend('values', Array.isArray(value) ? value.length : (children?.size ?? 0), line);
     const node = { ...leaf, children, height };
     this.collections.set(value, node);
     return node;
@@ -147,10 +150,7 @@ class NodeListener {
     const target = typeof alias.value === 'object' ? this.collections.get(alias.value) : alias;
     if (!target) throw new ParseFault(alias.line, 'an anchor contains itself');
     const json = JSON.stringify(alias.value);
-    this.budget.bytes -= json.length;
-    if (this.budget.bytes < 0) {
-      throw new ParseFault(alias.line, `aliases expand to more than the limit of ${inMebibytes(MAX_ALIAS_BYTES)}`);
-    }
+    this.budget.spend('aliasBytes', json.length, alias.line);
     const value: unknown = JSON.parse(json);
     state.result = value;
     return { ...alias, value, children: target.children, height: target.height };

@@ -7,6 +7,7 @@ import { hasWork, planObject, type Plan, type PlanOptions } from '../engine/plan
 import { messageOf } from '../model/errors.js';
 import { keyOf, parseKey, refOf } from '../model/keys.js';
 import { kindOf, type KindInfo } from '../model/kinds.js';
+import { append } from '../model/lists.js';
 import type { KubeObject } from '../model/objects.js';
 import { CachedView, type ViewOptions } from '../views/cached-view.js';
 import { rebase } from '../views/large-values.js';
@@ -291,6 +292,9 @@ export class Reconcile {
   }
 
   private fail(reason: Reason, policies: readonly string[]): void {
-    this.failures.push(...policies.map((by) => ({ by, ...reason })));
+    append(
+      this.failures,
+      policies.map((by) => ({ by, ...reason })),
+    );
   }
 }

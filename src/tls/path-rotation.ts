@@ -5,6 +5,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Operation } from 'fast-json-patch';
 import type { Logger } from 'pino';
+import { smallest } from '../model/lists.js';
 import type { KubeObject } from '../model/objects.js';
 import {
   asCalled,
@@ -101,7 +102,7 @@ export class PathRotation {
     const isInterim = old.status === 'fulfilled' && old.value;
     const results = await Promise.allSettled(configurations.map((each) => this.ensurePaths(each, isInterim)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
-    return Math.min(isInterim ? interimMs : Infinity, ...[...this.dueAt.values()].map((at) => at - now()));
+    return Math.min(isInterim ? interimMs : Infinity, smallest(this.dueAt.values()) - now());
   }
 
   private schedule(registrations: readonly Registration[]): void {

@@ -29,6 +29,7 @@ export function policyFindings(object: KubeObject, view: ClusterView, locate?: M
   const excess = limitFaults(object).map((fault) =>
     object.metadata.uid ? finding('warning', 'PolicyWarning', fault) : finding('error', INVALID_POLICY, fault),
   );
+  if (excess.length > 0 && !object.metadata.uid) return excess;
   return [
     ...excess,
     ...obstaclesOf(policy, view).map((obstacle) => finding(severityOf(obstacle), obstacle.reason, obstacle)),

@@ -14,6 +14,7 @@ import type { Starter } from '../../drain/starter.js';
 import { DRAIN_CLEANER, webhooksAskedAbout } from '../../drain/webhooks.js';
 import { own } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
+import { append } from '../../model/lists.js';
 import { nodeAnnotationCauses, podAnnotationCauses } from './annotation-causes.js';
 import { factsOf, type BudgetCause } from './budget-causes.js';
 import type { Cause } from './report.js';
@@ -72,11 +73,11 @@ export function causesBeforeDrain(
     if (!isLive(pod)) continue;
     const stays = cluster.staysOnNode(pod);
     const causes: Found['cause'][] = podAnnotationCauses(pod, drainer, stays);
-    if (!stays && drainer.whyNotEvicted(pod) === undefined) causes.push(...webhookCauses(pod, cluster));
+    if (!stays && drainer.whyNotEvicted(pod) === undefined) append(causes, webhookCauses(pod, cluster));
     // The rehearsal covers only evicted pods. The budget of a DaemonSet's pod can also keep the drainer from starting.
     for (const budget of stays && !pod.traits.isMirror ? budgetsOf(pod) : [])
       if (drainer.refuses(pod, budget)) causes.push(drainerRefusesCause(budget, drainer.platform));
-    if (isScaledDown && !stays && surgeOf(pod).state === 'on') causes.push(...scaleDownCauses(pod, drainer));
+    if (isScaledDown && !stays && surgeOf(pod).state === 'on') append(causes, scaleDownCauses(pod, drainer));
     for (const cause of causes) found.push({ cause, pod });
   }
   return found;

@@ -6,6 +6,7 @@ import { drainerOf, platformOf } from '../../drain/platforms.js';
 import { evictedFrom, rehearseDrain, type SurgeOf } from '../../drain/rehearsal.js';
 import type { Starter } from '../../drain/starter.js';
 import type { Eligibility } from '../../drain/surge.js';
+import { append } from '../../model/lists.js';
 import { addTo } from '../../model/multimap.js';
 import { spentCause, stoppedCause, type BudgetCause } from './budget-causes.js';
 import { causesAfterDrain, causesBeforeDrain, drainerRefusesCause, operatorCause } from './drainer-causes.js';
@@ -176,7 +177,11 @@ export function findingsOf(entries: readonly TriedEntry[]): DrainFinding[] {
     const key = [finding.reason, finding.workload ?? finding.pod, finding.message].join('\n');
     const known = byKey.get(key);
     if (known === undefined) byKey.set(key, finding);
-    else known.pods.push(...finding.pods.filter((name) => !known.pods.includes(name)));
+    else
+      append(
+        known.pods,
+        finding.pods.filter((name) => !known.pods.includes(name)),
+      );
   }
   for (const finding of byKey.values()) Object.assign(finding, { pod: finding.pods.sort()[0] ?? null });
   return [...byKey.values()].sort(bySeverity);

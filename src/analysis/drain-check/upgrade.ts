@@ -8,6 +8,7 @@ import { Starter } from '../../drain/starter.js';
 import { upgradePool, type Pace, type Steps } from '../../drain/upgrade.js';
 import { compareText } from '../../model/json.js';
 import { byName } from '../../model/keys.js';
+import { append } from '../../model/lists.js';
 import { addCount, addTo, memoized } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
 import { poolOf } from '../../model/pools.js';
@@ -182,7 +183,10 @@ class Upgrade implements Steps {
     const before = new Set(nodes.flatMap(({ pods }) => [...pods]));
     const { entries, down } = drainAndDescribe(this.starter, nodes, this.context);
     this.record(entries, names, down);
-    this.blocking.push(...entries.filter(({ cause }) => cause.reason === 'NoPlace'));
+    append(
+      this.blocking,
+      entries.filter(({ cause }) => cause.reason === 'NoPlace'),
+    );
     for (const pod of before) if (cluster.has(pod) && !cluster.staysOnNode(pod)) this.delete(pod);
     // A real drain would have stopped here, so the effects of forcing it are not reported.
     this.starter.takeStarts();

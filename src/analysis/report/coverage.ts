@@ -7,6 +7,7 @@ import { childOf } from '../../model/children.js';
 import { valueAt } from '../../model/json.js';
 import { keyOfObject, namespaceOf, type ObjectKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import { addTo, memoized } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
 import { undecided } from './gaps.js';
@@ -88,7 +89,7 @@ class Counter {
     const verdicts = verdictsOn(object, view, { asStored });
     // In a cluster, Jobs are counted directly. A CronJob's manifest has no Jobs yet, so its job template is judged.
     const job = kind === 'CronJob' && !asStored ? childOf(object) : undefined;
-    if (job) verdicts.push(...verdictsOn(job, view, { creating: true }));
+    if (job) append(verdicts, verdictsOn(job, view, { creating: true }));
     if (kind === 'Pod' && valueAt(object, ['status', 'phase']) === 'Running')
       for (const outcome of this.outcomesOf(verdicts)) if (outcome) tally.addRunningPod(namespace, outcome);
 

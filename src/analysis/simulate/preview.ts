@@ -7,6 +7,7 @@ import { planWrite } from '../../engine/updates/plan-write.js';
 import { formatFault } from '../../model/faults.js';
 import { keyOfObject } from '../../model/keys.js';
 import { DEFAULT_KINDS, kindOf, resourceName } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import type { StaticView } from '../../views/static-view.js';
 import { withoutPlaceholders } from './placeholders.js';
 import { differs, type Effect, type Report } from './report.js';
@@ -46,7 +47,7 @@ export async function previewWorld(world: World): Promise<Report> {
     }
   }
   const happened = effects.filter(({ before, after }) => before ?? after);
-  warnings.push(...optInWarnings(happened, view, world.resources));
+  append(warnings, optInWarnings(happened, view, world.resources));
   return { effects: happened, refusals, warnings, examined: subjects.length };
 }
 

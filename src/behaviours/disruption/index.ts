@@ -14,6 +14,7 @@ import { kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js'
 import { reachOf } from '../../engine/policies/match.js';
 import { annotationFault, templateWarning } from '../../model/faults.js';
 import { own } from '../../model/json.js';
+import { append } from '../../model/lists.js';
 import { quote } from '../../model/syntax.js';
 import { POD_TEMPLATE_LABELS } from '../../model/workloads.js';
 import { annotationFaults, policyBudget } from './budgets/amount.js';
@@ -138,7 +139,7 @@ export const disruption: Behaviour<DisruptionSpec> = {
       ? [`${describeAmount(budget)} never allows an eviction, ${outcome}`]
       : [];
     for (const [key, value] of Object.entries(spec.annotations ?? {}))
-      warnings.push(...templateWarning(['spec', 'annotations', key], value));
+      append(warnings, templateWarning(['spec', 'annotations', key], value));
     return { faults, warnings };
   },
 

@@ -1,6 +1,7 @@
 import type { ClusterView, Obstacle, Review } from '../../engine/contract/behaviour.js';
 import type { Policy } from '../../engine/contract/policy.js';
 import { isClusterScopedBuiltIn, kindFaults, kindObstacles } from '../../engine/policies/kind-checks.js';
+import { limitFaults } from '../../engine/policies/limits.js';
 import type { PolicyKind } from '../../engine/schema/policy-kind.js';
 import { templateWarning, type Fault } from '../../model/faults.js';
 import { builtInResource, parseKind } from '../../model/kinds.js';
@@ -26,7 +27,9 @@ function clusterScoped(kind: string): string {
 }
 
 export function checkPolicy(spec: MetadataSpec, { kind, settings }: { kind: PolicyKind; settings: Settings }): Review {
-  const required = spec.require && checkRequirements(spec.require, ownEditsOf(spec), kind.namespaced);
+  const required =
+    spec.require &&
+    checkRequirements(spec.require, ownEditsOf(spec), kind.namespaced, limitFaults({ spec }).length > 0);
   const faults = [
     ...kindFaults(spec.match.kinds, KINDS, (target) => {
       if (kind.namespaced && isClusterScopedBuiltIn(target)) return clusterScoped(target);

@@ -9,6 +9,7 @@ import type { Slot } from '../../engine/ledger/slot-kind.js';
 import { matching, NAMESPACE_UNKNOWN, namespaceLabelsOf, reachOf } from '../../engine/policies/match.js';
 import { childOf } from '../../model/children.js';
 import { own } from '../../model/json.js';
+import { append } from '../../model/lists.js';
 import { controllerOf } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
@@ -51,9 +52,7 @@ export const metadata: Behaviour<MetadataSpec> = {
     const findings: Finding[] = [];
     for (const policy of matching(policies, subject, view, findings)) {
       const wanted = [...planLabels(policy, subject, view), ...planAnnotations(policy)];
-      findings.push(
-        ...(policy.spec.adoptExisting ? wanted.map((finding) => adopting(finding, subject, view)) : wanted),
-      );
+      append(findings, policy.spec.adoptExisting ? wanted.map((finding) => adopting(finding, subject, view)) : wanted);
     }
     return findings;
   },

@@ -17,6 +17,7 @@ import type { Edit } from '../../engine/ledger/slot-kind.js';
 import { matching } from '../../engine/policies/match.js';
 import { nameOf, type ObjectRef } from '../../model/keys.js';
 import { parseKind } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import { OWNER_ANNOTATION } from '../../model/names.js';
 import { controllerOf, type OwnerReference } from '../../model/objects.js';
 import { argoWarning, link, refersTo } from './link.js';
@@ -54,7 +55,10 @@ export function plan(child: Subject, claims: readonly Policy<ClaimSpec>[], view:
   const grants = [adoption, succeeds || claimed.includes(annotated?.reference.uid) ? undefined : annotated].filter(
     (grant) => grant !== undefined,
   );
-  findings.push(...staying.map((slot): Finding => ({ type: 'hold', by: slot.by, slot })));
+  append(
+    findings,
+    staying.map((slot): Finding => ({ type: 'hold', by: slot.by, slot })),
+  );
   const controller = staying.map(referenceIn).find((reference) => reference.controller);
 
   for (const { source, reference } of grants) {
@@ -108,7 +112,7 @@ function adopt(
       else if (hasOwnReference(child, reference))
         say(conflict('HasReference', 'not adopted: it has a reference of its own to the parent, which stays as it is'));
       else grant = { source: claim, reference };
-      if (reason?.severity === 'unknown') return void findings.push(...holdAll(child));
+      if (reason?.severity === 'unknown') return void append(findings, holdAll(child));
     }
   }
   return grant;

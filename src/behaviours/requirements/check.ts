@@ -2,6 +2,7 @@
 import type { Review } from '../../engine/contract/behaviour.js';
 import { describeSlot } from '../../engine/ledger/slot.js';
 import { formatFault, type Fault, type FieldPath } from '../../model/faults.js';
+import { append } from '../../model/lists.js';
 import { quote } from '../../model/syntax.js';
 import { matchesAny } from '../../model/wildcard.js';
 import { patternFault } from './pattern.js';
@@ -36,7 +37,12 @@ export function hasRules(require: Requirements | undefined): boolean {
   return require !== undefined && rulesOf(require).length > 0;
 }
 
-export function checkRequirements(require: Requirements, edits: readonly OwnEdit[], namespaced: boolean): Review {
+export function checkRequirements(
+  require: Requirements,
+  edits: readonly OwnEdit[],
+  namespaced: boolean,
+  isTooLarge = false,
+): Review {
   const rules = rulesOf(require);
   const faults = [
     ...rules.flatMap(ruleFaults),
@@ -45,8 +51,10 @@ export function checkRequirements(require: Requirements, edits: readonly OwnEdit
     ...exemptionFaults(require, namespaced),
   ];
   // The checks that follow run the patterns, so those must be sound.
-  if (faults.length === 0) faults.push(...firstPatternFault(rules));
-  if (faults.length > 0) return { faults, warnings: [] };
+  if (faults.length === 0) append(faults, firstPatternFault(rules));
+  // Looking for contradictions compares each key and value with every other. A policy that is too large for that is
+  // refused for its size, or is a stored one that must keep working.
+  if (faults.length > 0 || isTooLarge) return { faults, warnings: [] };
   return {
     faults: [...contradictingRules(require, rules), ...edits.flatMap((edit) => contradictingEdit(require, edit))],
     warnings: rules.flatMap(ruleWarnings).map(formatFault),

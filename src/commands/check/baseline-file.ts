@@ -6,7 +6,11 @@ import { createReadStream } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { ENTRY, inEntryOrder, type BaselineEntry } from '../../analysis/check/baseline.js';
 import { InputError } from '../../model/errors.js';
-import { isMap, parseJson } from '../../model/json.js';
+import { MAX_FAULTS } from '../../model/faults.js';
+import { isMap } from '../../model/json.js';
+import { validated } from '../../model/validation.js';
+import { FileBudget } from '../../parsing/budget.js';
+import { parseJsonLine } from '../../parsing/stream.js';
 import { readText } from '../../parsing/text.js';
 import { fileErrorReason, refuseFaults } from '../../files/faults.js';
 
@@ -41,13 +45,15 @@ function failure(file: string): (error: unknown) => never {
 function parseBaseline(text: string, file: string): BaselineEntry[] {
   const entries: BaselineEntry[] = [];
   const faults: string[] = [];
+  const budget = new FileBudget();
   let hasVersion = false;
   for (const [index, line] of text.split('\n').entries()) {
+    if (faults.length >= MAX_FAULTS) break;
     if (line.trim() === '') continue;
     const place = `${file}:${index + 1}`;
     if (MERGE_MARKER.test(line))
       refuseFaults([`${place}: a merge conflict is unresolved; keep both sides, then run with --shrink-baseline`]);
-    const value = parseJson(line);
+    const value = parseJsonLine(line, place, budget);
     if (!isMap(value)) {
       faults.push(`${place}: not an entry: expected one JSON object on each line`);
     } else if ('chaperoneBaseline' in value) {
@@ -55,9 +61,9 @@ function parseBaseline(text: string, file: string): BaselineEntry[] {
         refuseFaults([`${place}: this release reads only version ${VERSION} of a baseline`]);
       hasVersion = true;
     } else {
-      const { data, error } = ENTRY.safeParse(value);
+      const { data, issues } = validated(ENTRY, value);
       if (data) entries.push(data);
-      for (const { path, message } of error?.issues ?? []) faults.push([place, ...path, message].join(': '));
+      for (const { path, message } of issues) faults.push([place, ...path, message].join(': '));
     }
   }
   if (!hasVersion) refuseFaults([`${file}: not a baseline, since it lacks the line ${HEADER}`]);

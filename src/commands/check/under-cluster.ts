@@ -11,6 +11,7 @@ import type { Manifest } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
 import { keyOfObject, namespaceOf } from '../../model/keys.js';
 import { kindOf, resourceOf } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import { addTo } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
 import type { ClusterReader } from '../../views/cluster-reader.js';
@@ -107,7 +108,7 @@ async function reviewUpdates(files: readonly Input[], view: RemoteView, reader: 
         : await reader.collectIn(resource, namespaces, wanted, { metadataOnly });
     for (const stored of storedObjects)
       for (const input of byKey.get(keyOfObject(stored)) ?? [])
-        findings.push(...(await view.run((each) => updateFindings(input, stored, each))));
+        append(findings, await view.run((each) => updateFindings(input, stored, each)));
   }
   return findings;
 }

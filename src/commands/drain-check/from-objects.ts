@@ -16,9 +16,11 @@ import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies } from '../../files/world.js';
 import { Interner } from '../../kube/interner.js';
 import { InputError } from '../../model/errors.js';
+import { MAX_FAULTS } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
 import { keyOfObject, type ObjectKey } from '../../model/keys.js';
 import { kindId, kindOf, type KindId } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { kindsAmong, placed, StaticView } from '../../views/static-view.js';
 import type { InstallFlags } from '../session.js';
@@ -74,7 +76,9 @@ export class SnapshotBuilder {
       for (const [kind, info] of kindsAmong([manifest.object], BEHAVIOURS)) this.kinds.set(kind, info);
     const object = placed(withoutNulls(manifest.object), this.kinds, 'default');
     const faults = shapeFaults(object, manifest);
-    if (faults.length > 0) return void this.faults.push(...faults);
+    append(this.faults, faults);
+    if (this.faults.length >= MAX_FAULTS) refuseFaults(this.faults);
+    if (faults.length > 0) return;
 
     if (object.metadata.uid !== undefined) this.listedKinds.add(kindOf(object));
     const key = keyOfObject(object);
@@ -155,7 +159,7 @@ export class SnapshotBuilder {
     const { settings, excludedKinds } = installationOf(reading, this.options);
     const view = new StaticView(objects, BEHAVIOURS, settings, excludedKinds);
     view.now = Date.parse(reading.time);
-    this.warnings.push(...checkPolicies(this.triedPolicies, view));
+    append(this.warnings, checkPolicies(this.triedPolicies, view));
     for (const workload of objects.filter((object) => BUILT_IN_WORKLOADS.includes(kindOf(object)))) {
       for (const { existing, desired } of planObject(workload, view).companions) {
         if (desired !== undefined && desired !== existing) {

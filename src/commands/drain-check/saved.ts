@@ -10,12 +10,12 @@ import { decodeManifests, readManifests, type Manifest } from '../../files/manif
 import { LineSplitter } from '../../kube/lines.js';
 import { InputError } from '../../model/errors.js';
 import { formatFault, type FieldPath } from '../../model/faults.js';
-import { parseJson } from '../../model/json.js';
-import { API_VERSION } from '../../model/names.js';
+import { API_VERSION, SAVED_CLUSTER_KIND as KIND } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
-import { MAX_FILE_BYTES } from '../../parsing/limits.js';
+import { validated } from '../../model/validation.js';
+import { inMebibytes, MAX_FILE_BYTES } from '../../parsing/limits.js';
+import { parseJsonLine } from '../../parsing/stream.js';
 
-const KIND = 'SavedCluster';
 const OPENING = `{"apiVersion":"${API_VERSION}","kind":"${KIND}",`;
 const CLOSING = ']}';
 
@@ -55,9 +55,9 @@ export function isRecord({ apiVersion, kind }: KubeObject): boolean {
 }
 
 export function readingIn({ object, locate }: Manifest): Reading {
-  const { data, error } = READING.safeParse(object);
+  const { data, issues } = validated(READING, object);
   if (data !== undefined) return data;
-  const faults = error.issues.map(({ path, message }) => ({ path: path as FieldPath, message }));
+  const faults = issues.map(({ path, message }) => ({ path: path as FieldPath, message }));
   throw new InputError(faults.map((fault) => `${locate(fault.path)}: ${KIND}: ${formatFault(fault)}`).join('\n'));
 }
 
@@ -102,13 +102,20 @@ async function isLargeAndSaved(path: string): Promise<boolean> {
 async function* byTheLine(path: string): AsyncGenerator<Manifest> {
   const splitter = new LineSplitter();
   let [number, isWhole] = [0, false];
-  for await (const chunk of createReadStream(path)) {
-    for (const line of splitter.push(chunk as Buffer)) {
+  let lineBytes = 0;
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    lineBytes += chunk.length;
+    if (lineBytes > MAX_FILE_BYTES)
+      throw new InputError(
+        `${path}:${number + 1}: the line is longer than the limit of ${inMebibytes(MAX_FILE_BYTES)}`,
+      );
+    for (const line of splitter.push(chunk)) {
+      lineBytes = 0;
       const source = `${path}:${++number}`;
       const text = line.trimEnd();
       isWhole = text === CLOSING;
       if (isWhole) continue;
-      const value = parseJson(number === 1 ? text + CLOSING : text.replace(/,$/, ''));
+      const value = parseJsonLine(number === 1 ? text + CLOSING : text.replace(/,$/, ''), source);
       yield* decodeManifests([{ value, source, locate: () => source }]);
     }
   }

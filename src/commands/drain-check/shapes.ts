@@ -9,6 +9,7 @@ import { nameOf } from '../../model/keys.js';
 import { kindOf, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
 import { amountOf } from '../../model/quantity.js';
+import { validated } from '../../model/validation.js';
 
 const map = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType => z.object(shape).partial();
 const listOf = (shape: z.ZodRawShape): z.ZodType => z.array(map(shape));
@@ -98,7 +99,8 @@ const SHAPES: Readonly<Record<KindId, z.ZodType>> = {
 
 /** `object` is the manifest's own, less its nulls. Each fault names its file and line. */
 export function shapeFaults(object: KubeObject, { locate }: Manifest): string[] {
-  const issues = own(SHAPES, kindOf(object))?.safeParse(object).error?.issues ?? [];
+  const shape = own(SHAPES, kindOf(object));
+  const issues = shape ? validated(shape, object).issues : [];
   return issues.map(({ path, message }) => {
     const fault = { path: path as FieldPath, message };
     return `${locate(fault.path)}: ${nameOf(object)}: ${formatFault(fault)}`;

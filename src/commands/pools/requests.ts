@@ -2,6 +2,7 @@
 import { readDocuments } from '../../files/documents.js';
 import { refuseFaults } from '../../files/faults.js';
 import { decodeLabels, wrongType } from '../../files/metadata.js';
+import { sizeFaults } from '../../files/size.js';
 import { InputError } from '../../model/errors.js';
 import { formatFault, type Fault } from '../../model/faults.js';
 import { isMap, type JsonMap } from '../../model/json.js';
@@ -62,6 +63,7 @@ export async function requestsFromFiles(paths: readonly string[]): Promise<PoolR
   if (documents.length === 0) refusals.push(`${paths.join(', ')}: there is no map of pools to labels`);
 
   for (const { value, source, locate } of documents) {
+    refuseFaults(sizeFaults(isMap(value) ? value : {}).map((fault) => `${source}: ${formatFault(fault)}`));
     if (!isMap(value) || typeof value.apiVersion === 'string') {
       refusals.push(`${source}: must be a map of pools to labels, such as "gpu: {team: ml}"`);
       continue;

@@ -10,6 +10,7 @@ import type { PolicySet } from '../../engine/policies/policy-set.js';
 import type { Manifest } from '../../files/manifests.js';
 import { checkPolicies } from '../../files/world.js';
 import { InputError } from '../../model/errors.js';
+import { append } from '../../model/lists.js';
 import type { KubeObject } from '../../model/objects.js';
 import { unreadMessage } from '../../views/cluster-reader.js';
 import type { RemoteView } from '../../views/remote-view.js';
@@ -33,7 +34,7 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
     const manifests = placeManifests(policies, options.namespace ?? namespace, BEHAVIOURS);
     const stored = await listPolicies(reader);
     const view = await openView(session, await installedSettings(client, options), stored);
-    warnings.push(...(await view.run((each) => checkPolicies(manifests, each, stored.objects))));
+    append(warnings, await view.run((each) => checkPolicies(manifests, each, stored.objects)));
 
     const ids = new Set(manifests.map(({ object }) => policyIdOf(object)));
     const byId = new Map(

@@ -4,6 +4,7 @@ import type { Extent } from '../../analysis/report/stored-view.js';
 import type { Manifest } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
 import { formatFault, type FieldPath } from '../../model/faults.js';
+import { validated } from '../../model/validation.js';
 
 const names = z.array(z.string());
 const RECORD = z.object({
@@ -34,9 +35,9 @@ export function reportFields(cluster: string, { managed, listed, unread }: Exten
 export function reportFieldsIn({ object, source, locate }: Manifest): { cluster: string; extent: Extent } {
   if (object.report === undefined)
     throw new InputError(`${source}: a cluster that --save wrote holds only what a drain needs; give kubectl's output`);
-  const { data, error } = RECORD.safeParse(object.report);
+  const { data, issues } = validated(RECORD, object.report);
   if (data === undefined) {
-    const faults = error.issues.map(({ path, message }) => ({ path: ['report', ...path] as FieldPath, message }));
+    const faults = issues.map(({ path, message }) => ({ path: ['report', ...path] as FieldPath, message }));
     throw new InputError(faults.map((fault) => `${locate(fault.path)}: ${formatFault(fault)}`).join('\n'));
   }
   const managed = data.managed.map(({ scale, ...resource }) => ({

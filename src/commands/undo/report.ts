@@ -2,6 +2,7 @@
 import { policyIdOf } from '../../engine/contract/policy.js';
 import { describeSlot, slotKind } from '../../engine/ledger/slot.js';
 import { kindOf } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import { OWNER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
@@ -51,7 +52,7 @@ function describeItem({ key, changes, steps: others = [] }: Item): string[] {
       ? `remove ${describeSlot(change, change.from)}`
       : `restore ${describeSlot(change, change.from)} to ${quote(change.to)}`,
   );
-  steps.push(...others);
+  append(steps, others);
   return (steps.length > 0 ? steps : ["remove Chaperone's records"]).map((step) => `${key}: ${step}`);
 }
 

@@ -3,6 +3,7 @@
  * the minimum at zero, and no other domain may have more than `maxSkew` pods.
  */
 import { own } from '../../model/json.js';
+import { smallest } from '../../model/lists.js';
 import { addCount, memoized } from '../../model/multimap.js';
 import { requirementsOf, selects } from '../../model/selector.js';
 import { SelectorIndex, type Selecting } from '../../model/selector-index.js';
@@ -57,7 +58,7 @@ export class Spread implements Filter {
     const limits = this.countsOf(pod).map(({ constraint, domains, pods, levels }) => {
       const { topologyKey, selector, maxSkew, minDomains } = constraint;
       const hasEmptyDomain = pods.size < domains.nodes.size || domains.nodes.size < minDomains;
-      const fewest = hasEmptyDomain ? 0 : Math.min(...levels.keys());
+      const fewest = hasEmptyDomain ? 0 : smallest(levels.keys());
       const self = Number(selector !== undefined && selects(selector, pod.traits.labels));
       return { topologyKey, pods, most: fewest + maxSkew - self, why: `not matching its spread over ${topologyKey}` };
     });

@@ -1,6 +1,7 @@
 /** The one plan that admission, the reconciler and the command line all follow. */
 import { nameOf, namespaceOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import { LEDGER_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { isHelmRelease } from '../../model/workloads.js';
@@ -104,7 +105,7 @@ export function planObject(object: KubeObject, view: ClusterView, options: PlanO
   const findings: Finding[] = isStorage ? [skip('chaperone', note('Exempt', 'it is where Helm stores a release'))] : [];
   for (const behaviour of view.policies.behaviours) {
     const policies = reaching.filter((policy) => behaviour.policyKinds.includes(policy.kind) && inForce(policy));
-    findings.push(...behaviour.plan(subject, policies, view));
+    append(findings, behaviour.plan(subject, policies, view));
   }
 
   const wanted = findings.filter((finding) => finding.type === 'want');

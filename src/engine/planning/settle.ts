@@ -1,5 +1,6 @@
 /** Picks the winning value for each slot, and makes the edits. */
 import { valueAt } from '../../model/json.js';
+import { append } from '../../model/lists.js';
 import type { KubeObject } from '../../model/objects.js';
 import { quote } from '../../model/syntax.js';
 import type { ClusterView } from '../contract/behaviour.js';
@@ -71,7 +72,10 @@ export function settle(subject: Subject, wants: readonly Want[], declared: Decla
     }
     open = [...vetoed.keys()];
     if (open.length === 0 || changes.length === madeBefore) {
-      edits.push(...open.flatMap(({ standing }) => standing ?? []));
+      append(
+        edits,
+        open.flatMap(({ standing }) => standing ?? []),
+      );
       return { object: draft.object, edits, changes, skips: [...skips, ...vetoed.values()] };
     }
   }
@@ -117,7 +121,7 @@ function contestsOf(edits: readonly Edit[], wants: readonly Want[]): Contest[] {
   const contests: Contest[] = [];
   for (const claim of claims.sort((a, b) => bySlot(a.slot, b.slot))) {
     const last = contests.at(-1);
-    if (last !== undefined && sameSlot(last.slot, claim.slot)) last.wants.push(...claim.wants);
+    if (last !== undefined && sameSlot(last.slot, claim.slot)) append(last.wants, claim.wants);
     else contests.push(claim);
   }
   return contests;

@@ -3,7 +3,7 @@
  * written and not when it is compiled, so a stored policy that is past them keeps working.
  */
 import type { Fault } from '../../model/faults.js';
-import { isMap } from '../../model/json.js';
+import { isMap, sizeOf, type JsonMap } from '../../model/json.js';
 import type { KubeObject } from '../../model/objects.js';
 
 interface Limit {
@@ -26,15 +26,21 @@ const LIMITS: readonly Limit[] = [
   { noun: 'selector terms', max: 100, fields: ['matchLabels', 'matchExpressions'], count: each },
   { noun: 'wildcards', max: 200, fields: PATTERNS, count: asterisks },
   { noun: 'listed names and values', max: 5000, fields: [...PATTERNS, 'allowed'], count: each },
+  { noun: 'kinds', max: 500, fields: ['kinds', 'to'], count: each },
 ];
 
+/** It bounds every list and map that has no limit of its own, and is well above what the other limits add up to. */
+export const MAX_POLICY_VALUES = 20_000;
+
 /** Returns a fault for each limit that the policy is past, unless its stored version is at least as far past it. */
-export function limitFaults(policy: KubeObject, stored?: KubeObject): Fault[] {
-  return LIMITS.flatMap((limit) => {
-    const count = countIn(policy.spec, limit);
-    if (count <= limit.max || count <= countIn(stored?.spec, limit)) return [];
-    return [{ path: ['spec'], message: `has ${count} ${limit.noun}, and a policy may have at most ${limit.max}` }];
-  });
+export function limitFaults(policy: JsonMap, stored?: KubeObject): Fault[] {
+  const faultOf = (noun: string, max: number, countOf: (spec: unknown) => number): Fault[] => {
+    const count = countOf(policy.spec);
+    if (count <= max || count <= countOf(stored?.spec)) return [];
+    return [{ path: ['spec'], message: `has ${count} ${noun}, and a policy may have at most ${max}` }];
+  };
+  const faults = LIMITS.flatMap((limit) => faultOf(limit.noun, limit.max, (spec) => countIn(spec, limit)));
+  return faults.length > 0 ? faults : faultOf('values in all', MAX_POLICY_VALUES, (spec) => sizeOf(spec).values);
 }
 
 function countIn(value: unknown, limit: Limit): number {

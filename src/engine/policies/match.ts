@@ -1,6 +1,7 @@
 /** The `match` block that the metadata, inheritance and disruption policies share. */
 import { namespaceOf } from '../../model/keys.js';
 import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
+import { append } from '../../model/lists.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
 import { requirementsOf, selects } from '../../model/selector.js';
 import { matchesAny, matchesName } from '../../model/wildcard.js';
@@ -94,7 +95,7 @@ export function matching<Spec extends CommonSpec>(
   return policies.filter((policy) => {
     const mismatch = mismatchOf(policy.reach, subject.written, view);
     if (mismatch === undefined) findings.push({ type: 'match', by: policy.id });
-    else findings.push(...mismatchFindings(policy.id, mismatch));
+    else append(findings, mismatchFindings(policy.id, mismatch));
     return mismatch === undefined;
   });
 }

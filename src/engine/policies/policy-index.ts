@@ -1,3 +1,4 @@
+import { append } from '../../model/lists.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
 import { requirementsOf, type LabelSelector } from '../../model/selector.js';
 import { byPrecedence, type Policy } from '../contract/policy.js';
@@ -58,7 +59,7 @@ export class PolicyIndex {
     collect(this.tables.labels, metadata.labels, result);
     if (this.byNamespaceLabel.length > 0) {
       const labels = namespaceLabels();
-      if (labels === undefined) result.push(...this.byNamespaceLabel);
+      if (labels === undefined) append(result, this.byNamespaceLabel);
       else collect(this.tables.namespaceLabels, labels, result);
     }
     // A policy with several wildcards can be found under more than one.

@@ -1,5 +1,6 @@
 /** Fields that several policy kinds share. Their descriptions are what `kubectl explain` shows. */
 import { z } from 'zod';
+import { MAX_FAULTS } from '../../model/faults.js';
 import { kindFault } from '../../model/kinds.js';
 import { KEY_PREFIX, LAST_APPLIED_ANNOTATION, MIRROR_POD_ANNOTATION, REVISION_ANNOTATION } from '../../model/names.js';
 import { annotationKeyFault, isDnsLabel, labelKeyFault, labelValueFault, objectNameFault } from '../../model/syntax.js';
@@ -19,6 +20,7 @@ function checkedMap(checkKey: Check, value: z.ZodString): z.ZodRecord<z.ZodStrin
     for (const key of Object.keys(map)) {
       const message = checkKey(key);
       if (message !== undefined) context.addIssue({ code: 'custom', message, path: [key] });
+      if (context.issues.length >= MAX_FAULTS) return;
     }
   });
 }

@@ -1,6 +1,7 @@
-import type { z } from 'zod';
-import type { Fault, FieldPath } from '../../model/faults.js';
+import { MAX_FAULTS, type Fault, type FieldPath } from '../../model/faults.js';
 import { isMap } from '../../model/json.js';
+import { append } from '../../model/lists.js';
+import { validated, type Issue } from '../../model/validation.js';
 import type { CommonSpec } from './fields.js';
 import type { PolicyKind } from './policy-kind.js';
 
@@ -16,12 +17,13 @@ const MAX_SPEC_DEPTH = 8;
 export function parseSpec<Spec extends CommonSpec>(kind: PolicyKind<Spec>, raw: unknown): ParsedSpec<Spec> {
   const faults: Fault[] = [];
   const input = asStored(raw ?? {}, ['spec'], faults);
-  const result = kind.spec.safeParse(input, { reportInput: true });
-  if (result.success) return { faults, spec: result.data };
+  const { data, issues } = validated(kind.spec, input, { reportInput: true });
+  if (data !== undefined) return { faults, spec: data };
 
-  const { issues } = result.error;
-  faults.push(...issues.flatMap(faultsOf));
-  const wellTyped = issues.every(({ code }) => code === 'custom' || code === 'unrecognized_keys');
+  append(faults, issues.flatMap(faultsOf));
+  // Where the search was given up, a wrong type may be among the faults that were not found.
+  const wellTyped =
+    issues.length < MAX_FAULTS && issues.every(({ code }) => code === 'custom' || code === 'unrecognized_keys');
   return wellTyped ? { faults, spec: input as Spec } : { faults };
 }
 
@@ -38,7 +40,7 @@ function asStored(value: unknown, path: FieldPath, faults: Fault[]): unknown {
   );
 }
 
-function faultsOf(issue: z.core.$ZodIssue): Fault[] {
+function faultsOf(issue: Issue): Fault[] {
   const inner = issue.path.filter((step) => typeof step !== 'symbol');
   const path = ['spec', ...inner];
   switch (issue.code) {

@@ -7,6 +7,7 @@ import { HOSTNAME_LABEL } from '../../../drain/node.js';
 import type { ClusterView } from '../../../engine/contract/behaviour.js';
 import { own } from '../../../model/json.js';
 import { byName } from '../../../model/keys.js';
+import { append } from '../../../model/lists.js';
 import { addTo } from '../../../model/multimap.js';
 import type { KubeObject } from '../../../model/objects.js';
 
@@ -41,13 +42,13 @@ export function nodesFor(
     watched.groups.add(key);
     if (group.length > SMALL_GROUP || reads + group.length > MAX_WHOLE_NODES) {
       const others = group.filter((node) => !isHost(node)).sort(byName);
-      nodes.push(...group.filter(isHost), ...others.slice(0, 1));
+      append(nodes, [...group.filter(isHost), ...others.slice(0, 1)]);
       continue;
     }
     reads += group.length;
     for (const { metadata } of group) {
       const whole = view.find({ kind: 'Node', namespace: '', name: metadata.name ?? '', live: true });
-      if (whole.state === 'found') nodes.push(...whole.objects);
+      if (whole.state === 'found') append(nodes, whole.objects);
       else isComplete = false;
     }
   }
