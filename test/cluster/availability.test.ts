@@ -110,7 +110,7 @@ describeCluster('two replicas', options, (cluster) => {
     };
     for (const replica of cluster.chaperone.replicas) {
       const text = await replica.metrics();
-      expect(namesIn(text, /(?<=^# TYPE )chaperone_\w+/gm)).toEqual(namesIn(manual, /(?<=^\| `)chaperone_\w+/gm));
+      expect(namesIn(text, /(?<=^# TYPE )chaperone_\w+/gm)).toEqual(namesIn(manual, /(?<=^- `)chaperone_\w+/gm));
       expect(namesIn(text, /^chaperone_\w+/gm)).toEqual(expect.arrayContaining(namesIn(rules, /chaperone_\w+/g)));
       const samples = namesIn(text, /^chaperone_.*/gm).join('\n');
       for (const [, label, value] of samples.matchAll(/(\w+)="([^"]*)"/g)) expect(value).toMatch(labelValues[label!]!);

@@ -1,3 +1,7 @@
+/**
+ * Builds random namespaces with Chaperone running, compares `drain-check` and `explain` with real drains, and runs each
+ * command that `drain-check` prints as a fix. A failure names its namespace: DRAIN_ONLY=59 runs `site-drain-59` alone.
+ */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';

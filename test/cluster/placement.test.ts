@@ -1,3 +1,8 @@
+/**
+ * Builds random clusters, each with 60 pods that have no node. For each pod it compares the nodes that pass the
+ * filters, and the victims of a preemption, with the real kube-scheduler's. An extender on loopback records those and
+ * lets no pod through. A dry run of the pod's CREATE judges the quotas.
+ */
 import { afterEach, beforeAll, expect, it } from 'vitest';
 import { Cluster } from '../../src/drain/cluster.js';
 import { factsOf } from '../../src/drain/facts.js';

@@ -1,3 +1,7 @@
+/**
+ * Upgrades random clusters with the real scheduler and controllers, in one random order each, and fails if `upgrade-
+ * check` passed one that sticks or strands a pod.
+ */
 import { appendFile } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import {

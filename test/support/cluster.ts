@@ -45,7 +45,38 @@ export interface Cluster extends Pick<ControlPlane, 'kubectl' | 'helm' | 'writes
   readonly eventsOf: AsAdmin<typeof eventsOf>;
 }
 
-/** A suite with a real control plane of its own, and Chaperone running in it. For files under test/cluster. */
+/**
+ * A suite with a real control plane of its own, and Chaperone running in it. It works in files under test/cluster. Use
+ * one control plane for a file and one namespace for a test. Wait for conditions with `eventually`, and do not sleep.
+ *
+ * ```ts
+ * describeCluster('labels', {}, (cluster) => {
+ *   it('takes a label back with its policy', async () => {
+ *     const namespace = await cluster.namespace();
+ *     const spec = { match: { kinds: ['ConfigMap'] }, labels: { team: 'payments' } };
+ *     const team = await cluster.api.create(policy('MetadataPolicy', 'team', spec, namespace));
+ *     await cluster.waitReady(team);
+ *
+ *     const settings = await cluster.api.create(configMap(namespace, 'settings'));
+ *     expect(settings.metadata.labels).toEqual({ team: 'payments' });
+ *
+ *     await cluster.api.delete(team);
+ *     await eventually(async () => expect((await cluster.api.get(settings)).metadata.labels).toBeUndefined());
+ *   });
+ * });
+ * ```
+ *
+ * - `cluster.api.raw` has the same calls and does not throw, so it shows status codes and warnings.
+ * - `cluster.as(user, groups)` acts as another user or a kubelet.
+ * - `cluster.writes({ user })` reads from the audit log what someone wrote.
+ * - `webhookPaths(cluster)` gives each webhook's secret path, for posting to a replica directly.
+ * - `cluster.chaperone.start()`, `stop()` and `kill()` add and remove replicas.
+ * - `cluster.plane.restartApiServer()` and `compactEtcd()` disturb the control plane.
+ * - Drains need the option `scheduler` and `startKubelet`. This folder has stand-ins for Karpenter and the descheduler.
+ *
+ * Each run of the tests compiles the source for the replicas, and leaves dist/ alone. Scripts get the same tools from
+ * dev/control-plane/index.ts.
+ */
 export function describeCluster(name: string, options: ClusterOptions, define: (cluster: Cluster) => void): void {
   const binaries = inject('binaries');
   if (binaries === undefined) throw new Error('describeCluster works only in files under test/cluster');

@@ -269,11 +269,11 @@ describe('drain-check', () => {
     expect(findings[0]?.message).toMatch(/; after the fix, StatefulSet\/shop\/web is down while it moves$/);
   });
 
-  it('has a case and a row in the docs for every reason', () => {
+  it('has a case and an entry in the docs for every reason', () => {
     const page = readFileSync(new URL('../../../docs/drain-check.md', import.meta.url), 'utf8');
     const tested = CASES.flatMap(([, expected]) => expected.split(' '));
     expect(
-      Object.keys(DRAIN_REASONS).filter((reason) => !tested.includes(reason) || !page.includes(`| \`${reason}\``)),
+      Object.keys(DRAIN_REASONS).filter((reason) => !tested.includes(reason) || !page.includes(`- \`${reason}\``)),
     ).toEqual([]);
   });
 
