@@ -6,7 +6,7 @@ import { byName, keyOf, keyOfObject, type ObjectRef } from '../model/keys.js';
 import { kindOf, type KindId } from '../model/kinds.js';
 import { memoized } from '../model/multimap.js';
 import type { KubeObject, OwnerReference } from '../model/objects.js';
-import { SelectorIndex } from '../model/selector-index.js';
+import { PodSelectors } from '../model/selector-index.js';
 import { budgetSelectorOf, PDB_KIND, type BudgetSpec } from './budget.js';
 import type { DrainFacts } from './facts.js';
 import { isInstanceManager } from './instance-manager.js';
@@ -53,7 +53,7 @@ export class Cluster {
     for (const object of ofKind('Node').sort(byName)) this.addNode(object);
 
     const budgets = ofKind(PDB_KIND).map((object) => new Budget(object));
-    const index = new SelectorIndex(
+    const index = new PodSelectors(
       budgets.flatMap((item) => {
         const selector = budgetSelectorOf(item.object);
         return selector ? [{ item, namespace: item.object.metadata.namespace ?? '', selector }] : [];

@@ -7,7 +7,7 @@ import { own, withKey } from '../model/json.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
 import type { KubeObject } from '../model/objects.js';
 import type { ApiError } from './errors.js';
-import { ObjectStore, type IndexFunction } from '../model/store.js';
+import { ObjectStore, type Search } from '../model/store.js';
 import { describeResource } from './target.js';
 import { Watcher, type WatchOptions } from './watch.js';
 
@@ -92,17 +92,9 @@ export class ObjectCache {
     return { [Symbol.iterator]: () => this.store.list(this.scope(namespace)) };
   }
 
-  countIn(namespace: string | undefined): number {
-    return this.store.countIn(this.scope(namespace));
-  }
-
-  /** In all namespaces when none is given. Read the result before the next `await`. */
-  withLabel(namespace: string | undefined, key: string, value: string): ReadonlySet<KubeObject> {
-    return this.store.withLabel(this.scope(namespace), key, value);
-  }
-
-  indexed(namespace: string | undefined, valuesOf: IndexFunction, value: string): ReadonlySet<KubeObject> {
-    return this.store.indexed(this.scope(namespace), valuesOf, value);
+  /** As `ObjectStore.candidates`. Read the result before the next `await`. */
+  candidates(namespace: string | undefined, search: Search | undefined): Iterable<KubeObject> {
+    return this.store.candidates(this.scope(namespace), search);
   }
 
   private scope(namespace: string | undefined): string | undefined {

@@ -4,6 +4,11 @@ const NONE: ReadonlySet<never> = new Set();
 export class Multimap<Key, Value extends object | string> {
   private readonly entries = new Map<Key, Value | Set<Value>>();
 
+  /** The number of keys. */
+  get size(): number {
+    return this.entries.size;
+  }
+
   has(key: Key): boolean {
     return this.entries.has(key);
   }
@@ -24,6 +29,14 @@ export class Multimap<Key, Value extends object | string> {
     const entry = this.entries.get(key);
     if (entry === undefined) return NONE;
     return entry instanceof Set ? entry : new Set([entry]);
+  }
+
+  /** The values of every key. */
+  *values(): Generator<Value> {
+    for (const entry of this.entries.values()) {
+      if (entry instanceof Set) yield* entry;
+      else yield entry;
+    }
   }
 
   add(key: Key, value: Value): void {

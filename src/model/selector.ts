@@ -22,6 +22,20 @@ export function requirementsOf({ matchLabels, matchExpressions }: LabelSelector)
   return matchExpressions ? [...equalities, ...matchExpressions] : equalities;
 }
 
+/** A label that everything which a selector matches has. */
+export interface RequiredLabel {
+  readonly key: string;
+  /** It has one of these. Undefined where any value will do. */
+  readonly values: readonly string[] | undefined;
+}
+
+/** `NotIn` and `DoesNotExist` require no label, so an index cannot look them up. */
+export function requiredLabelsOf(selector: LabelSelector): RequiredLabel[] {
+  return requirementsOf(selector)
+    .filter(({ operator }) => operator === 'In' || operator === 'Exists')
+    .map(({ key, operator, values }) => ({ key, values: operator === 'In' ? (values ?? []) : undefined }));
+}
+
 function holds({ key, operator, values }: Requirement, labels: StringMap | undefined): boolean {
   const value = own(labels, key);
   switch (operator) {

@@ -1,28 +1,78 @@
-import { own } from './json.js';
-import { Multimap } from './multimap.js';
-import type { KubeObject } from './objects.js';
+import { FEW_ITEMS, LabelIndex } from './label-index.js';
+import { memoized } from './multimap.js';
+import type { KubeObject, StringMap } from './objects.js';
+import type { LabelSelector } from './selector.js';
+import { asLabels, conditionsOf, SelectorIndex } from './selector-index.js';
 
-/** The values under which an object is filed. */
-export type IndexFunction = (object: KubeObject) => readonly string[];
+/** The objects whose labels, or those of their pod template for example, match a selector. */
+export interface LabelSearch {
+  readonly selector: LabelSelector;
+  readonly labelsOf: (object: KubeObject) => StringMap;
+}
 
-/** The objects of one namespace, by value. */
-type Index = Multimap<string, KubeObject>;
+/** The objects whose selector matches one of some sets of labels. */
+export interface SelectorSearch {
+  readonly labelSets: readonly (StringMap | undefined)[];
+  /** Undefined for an object that selects nothing. */
+  readonly selectorOf: (object: KubeObject) => LabelSelector | undefined;
+}
 
-const NONE: ReadonlySet<KubeObject> = new Set();
+/** An index is built for each `labelsOf` or `selectorOf`, so define each only once, and let it read only its object. */
+export type Search = LabelSearch | SelectorSearch;
+
+const NO_LABELS: StringMap = {};
+
+export function ownLabelsOf({ metadata }: KubeObject): StringMap {
+  return metadata.labels ?? NO_LABELS;
+}
+
+/** The first search that needs an index builds it, and it is then kept up to date. */
+class Indexes {
+  private readonly ofLabels = new Map<LabelSearch['labelsOf'], LabelIndex<KubeObject>>();
+  private readonly ofSelectors = new Map<
+    SelectorSearch['selectorOf'],
+    SelectorIndex<StringMap | undefined, KubeObject>
+  >();
+
+  constructor(private readonly objects: ReadonlyMap<string, KubeObject>) {}
+
+  candidates(search: Search): Iterable<KubeObject> {
+    if ('labelsOf' in search) {
+      const { labelsOf, selector } = search;
+      return memoized(this.ofLabels, labelsOf, () => new LabelIndex(this.objects, labelsOf)).candidates(selector);
+    }
+    const { selectorOf, labelSets } = search;
+    const index = memoized(this.ofSelectors, selectorOf, () => {
+      const built = new SelectorIndex<StringMap | undefined, KubeObject>();
+      for (const object of this.objects.values()) updateSelectors(built, 'add', object, selectorOf(object));
+      return built;
+    });
+    return new Set(labelSets.flatMap((labels) => [...index.candidates(labels)]));
+  }
+
+  update(change: 'add' | 'delete', object: KubeObject): void {
+    for (const index of this.ofLabels.values()) index[change](object);
+    for (const [selectorOf, index] of this.ofSelectors) updateSelectors(index, change, object, selectorOf(object));
+  }
+}
+
+function updateSelectors(
+  index: SelectorIndex<StringMap | undefined, KubeObject>,
+  change: 'add' | 'delete',
+  object: KubeObject,
+  selector: LabelSelector | undefined,
+): void {
+  if (selector !== undefined) index[change](object, conditionsOf(selector, asLabels));
+}
 
 /** Objects of one kind, by name and by label. What it returns is a live view: read it before the next `await`. */
 export class ObjectStore {
   private readonly namespaces = new Map<string, Map<string, KubeObject>>();
-  private readonly indexes = new Map<string, Map<IndexFunction, Index>>();
-  private readonly labelIndexes = new Map<string, IndexFunction>();
+  /** Each namespace has its own, since indexing a whole cluster at once would hold the event loop. */
+  private readonly indexes = new Map<string, Indexes>();
 
   get size(): number {
     return [...this.namespaces.values()].reduce((sum, objects) => sum + objects.size, 0);
-  }
-
-  /** How many objects `list` would give. */
-  countIn(namespace: string | undefined): number {
-    return namespace === undefined ? this.size : (this.namespaces.get(namespace)?.size ?? 0);
   }
 
   get(namespace: string | undefined, name: string): KubeObject | undefined {
@@ -34,44 +84,22 @@ export class ObjectStore {
     else for (const objects of this.namespaces.values()) yield* objects.values();
   }
 
-  withLabel(namespace: string | undefined, key: string, value: string): ReadonlySet<KubeObject> {
-    const byLabel = entryOf(this.labelIndexes, key, (): IndexFunction => ({ metadata }) => {
-      const label = own(metadata.labels, key);
-      return label === undefined ? [] : [label];
-    });
-    return this.indexed(namespace, byLabel, value);
-  }
-
-  /**
-   * The first call with a function builds its index, which is then kept up to date. Each namespace has its own, since
-   * indexing a whole cluster at once would hold the event loop.
-   */
-  indexed(namespace: string | undefined, valuesOf: IndexFunction, value: string): ReadonlySet<KubeObject> {
-    if (namespace === undefined)
-      return new Set([...this.namespaces.keys()].flatMap((each) => [...this.indexed(each, valuesOf, value)]));
-    if (!this.namespaces.has(namespace)) return NONE;
-    const index = entryOf(
-      entryOf(this.indexes, namespace, () => new Map<IndexFunction, Index>()),
-      valuesOf,
-      () => {
-        const built: Index = new Multimap();
-        for (const object of this.list(namespace)) addToIndex(built, valuesOf, object);
-        return built;
-      },
-    );
-    return index.asSet(value);
+  /** Every object of the namespace that the search asks for, and perhaps others, so the caller tests each. */
+  candidates(namespace: string | undefined, search: Search | undefined): Iterable<KubeObject> {
+    const objects = this.namespaces.get(namespace ?? '');
+    if (objects === undefined) return [];
+    if (search === undefined || objects.size <= FEW_ITEMS) return objects.values();
+    return memoized(this.indexes, namespace ?? '', () => new Indexes(objects)).candidates(search);
   }
 
   set(object: KubeObject): void {
     const { namespace = '', name = '' } = object.metadata;
-    const objects = entryOf(this.namespaces, namespace, () => new Map<string, KubeObject>());
-    const previous = objects.get(name);
+    const objects = memoized(this.namespaces, namespace, () => new Map<string, KubeObject>());
+    const [previous, indexes] = [objects.get(name), this.indexes.get(namespace)];
 
     objects.set(name, object);
-    for (const [valuesOf, index] of this.indexes.get(namespace) ?? []) {
-      if (previous !== undefined) removeFromIndex(index, valuesOf, previous);
-      addToIndex(index, valuesOf, object);
-    }
+    if (previous !== undefined) indexes?.update('delete', previous);
+    indexes?.update('add', object);
   }
 
   /** Returns what was stored. */
@@ -81,22 +109,8 @@ export class ObjectStore {
     if (objects === undefined || stored === undefined) return undefined;
 
     objects.delete(name);
-    for (const [valuesOf, index] of this.indexes.get(namespace ?? '') ?? []) removeFromIndex(index, valuesOf, stored);
+    this.indexes.get(namespace ?? '')?.update('delete', stored);
     if (objects.size === 0) for (const map of [this.namespaces, this.indexes]) map.delete(namespace ?? '');
     return stored;
   }
-}
-
-function addToIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
-  for (const value of valuesOf(object)) index.add(value, object);
-}
-
-function removeFromIndex(index: Index, valuesOf: IndexFunction, object: KubeObject): void {
-  for (const value of valuesOf(object)) index.delete(value, object);
-}
-
-function entryOf<K, V>(map: Map<K, V>, key: K, create: () => V): V {
-  let value = map.get(key);
-  if (value === undefined) map.set(key, (value = create()));
-  return value;
 }

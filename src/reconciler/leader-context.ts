@@ -54,7 +54,7 @@ export function createLeaderContext(
     behaviours: state.behaviours,
     signal,
     limiter: new RateLimiter(options.writeRate),
-    outcomes: new Outcomes(state.behaviours),
+    outcomes: new Outcomes(),
     sweeps: new Sweeps(),
     fights: new Fights(),
     grace: new RestoreGrace(options.restoreGrace),

@@ -3,7 +3,6 @@
  * requeue when another object changes.
  */
 import { hash } from 'node:crypto';
-import type { Behaviour } from '../engine/contract/behaviour.js';
 import type { PolicyId } from '../engine/contract/policy.js';
 import type { Query } from '../engine/contract/view.js';
 import { Interner } from '../kube/interner.js';
@@ -54,11 +53,7 @@ export class Outcomes {
   );
   private readonly judgedIn = new Map<string, number>();
   private readonly interner = new Interner(INTERNER_BUDGET);
-  private readonly queries: QueryIndex;
-
-  constructor(behaviours: readonly Behaviour[] = []) {
-    this.queries = new QueryIndex(behaviours);
-  }
+  private readonly queries = new QueryIndex();
 
   get(key: ObjectKey): Outcome | undefined {
     return this.collections.get(prefixOf(key))?.groupOf.get(nameIn(key))?.outcome;

@@ -8,7 +8,6 @@ import { mismatchOf } from '../engine/policies/match.js';
 import { PolicyIndex } from '../engine/policies/policy-index.js';
 import { forEachInSlices } from '../event-loop/turns.js';
 import type { ObjectCache } from '../kube/cache.js';
-import { namespaceOf } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
 import { TEMPLATED_KINDS } from '../model/workloads.js';
 import { CachedView } from '../views/cached-view.js';
@@ -42,7 +41,7 @@ export async function reachedBy(
         ? undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view))
         : object;
 
-      for (const { id, reach } of index.candidates(written, namespaceOf(written), () => undefined))
+      for (const { id, reach } of index.candidates(written, () => undefined))
         if (mismatchOf(reach, written, view) === undefined) reached.get(id)?.push(object);
     });
   }

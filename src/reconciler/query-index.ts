@@ -1,31 +1,20 @@
 /** The queries that plans have made, so that a change to an object requeues the plans that it would answer. */
-import type { Behaviour } from '../engine/contract/behaviour.js';
-import { answers, type Query } from '../engine/contract/view.js';
-import { watchesOf } from '../engine/policies/registry.js';
+import { answers, searchOf, type Query } from '../engine/contract/view.js';
 import type { ObjectKey } from '../model/keys.js';
-import { kindOf, type KindId } from '../model/kinds.js';
-import type { KubeObject } from '../model/objects.js';
-import { requirementsOf } from '../model/selector.js';
-import type { IndexFunction } from '../model/store.js';
-import { Multimap } from '../model/multimap.js';
-
-/** Up to this many askers in a namespace are each tested at every change, which spares the memory of an index. */
-const MAX_UNINDEXED = 50;
-
-/** The askers of one crowded namespace. An object can answer only a query with which it shares a token. */
-interface Tokens {
-  readonly askers: Multimap<string, ObjectKey>;
-  readonly ofAsker: Map<ObjectKey, readonly string[]>;
-}
+import type { KindId } from '../model/kinds.js';
+import { FEW_ITEMS, LabelIndex } from '../model/label-index.js';
+import { memoized, Multimap } from '../model/multimap.js';
+import type { KubeObject, StringMap } from '../model/objects.js';
+import { conditionsOf, namesOf, SelectorIndex, type Condition } from '../model/selector-index.js';
+import type { SelectorSearch } from '../model/store.js';
 
 export class QueryIndex {
   private readonly queries = new Map<ObjectKey, readonly Query[]>();
   private readonly byNamespace = new Multimap<string, ObjectKey>();
-  private readonly crowded = new Map<string, Tokens>();
+  /** By namespace and kind. A few askers are each tested at every change, which spares the memory of an index. */
+  private readonly crowded = new Map<string, Map<KindId, Askers>>();
   /** The askers that have a live query. Status updates, which are many, concern only them. */
   private readonly live = new Set<ObjectKey>();
-
-  constructor(private readonly behaviours: readonly Behaviour[]) {}
 
   has(key: ObjectKey): boolean {
     return this.queries.has(key);
@@ -36,7 +25,10 @@ export class QueryIndex {
     if (queries.some(({ live }) => live)) this.live.add(key);
     else this.live.delete(key);
     const before = namespacesOf(this.queries.get(key) ?? []);
-    for (const namespace of before) this.remove(namespace, key);
+    for (const namespace of before) {
+      this.byNamespace.delete(namespace, key);
+      this.update('delete', namespace, key);
+    }
     // An array that was built by appending has spare capacity. A copy has none, so it takes less memory.
     if (queries.length > 0) this.queries.set(key, queries.slice());
     else this.queries.delete(key);
@@ -52,74 +44,93 @@ export class QueryIndex {
       return query.onlyMembership ? count === 1 : count > 0;
     };
     const candidates =
-      liveOnly && this.live.size <= MAX_UNINDEXED
+      liveOnly && this.live.size <= FEW_ITEMS
         ? [...this.live]
-        : this.candidates(namespace, versions).filter((key) => !liveOnly || this.live.has(key));
+        : this.candidates(kind, namespace, versions).filter((key) => !liveOnly || this.live.has(key));
     return candidates.filter((key) => this.queries.get(key)?.some(isAnswered));
   }
 
-  private candidates(namespace: string, versions: readonly KubeObject[]): ObjectKey[] {
-    const askers = this.crowded.get(namespace)?.askers;
-    if (askers === undefined) return this.byNamespace.get(namespace);
-    return [
-      ...new Set(versions.flatMap((version) => this.tokensOfObject(version)).flatMap((each) => askers.get(each))),
-    ];
+  private candidates(kind: KindId, namespace: string, versions: readonly KubeObject[]): ObjectKey[] {
+    const byKind = this.crowded.get(namespace);
+    if (byKind === undefined) return this.byNamespace.get(namespace);
+    return [...new Set(versions.flatMap((version) => byKind.get(kind)?.candidates(version) ?? []))];
   }
 
   private add(namespace: string, key: ObjectKey): void {
     this.byNamespace.add(namespace, key);
-    const tokens = this.crowded.get(namespace);
-    if (tokens !== undefined) return this.file(key, tokens);
-    if (this.byNamespace.count(namespace) <= MAX_UNINDEXED) return;
-    const built: Tokens = { askers: new Multimap(), ofAsker: new Map() };
-    this.crowded.set(namespace, built);
-    for (const asker of this.byNamespace.get(namespace)) this.file(asker, built);
+    if (this.crowded.has(namespace)) return this.update('add', namespace, key);
+    if (this.byNamespace.count(namespace) <= FEW_ITEMS) return;
+    this.crowded.set(namespace, new Map());
+    for (const asker of this.byNamespace.get(namespace)) this.update('add', namespace, asker);
   }
 
-  private remove(namespace: string, key: ObjectKey): void {
-    this.byNamespace.delete(namespace, key);
-    const tokens = this.crowded.get(namespace);
-    for (const token of tokens?.ofAsker.get(key) ?? []) tokens?.askers.delete(token, key);
-    tokens?.ofAsker.delete(key);
-  }
-
-  private file(key: ObjectKey, { askers, ofAsker }: Tokens): void {
-    const tokens = [...new Set(this.queries.get(key)?.flatMap((query) => this.tokensOfQuery(query, askers)))];
-    ofAsker.set(key, tokens);
-    for (const token of tokens) askers.add(token, key);
-  }
-
-  private tokensOfQuery({ kind, index, selector }: Query, askers: Tokens['askers']): string[] {
-    // Where every answer has each of several tokens, one is enough.
-    const rarest = (tokens: string[]): string[] => [
-      tokens.sort((a, b) => askers.count(a) - askers.count(b))[0] ?? kind,
-    ];
-    if (index !== undefined && this.indexesOf(kind).some(([name]) => name === index.name)) {
-      const tokens = index.values.map((value) => `${kind} ${index.name} ${value}`);
-      return index.underEach ? rarest(tokens) : tokens;
-    }
-    const equalities = requirementsOf(selector ?? {}).filter(
-      ({ operator, values }) => operator === 'In' && values?.length === 1,
-    );
-    return rarest(equalities.map(({ key, values }) => `${kind} ${key}=${values?.[0]}`));
-  }
-
-  private tokensOfObject(object: KubeObject): string[] {
-    const kind = kindOf(object);
-    return [
-      kind,
-      ...Object.entries(object.metadata.labels ?? {}).map(([key, value]) => `${kind} ${key}=${value}`),
-      ...this.indexesOf(kind).flatMap(([name, valuesOf]) =>
-        valuesOf(object).map((value) => `${kind} ${name} ${value}`),
-      ),
-    ];
-  }
-
-  private indexesOf(kind: KindId): [name: string, valuesOf: IndexFunction][] {
-    return watchesOf(this.behaviours, kind).flatMap(({ indexes = {} }) => Object.entries(indexes));
+  private update(change: 'add' | 'delete', namespace: string, key: ObjectKey): void {
+    const byKind = this.crowded.get(namespace);
+    if (byKind === undefined) return;
+    for (const query of this.queries.get(key) ?? [])
+      if (query.namespace === namespace) memoized(byKind, query.kind, () => new Askers())[change](key, query);
   }
 }
 
 function namespacesOf(queries: readonly Query[]): Set<string> {
   return new Set(queries.map(({ namespace }) => namespace));
+}
+
+/** Those who ask for one kind in one namespace. An asker's queries are all deleted together. */
+class Askers {
+  private readonly byConditions = new SelectorIndex<KubeObject, ObjectKey>();
+  private readonly byLabels = new Map<SelectorSearch['selectorOf'], AskersByLabels>();
+
+  add(key: ObjectKey, query: Query): void {
+    const search = searchOf(query);
+    if (search === undefined || 'labelsOf' in search) this.byConditions.add(key, conditionsFor(query));
+    else memoized(this.byLabels, search.selectorOf, () => new AskersByLabels()).add(key, search.labelSets);
+  }
+
+  delete(key: ObjectKey, query: Query): void {
+    const search = searchOf(query);
+    if (search === undefined || 'labelsOf' in search) this.byConditions.delete(key, conditionsFor(query));
+    else this.byLabels.get(search.selectorOf)?.delete(key);
+  }
+
+  candidates(object: KubeObject): ObjectKey[] {
+    const keys = [...this.byConditions.candidates(object)];
+    for (const [selectorOf, { index }] of this.byLabels) {
+      const selector = selectorOf(object);
+      if (selector !== undefined) for (const { key } of index.candidates(selector)) keys.push(key);
+    }
+    return keys;
+  }
+}
+
+function conditionsFor(query: Query): Condition<KubeObject>[] {
+  if (query.name !== undefined) return [{ labelsOf: namesOf, key: 'name', values: [query.name] }];
+  const search = searchOf(query);
+  return search !== undefined && 'labelsOf' in search ? conditionsOf(search.selector, search.labelsOf) : [];
+}
+
+interface AskedLabels {
+  readonly key: ObjectKey;
+  readonly labels: StringMap | undefined;
+}
+
+/** Those who ask which objects select some labels, as a workload asks for the budgets on its pods. */
+class AskersByLabels {
+  private readonly asked = new Multimap<ObjectKey, AskedLabels>();
+  readonly index = new LabelIndex<AskedLabels>(this.asked, ({ labels }) => labels);
+
+  add(key: ObjectKey, labelSets: SelectorSearch['labelSets']): void {
+    for (const labels of labelSets) {
+      const entry = { key, labels };
+      this.asked.add(key, entry);
+      this.index.add(entry);
+    }
+  }
+
+  delete(key: ObjectKey): void {
+    for (const entry of this.asked.get(key)) {
+      this.asked.delete(key, entry);
+      this.index.delete(entry);
+    }
+  }
 }

@@ -2,6 +2,7 @@ import type { ClusterView } from '../engine/contract/behaviour.js';
 import {
   ABSENT,
   answers,
+  answersIn,
   found,
   unknown,
   unlisted,
@@ -17,7 +18,6 @@ import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../mo
 import { customKindsAmong, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
-import { candidatesFor } from './candidates.js';
 import { FetchingView } from './fetching-view.js';
 import { OMITTED, type CachedObject } from './large-values.js';
 import { liveQuestion, narrowed, type LiveReader, type Requester } from './live-reader.js';
@@ -152,12 +152,7 @@ export class CachedView extends FetchingView implements ClusterView {
     this.noteLoading(cache);
     if (cache?.synced !== true || cache.error !== undefined) return unlisted(query.kind);
     this.queries.push(query);
-    const cached: KubeObject[] = [];
-    for (const object of candidatesFor(query, cache, this.state.behaviours)) {
-      if (cached.length === query.limit) break;
-      if (answers(query, object)) cached.push(object);
-    }
-    const objects = this.withRecentWrites(query, cached);
+    const objects = this.withRecentWrites(query, answersIn(cache, query));
     if (this.needed === undefined) return { state: 'found', objects };
     const lookups = objects.map((object) => this.completed(found(object)));
     const completed = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));

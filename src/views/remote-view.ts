@@ -1,5 +1,14 @@
 import type { ClusterView } from '../engine/contract/behaviour.js';
-import { ABSENT, found, unknown, unlisted, type Listing, type Lookup, type Query } from '../engine/contract/view.js';
+import {
+  ABSENT,
+  answersIn,
+  found,
+  unknown,
+  unlisted,
+  type Listing,
+  type Lookup,
+  type Query,
+} from '../engine/contract/view.js';
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
 import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
@@ -9,7 +18,6 @@ import { customKindsAmong, kindId, kindOf, type KindId, type KindInfo } from '..
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { ObjectStore } from '../model/store.js';
-import { answersIn } from './candidates.js';
 import type { Catalog } from './catalog.js';
 import type { ClusterReader } from './cluster-reader.js';
 import { FetchingView } from './fetching-view.js';
@@ -104,8 +112,7 @@ export class RemoteView extends FetchingView implements ClusterView {
     const info = this.kind(kind);
     if (query.live && info !== undefined) return this.findLive(query, info);
     const collection = collectionOf(kind, namespace);
-    if (this.isListed(kind, namespace))
-      return { state: 'found', objects: answersIn(this.storeOf(kind), query, this.policies.behaviours) };
+    if (this.isListed(kind, namespace)) return { state: 'found', objects: answersIn(this.storeOf(kind), query) };
     if (info !== undefined && !this.collections.has(collection))
       this.fetchLater(`list ${collection}`, () => this.list(info, namespace));
     return unlisted(kind);

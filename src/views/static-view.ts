@@ -1,6 +1,6 @@
 import type { Behaviour, ClusterView } from '../engine/contract/behaviour.js';
 import { isPolicy, policyIdOf } from '../engine/contract/policy.js';
-import { found, type Listing, type Lookup, type Query } from '../engine/contract/view.js';
+import { answersIn, found, type Listing, type Lookup, type Query } from '../engine/contract/view.js';
 import { compilePolicy } from '../engine/policies/compile.js';
 import { PolicySet } from '../engine/policies/policy-set.js';
 import { policyKindsOf } from '../engine/policies/registry.js';
@@ -18,7 +18,6 @@ import {
 import { groupOf, type KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { ObjectStore } from '../model/store.js';
-import { answersIn } from './candidates.js';
 
 /** A cluster that consists of the given objects and policies. Every kind is managed unless it is excluded, and every writer may do anything. */
 export class StaticView implements ClusterView {
@@ -70,7 +69,7 @@ export class StaticView implements ClusterView {
 
   find(query: Query): Listing {
     const scoped = { ...query, namespace: this.scope(query) };
-    return { state: 'found', objects: answersIn(this.storeOf(query.kind), scoped, this.policies.behaviours) };
+    return { state: 'found', objects: answersIn(this.storeOf(query.kind), scoped) };
   }
 
   permits(): boolean {

@@ -161,10 +161,10 @@ describeCluster('the Kubernetes layer', { chaperone: false, controllers: false }
       await eventually(() => cache.size === 1);
       expect(cache.get(namespace, 'a')?.kind).toBe('ConfigMap');
       expect(JSON.stringify([...cache.list()])).not.toMatch(/s3cret|managedFields/);
-      expect(cache.withLabel(namespace, 'app', 'web').size).toBe(0);
+      expect(cache.get(namespace, 'a')?.metadata.labels?.app).toBeUndefined();
 
       await direct.patch(target('a'), 'merge', { metadata: { labels: { app: 'web' } } });
-      await eventually(() => cache.withLabel(namespace, 'app', 'web').size === 1);
+      await eventually(() => cache.get(namespace, 'a')?.metadata.labels?.app === 'web');
       await direct.delete(target('a'));
       await eventually(() => expect(changes).toEqual(['+a', '~a', '-a']));
     });

@@ -1,14 +1,13 @@
 /** What a check has looked at. A finding that is absent is fixed only if the check would have found it. */
+import { budgetSelectorOf, PDB_KIND } from '../../drain/budget.js';
 import type { ClusterView } from '../../engine/contract/behaviour.js';
 import { isPolicy, policyIdOf } from '../../engine/contract/policy.js';
 import { behaviourOf, policyKindNamed } from '../../engine/policies/registry.js';
 import { withDescendants } from '../../model/children.js';
-import { valueAt } from '../../model/json.js';
 import { keyOf, keyOfObject, parseKey, refOf, type ObjectKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
-import { addTo } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
-import { readSelector, selects } from '../../model/selector.js';
+import { PodSelectors } from '../../model/selector-index.js';
 import { readsNamespaces, type Input, type World } from '../simulate/world.js';
 import type { Judged } from './finding.js';
 
@@ -26,18 +25,18 @@ export function reportedKey({ object, created }: Input): ObjectKey {
 export function judgedInFiles({ view, inputs }: World, manifests: readonly Input[]): Judged {
   const objects = new Map<ObjectKey, number>();
   for (const key of manifests.map(reportedKey)) objects.set(key, (objects.get(key) ?? 0) + 1);
-  const budgets = new Map<string | undefined, KubeObject[]>();
-  for (const { created } of inputs.values())
-    if (kindOf(created) === 'PodDisruptionBudget') addTo(budgets, created.metadata.namespace, created);
+  const budgets = new PodSelectors(
+    [...inputs.values()].flatMap(({ created: item }) => {
+      const selector = kindOf(item) === PDB_KIND ? budgetSelectorOf(item) : undefined;
+      return selector ? [{ item, namespace: item.metadata.namespace ?? '', selector }] : [];
+    }),
+  );
   const policies = new Map(view.policies.all.map((policy) => [policy.id, policy]));
 
   const hasBudget = (key: ObjectKey): boolean => {
     const workload = inputs.get(key)?.created;
     const labels = workload && withDescendants(workload).at(-1)?.metadata.labels;
-    return (budgets.get(workload?.metadata.namespace) ?? []).some((budget) => {
-      const selector = readSelector(valueAt(budget, ['spec', 'selector']));
-      return selector !== undefined && selects(selector, labels);
-    });
+    return budgets.selecting(workload?.metadata.namespace ?? '', labels).length > 0;
   };
   return {
     objects,

@@ -22,7 +22,6 @@ import { MANAGED_BY, withoutSelector } from './budgets/companion.js';
 import { budgetSections } from './budgets/explain.js';
 import { planBudget, planCompanionAlone } from './budgets/plan.js';
 import { unfitForBudget } from './budgets/scale.js';
-import { BUDGET_INDEXES, WORKLOAD_INDEXES } from './budgets/selection.js';
 import { budgetWarnings } from './budgets/users-budgets.js';
 import {
   CLUSTER_DISRUPTION_POLICY,
@@ -67,11 +66,10 @@ export const disruption: Behaviour<DisruptionSpec> = {
     SHUTDOWN_DELAYED_ANNOTATION,
   ],
   watches: [
-    { kind: PDB_KIND, fields: ['spec', 'status.conditions'], indexes: BUDGET_INDEXES, atAdmission: true },
+    { kind: PDB_KIND, fields: ['spec', 'status.conditions'], atAdmission: true },
     ...BUILT_IN_WORKLOADS.map((kind) => ({
       kind,
       fields: ['spec.replicas', 'spec.selector', POD_TEMPLATE_LABELS, ...DELAY_FIELDS],
-      indexes: WORKLOAD_INDEXES,
       atAdmission: true,
     })),
     { kind: 'Deployment', fields: ['spec.strategy', 'spec.minReadySeconds', ...CLUE_FIELDS] },

@@ -8,7 +8,7 @@ import { describeSlot, readSlot, slotKind, type Draft } from '../../engine/ledge
 import { valueAt, withKey } from '../../model/json.js';
 import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
-import { controllerOf, type KubeObject } from '../../model/objects.js';
+import { controllerOf, type KubeObject, type StringMap } from '../../model/objects.js';
 import { readSelector, requirementsOf, selects, selectsOn } from '../../model/selector.js';
 import { managersOf, TEMPLATED_KINDS } from '../../model/workloads.js';
 import { schemaVeto } from './template.js';
@@ -31,10 +31,11 @@ const KEPT_BY_KUBERNETES = new Set([
 
 const APPARMOR_PREFIX = 'container.apparmor.security.beta.kubernetes.io/';
 
-export const CONTROLLER_INDEXES = {
-  selectorKey: (controller: KubeObject): string[] =>
-    requirementsOf(readSelector(valueAt(controller, ['spec', 'selector'])) ?? {}).map(({ key }) => key),
-};
+/** The keys in a controller's selector as if they were labels, so that an index finds who selects on one. */
+function selectedKeysOf(controller: KubeObject): StringMap {
+  const requirements = requirementsOf(readSelector(valueAt(controller, ['spec', 'selector'])) ?? {});
+  return Object.fromEntries(requirements.map(({ key }) => [key, '']));
+}
 
 export function guard(change: Change, subject: Subject, draft: Draft, view: ClusterView): Reason | undefined {
   if (slotKind(change).isReference) return undefined;
@@ -99,7 +100,8 @@ function guardOrphan(change: Change, subject: Subject, draft: Draft, view: Clust
   if (managers.length === 0) return undefined;
   const { key } = change;
   const where = (manager: KubeObject): boolean => selectsOn(selectorOf(manager, view) ?? {}, key);
-  const listing = findAll(view, managers, { namespace, where, index: { name: 'selectorKey', values: [key] } });
+  const search = { labelsOf: selectedKeysOf, selector: { matchLabels: { [key]: '' } } };
+  const listing = findAll(view, managers, { namespace, where, search });
   if (listing.state === 'unknown') return unknownReason(`${describeSlot(change)} has to wait: ${listing.why}`);
   if (listing.objects.length === 0) return undefined;
   const before = draft.object.metadata.labels;

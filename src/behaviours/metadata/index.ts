@@ -15,7 +15,7 @@ import { quote } from '../../model/syntax.js';
 import { TEMPLATED_KINDS, templateLabelsPath } from '../../model/workloads.js';
 import { bearingOfRequirements, workloadKindsFor } from '../requirements/workloads.js';
 import { checkPolicy, obstacles } from './check.js';
-import { CONTROLLER_INDEXES, guard } from './guard.js';
+import { guard } from './guard.js';
 import { CLUSTER_METADATA_POLICY, METADATA_POLICY, type MetadataSpec } from './policy.js';
 import { REVISION_WATCH, rollback } from './rollback.js';
 import { missingTemplate, setsLabels, templatePathOf, templateProblem } from './template.js';
@@ -27,7 +27,6 @@ export const metadata: Behaviour<MetadataSpec> = {
     ...TEMPLATED_KINDS.map((kind) => ({
       kind,
       fields: ['spec.selector', templateLabelsPath(kind) ?? ''],
-      indexes: CONTROLLER_INDEXES,
       atAdmission: true,
     })),
     REVISION_WATCH,

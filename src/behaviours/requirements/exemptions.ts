@@ -5,7 +5,9 @@ import { scopeOf } from '../../engine/policies/match.js';
 import { isMadeByWorkload } from '../../model/children.js';
 import { CLAIM_KIND } from '../../model/claims.js';
 import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
+import { memoized } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
+import { namesOf, patternConditions, SelectorIndex } from '../../model/selector-index.js';
 import { quote } from '../../model/syntax.js';
 import { matchesAny, matchesName, matchesPattern } from '../../model/wildcard.js';
 import type { RequiringPolicy } from './rules.js';
@@ -19,13 +21,42 @@ export function endOf({ until }: Exemption): number {
   return until === undefined ? Infinity : Date.parse(until);
 }
 
+/** A policy may have hundreds of exemptions, and each object is tested against the same list. */
+class Exemptions {
+  readonly lastEnd: number;
+  private readonly index = new SelectorIndex<KubeObject, { exemption: Exemption; position: number }>();
+
+  constructor(exemptions: readonly Exemption[]) {
+    this.lastEnd = exemptions.reduce((last, exemption) => Math.max(last, endOf(exemption)), -Infinity);
+    exemptions.forEach((exemption, position) => {
+      const { namespace, name } = exemption;
+      this.index.add({ exemption, position }, [
+        ...patternConditions('namespace', namespace === undefined ? undefined : [namespace], namesOf),
+        ...patternConditions('name', [name], namesOf),
+      ]);
+    });
+  }
+
+  /** Those that may name one of the objects, in the policy's order. */
+  candidates(objects: readonly KubeObject[]): Exemption[] {
+    return objects
+      .flatMap((object) => [...this.index.candidates(object)])
+      .sort((a, b) => a.position - b.position)
+      .map(({ exemption }) => exemption);
+  }
+}
+
+const indexed = new WeakMap<readonly Exemption[], Exemptions>();
+
 /** Of the exemptions in force for the object, the one that lasts longest. A pod or claim also has its workload's. */
 export function exemptionFor(policy: RequiringPolicy, object: KubeObject, view: ClusterView): Exemption | undefined {
-  const inForce = (policy.spec.require.exempt ?? []).filter((exemption) => view.now < endOf(exemption));
-  if (inForce.length === 0) return undefined;
+  const { exempt } = policy.spec.require;
+  const exemptions = exempt && memoized(indexed, exempt, () => new Exemptions(exempt));
+  if (exemptions === undefined || exemptions.lastEnd <= view.now) return undefined;
   const named = [object, ...workloadsOf(object, view)];
-  return inForce
-    .filter((exemption) => named.some((each) => names(exemption, each, policy)))
+  return exemptions
+    .candidates(named)
+    .filter((exemption) => view.now < endOf(exemption) && named.some((each) => names(exemption, each, policy)))
     .reduce<Exemption | undefined>((best, each) => (best && endOf(best) >= endOf(each) ? best : each), undefined);
 }
 

@@ -3,7 +3,6 @@ import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Policy, StoredPolicy } from '../../engine/contract/policy.js';
 import type { CommonSpec } from '../../engine/schema/fields.js';
 import { own } from '../../model/json.js';
-import { memoized } from '../../model/multimap.js';
 import { KEY_PREFIX, LAST_APPLIED_ANNOTATION, RECORD_ANNOTATIONS } from '../../model/names.js';
 import type { ObjectMeta, StringMap } from '../../model/objects.js';
 import { inFull } from '../../model/omitted.js';
@@ -82,17 +81,8 @@ export function limitsValues({ values, pattern }: KeyRule): boolean {
 function isAmong(entry: KeyRule, value: string, matcher: PatternMatcher): boolean | undefined {
   const { values } = entry;
   if (values === undefined) return matcher.matches(entry, value);
-  const { exact, wild } = memoized(sortedValues, values, () => ({
-    exact: new Set(values),
-    wild: values.filter((each) => each.includes('*')),
-  }));
-  return exact.has(value) || matchesAny(wild, value);
+  return matchesAny(values, value);
 }
-
-/**
- * Each rule's values, split into exact ones and wildcards. A rule may test thousands of values on thousands of keys.
- */
-const sortedValues = new WeakMap<readonly string[], { exact: ReadonlySet<string>; wild: readonly string[] }>();
 
 const NONE: readonly string[] = [];
 

@@ -3,7 +3,7 @@ import { own } from '../../model/json.js';
 import { addCount, memoized } from '../../model/multimap.js';
 import type { StringMap } from '../../model/objects.js';
 import { selects } from '../../model/selector.js';
-import { SelectorIndex } from '../../model/selector-index.js';
+import { PodSelectors } from '../../model/selector-index.js';
 import type { AffinityTerm, Constraints } from '../constraints.js';
 import type { Node, Pod } from '../members.js';
 import type { PodFacts, PodTraits } from '../pod.js';
@@ -32,7 +32,7 @@ interface Involvement {
 
 export class PodAffinity implements Filter {
   private readonly counts = new Map<string, Counts>();
-  private readonly index: SelectorIndex<Counts>;
+  private readonly index: PodSelectors<Counts>;
   private readonly involvements = new Map<PodTraits, Involvement>();
 
   /** The terms are indexed once, here, so `pods` must include every term that a pod added later will have. */
@@ -46,7 +46,7 @@ export class PodAffinity implements Filter {
       const namespace = namespaces?.length || namespaceSelector ? undefined : item.namespace;
       return selector ? [{ item, namespace, selector }] : [];
     });
-    this.index = new SelectorIndex(entries);
+    this.index = new PodSelectors(entries);
   }
 
   testFor(pod: Pod): NodeTest | undefined {

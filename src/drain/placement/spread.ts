@@ -6,7 +6,7 @@ import { own } from '../../model/json.js';
 import { smallest } from '../../model/lists.js';
 import { addCount, memoized } from '../../model/multimap.js';
 import { requirementsOf, selects } from '../../model/selector.js';
-import { SelectorIndex, type Selecting } from '../../model/selector-index.js';
+import { PodSelectors, type Selecting } from '../../model/selector-index.js';
 import type { Constraints, HardSpread } from '../constraints.js';
 import type { Node, Pod } from '../members.js';
 import type { PodFacts, PodTraits } from '../pod.js';
@@ -36,7 +36,7 @@ export class Spread implements Filter {
   private readonly counts = new Map<string, Counts>();
   private readonly own = new Map<PodTraits, readonly Counts[]>();
   private readonly matched = new Map<PodTraits, readonly Counts[]>();
-  private readonly index: SelectorIndex<Counts>;
+  private readonly index: PodSelectors<Counts>;
 
   /**
    * The constraints are indexed once, here, so `pods` must include every constraint that a pod added later will have.
@@ -51,7 +51,7 @@ export class Spread implements Filter {
           entries.set(item, { item, namespace: pod.namespace, selector });
       }
     }
-    this.index = new SelectorIndex([...entries.values()]);
+    this.index = new PodSelectors([...entries.values()]);
   }
 
   testFor(pod: Pod): NodeTest | undefined {

@@ -4,9 +4,6 @@ import type { KubeObject } from '../../model/objects.js';
 import type { ObjectEvent } from './findings.js';
 import type { ClusterReader } from './view.js';
 
-/** The values under which an object is filed. */
-export type Index = (object: KubeObject) => readonly string[];
-
 /** What a behaviour reads of a built-in kind. Metadata is always cached, and so is the spec of a custom kind. */
 export interface Watch {
   readonly kind: KindId;
@@ -15,8 +12,6 @@ export interface Watch {
    * a large text or list, so read such a value through `inFull`.
    */
   readonly fields?: readonly string[];
-  /** The indexes to keep, under the names that `Query.index` uses. */
-  readonly indexes?: Readonly<Record<string, Index>>;
   /** Admission reads the kind, so every replica caches it. Otherwise only the leader does. */
   readonly atAdmission?: boolean;
 }

@@ -3,6 +3,7 @@ import type { KindId, KindInfo } from '../../model/kinds.js';
 import type { ApiResource, KubeObject } from '../../model/objects.js';
 import { selects, type LabelSelector } from '../../model/selector.js';
 import type { Settings } from '../../model/settings.js';
+import { ownLabelsOf, type ObjectStore, type Search } from '../../model/store.js';
 
 /**
  * The answer when something could not be read. It is not the same as absent, and nothing is removed because of it.
@@ -50,17 +51,8 @@ export interface Query {
   readonly listIfUncached?: boolean;
   /** The object whose plan asked is planned again only when an object enters or leaves the results. */
   readonly onlyMembership?: boolean;
-  /**
-   * An index from a `Watch` under which every result has one of these values, or with `underEach` all of them. It only
-   * saves time, and a view may ignore it.
-   */
-  readonly index?: {
-    readonly name: string;
-    readonly values: readonly string[];
-    readonly underEach?: boolean;
-    /** Use the index only in a large namespace, since scanning a small one is cheaper. */
-    readonly onlyIfCrowded?: boolean;
-  };
+  /** Something that holds for every answer, and that an index can look up. It only saves time, so `where` must say it too. */
+  readonly search?: Search;
   /** This many answers are enough, whichever they are. A view may give more. */
   readonly limit?: number;
   /** Any change to an object that passes this test causes a new plan of the object that asked, so keep it narrow. */
@@ -73,6 +65,22 @@ export function answers({ name, selector, where }: Query, object: KubeObject): b
   return (
     (selector === undefined || selects(selector, object.metadata.labels)) && (where === undefined || where(object))
   );
+}
+
+export function searchOf({ search, selector }: Query): Search | undefined {
+  return search ?? (selector && { selector, labelsOf: ownLabelsOf });
+}
+
+/** Goes through the store's indexes, so that a plan does not cost as much as its namespace holds. */
+export function answersIn(store: Pick<ObjectStore, 'get' | 'candidates'>, query: Query): KubeObject[] {
+  const { namespace, name, limit } = query;
+  const candidates = name === undefined ? store.candidates(namespace, searchOf(query)) : [store.get(namespace, name)];
+  const objects: KubeObject[] = [];
+  for (const object of candidates) {
+    if (objects.length === limit) break;
+    if (object !== undefined && answers(query, object)) objects.push(object);
+  }
+  return objects;
 }
 
 export interface Access {

@@ -1,4 +1,4 @@
-import { namespaceOf, parseKey } from '../../model/keys.js';
+import { parseKey } from '../../model/keys.js';
 import type { KindId } from '../../model/kinds.js';
 import type { KubeObject, StringMap } from '../../model/objects.js';
 import type { Behaviour, Policies } from '../contract/behaviour.js';
@@ -32,7 +32,7 @@ export class PolicySet implements Policies {
   }
 
   candidates(kind: KindId, object: KubeObject, namespaceLabels: () => StringMap | undefined): readonly Policy[] {
-    return this.indexes.get(kind)?.candidates(object, namespaceOf(object), namespaceLabels) ?? [];
+    return this.indexes.get(kind)?.candidates(object, namespaceLabels) ?? [];
   }
 
   of(behaviour: Behaviour): readonly Policy[] {

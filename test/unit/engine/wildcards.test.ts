@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { matchesAny, matchesPattern } from '../../../src/model/wildcard.js';
+import { matchesAny, matchesName, matchesPattern, PatternSet } from '../../../src/model/wildcard.js';
 import { planAmong, policy, stored, viewOf } from '../../support/planning.js';
 
 const text = (...letters: string[]) =>
@@ -12,6 +12,19 @@ it('matches as the equal regular expression does', () => {
       expect(matchesPattern(pattern, name)).toBe(new RegExp(`^${pattern.replaceAll('*', '.*')}$`).test(name));
     }),
     { numRuns: 3000 },
+  );
+});
+
+it('finds in a long list the patterns that trying each would find', () => {
+  const names = fc.oneof(text('a', 'b', '*', '\n'), fc.constantFrom('', 'ab'.repeat(200)));
+  fc.assert(
+    fc.property(fc.array(text('a', 'b', '*'), { maxLength: 40, size: 'max' }), names, (patterns, name) => {
+      const expected = [...new Set(patterns)].filter((pattern) => matchesPattern(pattern, name));
+      expect(new PatternSet(patterns).matching(name).sort()).toEqual(expected.sort());
+      expect(matchesAny(patterns, name)).toBe(expected.length > 0);
+      expect(matchesName(patterns, { generateName: name })).toBe(expected.some((pattern) => pattern.endsWith('*')));
+    }),
+    { numRuns: 1000 },
   );
 });
 
@@ -38,9 +51,11 @@ it('finds each matching policy in the index, once', () => {
   );
 });
 
-it('offers only the policies whose wildcard can match', () => {
+it.each(['team-N-*', '*-N-prod', '*-N-*', 'te*-N-*prod'])('offers only the policies whose %s matches', (pattern) => {
   const policies = Array.from({ length: 1000 }, (_, index) =>
-    policy('ClusterMetadataPolicy', `p${index}`, { match: { kinds: ['Pod'], namespaces: [`team-${index}-*`] } }),
+    policy('ClusterMetadataPolicy', `p${index}`, {
+      match: { kinds: ['Pod'], namespaces: [pattern.replace('N', String(index))] },
+    }),
   );
   const pod = stored('Pod', 'web', { namespace: 'team-42-prod' });
   expect(

@@ -1,6 +1,5 @@
 /** What a surge reads from the API server. Caches hold no pod's status, and a controller's counts lag behind. */
 import type { V1Deployment, V1Pod, V1ReplicaSet } from '@kubernetes/client-node';
-import { covers, PDB_KIND } from '../../../drain/budget.js';
 import { isBeingEmptied } from '../../../drain/node.js';
 import type { Note } from '../../../drain/note.js';
 import { podFacts } from '../../../drain/pod.js';
@@ -11,6 +10,7 @@ import { selectorOf } from '../../../engine/contract/lookups.js';
 import type { ClusterReader, Listing, Query, Unknown } from '../../../engine/contract/view.js';
 import { controllerOf, typed, type KubeObject } from '../../../model/objects.js';
 import { isActive, isReady } from '../../../model/pods.js';
+import { budgetQuery } from '../budgets/selection.js';
 import { deploymentOf } from '../ownership.js';
 import { isReleasedPod } from './marks.js';
 
@@ -30,7 +30,7 @@ export function livePodsOf(deployment: KubeObject, view: ClusterView): Listing {
 }
 
 export function budgetsOf({ metadata }: KubeObject): Query {
-  return { kind: PDB_KIND, namespace: metadata.namespace ?? '', where: (budget) => covers(budget, metadata.labels) };
+  return budgetQuery([metadata.labels], metadata.namespace ?? '');
 }
 
 /** `pod` must have its spec. The node is read live, since Karpenter evicts within milliseconds of tainting it. */
