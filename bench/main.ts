@@ -21,6 +21,7 @@ const SUITES = [
   'upgrade-shapes',
   'placement',
   'check',
+  'selectors',
   'report',
   'startup',
 ];

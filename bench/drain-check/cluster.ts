@@ -1,6 +1,7 @@
 /** A large cluster's whole objects. Each is made as JSON when it is asked for, since all of them would take 700 MB. */
 import { valueAt, type JsonMap } from '../../src/model/json.js';
 import { node, workload } from '../memory/objects.js';
+import { FORMS } from '../selectors/forms.js';
 import { cpuOf, isBlocking, nodeOfPod, type Shape } from './layout.js';
 
 export type Listing = [count: number, item: (index: number) => string];
@@ -34,7 +35,8 @@ const RULES: readonly JsonMap[] = [
 /** By the plural of each kind. */
 export function listingsOf(shape: Shape): Map<string, Listing> {
   const { deployments, replicas } = shape;
-  const template = workload('the-namespace', APP);
+  const selection = shape.form && FORMS[shape.form](APP);
+  const template = workload('the-namespace', APP, selection);
   const nodes = nodesOf(shape);
 
   /** Filling in text keeps the server's share of the time small. */
@@ -49,7 +51,7 @@ export function listingsOf(shape: Shape): Map<string, Listing> {
     const counts = { expectedPods: replicas, currentHealthy: replicas, desiredHealthy: replicas - maxUnavailable };
     return stamp({
       metadata: { name: APP, namespace: 'the-namespace', generation: 1 },
-      spec: { maxUnavailable, selector: labelSelector },
+      spec: { maxUnavailable, selector: selection?.selector ?? labelSelector },
       status: { ...counts, disruptionsAllowed: maxUnavailable, observedGeneration: 1 },
     });
   };

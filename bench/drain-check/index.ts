@@ -1,7 +1,7 @@
 /** The time and memory that `drain-check` takes for every node of a cluster at the limits of Kubernetes. */
 import type { DrainReport } from '../../src/analysis/drain-check/report.js';
 import type { Figure, Suite } from '../suite.js';
-import { blockedNodes, labelOf, type Shape } from './layout.js';
+import { checkVerdicts, labelOf, type Shape } from './layout.js';
 import { measure, type Measured } from './measure.js';
 
 const SHAPES = {
@@ -13,12 +13,7 @@ const LARGE_PODS = { deployments: 40, replicas: 15, nodes: 20, podPadding: 1e6 }
 
 async function measureChecked(shape: Shape): Promise<Measured<DrainReport>> {
   const measured = await measure<DrainReport>(['drain-check'], shape);
-  const { nodes } = measured.report;
-  const count = (verdict: string): number => nodes.filter((node) => node.verdict === verdict).length;
-  const found = [count('Blocked'), count('Waits'), nodes.reduce((sum, { evictions }) => sum + (evictions ?? 0), 0)];
-  const expected = [blockedNodes(shape), shape.nodes - blockedNodes(shape), shape.deployments * shape.replicas];
-  if (found.join() !== expected.join())
-    throw new Error(`Blocked, Waits and evictions should be ${expected.join()}, not ${found.join()}`);
+  checkVerdicts(measured.report, shape);
   return measured;
 }
 

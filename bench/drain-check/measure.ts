@@ -19,6 +19,19 @@ const PRINT_USAGE = `data:text/javascript,process.on('exit', () => {
   console.error(usage.maxRSS, usage.userCPUTime + usage.systemCPUTime);
 })`;
 
+/** Runs Node with these arguments. The script must print its report as JSON, and nothing else. */
+export async function measureScript<Report>(args: readonly string[]): Promise<Measured<Report>> {
+  const startedAt = performance.now();
+  const { stdout, stderr } = await runProcess(process.execPath, ['--import', PRINT_USAGE, ...args], {
+    env: environmentOf(),
+  });
+  const seconds = (performance.now() - startedAt) / 1000;
+  const [, peakKib, microseconds] = /^(\d+) (\d+)\n$/.exec(stderr) ?? [];
+  if (peakKib === undefined) throw new Error(`${args.join(' ')} failed: ${stderr}`);
+  const report = JSON.parse(stdout) as Report;
+  return { report, seconds, cpuSeconds: Number(microseconds) / 1e6, peakMib: Number(peakKib) / 1024 };
+}
+
 /** `apiServer` is the script that serves a cluster of that shape. */
 export async function measure<Report>(
   args: readonly string[],
@@ -41,15 +54,7 @@ export async function measure<Report>(
     await writeFile(kubeconfig, JSON.stringify(config));
 
     const command = [join(PROJECT_ROOT, 'dist/cli.js'), ...args, '-o', 'json', '--kubeconfig', kubeconfig];
-    const startedAt = performance.now();
-    const { stdout, stderr } = await runProcess(process.execPath, ['--import', PRINT_USAGE, ...command], {
-      env: environmentOf(),
-    });
-    const seconds = (performance.now() - startedAt) / 1000;
-    const [, peakKib, microseconds] = /^(\d+) (\d+)\n$/.exec(stderr) ?? [];
-    if (peakKib === undefined) throw new Error(`${args.join(' ')} failed: ${stderr}`);
-    const report = JSON.parse(stdout) as Report;
-    return { report, seconds, cpuSeconds: Number(microseconds) / 1e6, peakMib: Number(peakKib) / 1024 };
+    return await measureScript(command);
   } finally {
     await api.stop();
     await folder.remove();

@@ -3,13 +3,11 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { LOOPBACK } from '../../dev/control-plane/ports.js';
-import { BEHAVIOURS } from '../../src/behaviours/index.js';
-import { policyKindsOf } from '../../src/engine/policies/registry.js';
-import { BUILT_IN_RESOURCES } from '../../src/model/kinds.js';
 import { DEFAULT_NAMESPACE } from '../../src/model/names.js';
 import type { KubeObject } from '../../src/model/objects.js';
 import { webhookConfiguration } from '../webhook-configurations.js';
 import { clusterOf, policies, type Size } from './cluster.js';
+import { discovery, RESOURCES } from './discovery.js';
 import { WrittenObjects } from './written-objects.js';
 
 /** The answer to `GET /report`. */
@@ -24,7 +22,6 @@ export interface Report {
   readonly listsUnderWay: number;
 }
 
-const RESOURCES = [...BUILT_IN_RESOURCES, ...policyKindsOf(BEHAVIOURS)];
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/[^/]+(?=\/))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;
 
 const size = JSON.parse(process.argv[2] ?? '') as Size;
@@ -46,15 +43,6 @@ const renewals: number[] = [];
 const listing = new Set<string>();
 let lease: unknown;
 let writes = 0;
-
-function discovery(isCore: boolean): object {
-  const served = RESOURCES.filter(({ group }) => (group === '') === isCore);
-  const items = served.map(({ group, version, kind, plural, namespaced }) => {
-    const resource = { resource: plural, responseKind: { kind }, scope: namespaced ? 'Namespaced' : 'Cluster' };
-    return { metadata: { name: group }, versions: [{ version, resources: [resource] }] };
-  });
-  return { items };
-}
 
 function report(): Report {
   const gaps = renewals.map((at, index) => (renewals[index + 1] ?? performance.now()) - at);

@@ -6,6 +6,7 @@ import { API_VERSION } from '../../src/model/names.js';
 import type { KubeObject } from '../../src/model/objects.js';
 import { settingsFrom } from '../../src/model/settings.js';
 import { StaticView } from '../../src/views/static-view.js';
+import { FORMS, type Form } from '../selectors/forms.js';
 import { hashOf, namespaceNamed, node, REPLICAS, workload } from './objects.js';
 
 export interface Size {
@@ -17,6 +18,8 @@ export interface Size {
   readonly labels?: number;
   /** Each namespace has a metadata policy of its own, in place of one for all. */
   readonly policyForEachNamespace?: boolean;
+  /** How the selectors of Deployments, and so of their budgets, are written. */
+  readonly form?: Form;
   /** No policy has reached an object yet, so Chaperone has to write every edit and budget. */
   readonly backfill?: boolean;
 }
@@ -98,7 +101,8 @@ export function clusterOf(size: Size): Listings {
   for (let index = 0; index < size.nodes; index++) list(planObject(node(index, POOL), view).object);
   for (let index = 0; index < size.deployments; index++) {
     const namespace = namespaces[Math.floor((index * size.namespaces) / size.deployments)] ?? '';
-    const { deployment, replicaSet, pod } = workload(namespace, `${APPS[index % APPS.length]}-${index}`);
+    const app = `${APPS[index % APPS.length]}-${index}`;
+    const { deployment, replicaSet, pod } = workload(namespace, app, size.form && FORMS[size.form](app));
     const plan = planObject(deployment, view);
     const owners = [plan.object, replicaSet];
     for (const owner of owners) view.put(owner);

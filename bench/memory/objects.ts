@@ -2,7 +2,14 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { isMap, type JsonMap } from '../../src/model/json.js';
 import { resourceOf } from '../../src/model/kinds.js';
-import { apiVersionOf, type KubeObject, type ObjectMeta, type OwnerReference } from '../../src/model/objects.js';
+import {
+  apiVersionOf,
+  type KubeObject,
+  type ObjectMeta,
+  type OwnerReference,
+  type StringMap,
+} from '../../src/model/objects.js';
+import type { Selection } from '../selectors/forms.js';
 
 export const REPLICAS = 15;
 const CREATED = '2025-03-04T05:06:07Z';
@@ -53,9 +60,19 @@ function podSpec(app: string): JsonMap {
 }
 
 /** One pod stands for all of the workload's, which differ only in name, UID and resourceVersion. */
-export function workload(namespace: string, app: string): Record<'deployment' | 'replicaSet' | 'pod', KubeObject> {
+export function workload(
+  namespace: string,
+  app: string,
+  selection?: Selection,
+): Record<'deployment' | 'replicaSet' | 'pod', KubeObject> {
   const selected = { 'app.kubernetes.io/name': app, 'app.kubernetes.io/instance': `${app}-prod` };
-  const labels = { ...selected, 'app.kubernetes.io/version': '1.24.3', 'app.kubernetes.io/managed-by': 'Helm' };
+  const selector = selection?.selector ?? { matchLabels: selected };
+  const labels = {
+    ...selected,
+    ...selection?.labels,
+    'app.kubernetes.io/version': '1.24.3',
+    'app.kubernetes.io/managed-by': 'Helm',
+  };
   const hash = { 'pod-template-hash': hashOf(app, 10) };
   const podAnnotations = { 'checksum/config': hashOf(app, 40), 'prometheus.io/scrape': 'true' };
   const annotations = {
@@ -65,9 +82,9 @@ export function workload(namespace: string, app: string): Record<'deployment' | 
     runmode: 'debug',
   };
   const spec = podSpec(app);
-  const specWith = (more: JsonMap): JsonMap => ({
+  const specWith = (more: StringMap): JsonMap => ({
     replicas: REPLICAS,
-    selector: { matchLabels: { ...selected, ...more } },
+    selector: { ...selector, matchLabels: { ...selector.matchLabels, ...more } },
     template: { metadata: { labels: { ...labels, ...more }, annotations: podAnnotations }, spec },
   });
   const counts = { replicas: REPLICAS, readyReplicas: REPLICAS, availableReplicas: REPLICAS, observedGeneration: 1 };
