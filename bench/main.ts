@@ -16,6 +16,7 @@ const SUITES = [
   'scale',
   'large-objects',
   'floods',
+  'refusals',
   'drain-check',
   'upgrade-check',
   'upgrade-shapes',

@@ -14,7 +14,7 @@ export interface Measured<Report> {
 }
 
 /** Has the command print the kernel's account of its peak resident memory and processor time as it exits. */
-const PRINT_USAGE = `data:text/javascript,process.on('exit', () => {
+export const PRINT_USAGE = `data:text/javascript,process.on('exit', () => {
   const usage = process.resourceUsage();
   console.error(usage.maxRSS, usage.userCPUTime + usage.systemCPUTime);
 })`;

@@ -6,8 +6,11 @@ const MAX_LISTED_FAULTS = 200;
 
 /** Throws one InputError with a line for each fault, if there is any. */
 export function refuseFaults(faults: readonly string[]): void {
-  if (faults.length === 0) return;
-  throw new InputError(firstLines(faults, MAX_LISTED_FAULTS).map(printable).join('\n'));
+  if (faults.length > 0) throw errorListing(faults);
+}
+
+export function errorListing(faults: readonly string[]): InputError {
+  return new InputError(firstLines(faults, MAX_LISTED_FAULTS).map(printable).join('\n'));
 }
 
 const FILE_ERRORS = new Map([

@@ -7,6 +7,8 @@ export interface JsonExtent {
   readonly depth: number;
   /** The entries of all its maps and lists. */
   readonly values: number;
+  /** The entries of the map or list that has the most. */
+  readonly widest: number;
 }
 
 const SPACE = 0x20;
@@ -18,23 +20,30 @@ const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Bu
  */
 export function scanJson(bytes: Uint8Array, start = 0, maxDepth = Infinity): JsonExtent {
   const { length } = bytes;
-  let [level, depth, values] = [0, 0, 0];
+  let [depth, values, widest] = [0, 0, 0];
+  /** The entries so far of the innermost map or list, and of those around it. */
+  let entries = 0;
+  const outer: number[] = [];
   for (let index = start; index < length && depth <= maxDepth; index++) {
     const byte = bytes[index];
     if (byte === QUOTE) {
       while (++index < length && bytes[index] !== QUOTE) if (bytes[index] === BACKSLASH) index++;
     } else if (byte === COMMA) {
-      values++;
+      entries++;
     } else if (byte === OPEN_MAP || byte === OPEN_LIST) {
-      depth = Math.max(depth, ++level);
+      depth = Math.max(depth, outer.push(entries));
       // A comma comes before each entry but the first, which is counted here.
       while ((bytes[index + 1] ?? Infinity) <= SPACE) index++;
-      if (!isClosing(bytes[index + 1])) values++;
-    } else if (isClosing(byte) && --level === 0) {
-      return { end: index + 1, depth, values };
+      entries = isClosing(bytes[index + 1]) ? 0 : 1;
+    } else if (isClosing(byte)) {
+      values += entries;
+      widest = Math.max(widest, entries);
+      entries = outer.pop() ?? 0;
+      if (outer.length === 0) return { end: index + 1, depth, values, widest };
     }
   }
-  return { end: undefined, depth, values };
+  for (const count of [...outer, entries]) [values, widest] = [values + count, Math.max(widest, count)];
+  return { end: undefined, depth, values, widest };
 }
 
 function isClosing(byte: number | undefined): boolean {

@@ -6,7 +6,13 @@ export const MAX_FILE_BYTES = 64 * MIB;
 export const MAX_FILE_LINES = 5_000_000;
 
 /** The entries of all maps and lists. JSON with no white space has about 18 bytes for each, so 3.7 million in a file. */
-export const MAX_FILE_VALUES = 5_000_000;
+export const MAX_JSON_VALUES = 5_000_000;
+
+/** In all the documents of a file. A line of YAML mostly has one key and one value. */
+export const MAX_FILE_YAML_NODES = 7_000_000;
+
+/** In one map or list of JSON. A map of millions of different keys takes `JSON.parse` several seconds. */
+export const MAX_ENTRIES = 1_000_000;
 
 /** YAML documents, or JSON objects that follow each other. */
 export const MAX_DOCUMENTS = 100_000;

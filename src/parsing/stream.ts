@@ -4,8 +4,8 @@ import { InputError } from '../model/errors.js';
 import type { FieldPath } from '../model/faults.js';
 import { parseJson } from '../model/json.js';
 import { FileBudget } from './budget.js';
-import { scanJson } from './json-scan.js';
-import { MAX_DEPTH, MAX_DOCUMENTS, TOO_DEEP } from './limits.js';
+import { scanJson, type JsonExtent } from './json-scan.js';
+import { MAX_DEPTH, MAX_DOCUMENTS, MAX_ENTRIES, MAX_YAML_NODES, TOO_DEEP } from './limits.js';
 import { ParseFault } from './parse-fault.js';
 import { countLines } from './text.js';
 import { lineIn, parseYaml, type Place } from './yaml.js';
@@ -22,9 +22,6 @@ interface Section {
 
 const [SPACE, TAB, NEWLINE, OPEN_MAP] = Buffer.from(' \t\n{');
 const BLANKS = [SPACE, TAB, NEWLINE];
-
-/** The line of a value takes more memory than the value, so lines are kept for only so many of a YAML file's values. */
-const VALUES_WITH_LINES = 500_000;
 
 /** Empty documents are left out. A fault in one document does not hide the next, unless the file is past a limit. */
 export function* parseStream(text: string, exactKeys = false): Generator<ParsedDocument | ParseFault> {
@@ -66,7 +63,8 @@ function* parseSection(section: Section, budget: FileBudget, exactKeys: boolean)
     return;
   }
   const root = parseYaml(body.text, body.line, budget, exactKeys);
-  const lineOf = budget.spent.values <= VALUES_WITH_LINES ? linesIn(root) : lazyLines(body, root.line);
+  // The line of a value takes more memory than the value, so lines are kept for only the first part of a large file.
+  const lineOf = budget.spent.yamlNodes <= MAX_YAML_NODES ? linesIn(root) : lazyLines(body, root.line);
   if (root.value !== null) yield { value: root.value, lineOf };
 }
 
@@ -75,7 +73,6 @@ function jsonObjectsOf(section: Section, budget: FileBudget, exactKeys: boolean)
   if (!section.text.trimStart().startsWith('{')) return undefined;
   const documents: ParsedDocument[] = [];
   const bytes = Buffer.from(section.text);
-  const spentBefore = budget.spent.values;
   let { line } = section;
   for (let start = 0; start < bytes.length;) {
     if (BLANKS.includes(bytes[start])) {
@@ -83,19 +80,23 @@ function jsonObjectsOf(section: Section, budget: FileBudget, exactKeys: boolean)
       continue;
     }
     const isMap = bytes[start] === OPEN_MAP;
-    const end = isMap ? endWithinLimits(bytes, start, line, budget) : start;
+    const { end = bytes.length, values } = isMap
+      ? scanWithinLimits(bytes, start, line, budget)
+      : { end: start, values: 0 };
     const source = bytes.toString('utf8', start, end);
     const value = parseJson(source);
     if (value === undefined) {
       if (documents.length > 1 || (documents.length === 1 && isMap))
         throw new ParseFault(line, 'what starts here is not a valid JSON object');
-      // The YAML parser counts the same values again.
-      budget.spent.values = spentBefore;
       return undefined;
     }
     // The section has been counted as one document already.
     if (documents.length > 0) budget.spend('documents', 1, line);
-    documents.push({ value, lineOf: lazyLines({ text: source, line }, line) });
+    // The YAML parser finds the lines, and it would give up on so many values.
+    documents.push({
+      value,
+      lineOf: values > MAX_YAML_NODES ? linesIn({ line }) : lazyLines({ text: source, line }, line),
+    });
     // JSON.parse keeps the last of a repeated key, and says nothing.
     if (exactKeys) parseYaml(source, line, new FileBudget(), true);
     line += countLines(source);
@@ -105,17 +106,19 @@ function jsonObjectsOf(section: Section, budget: FileBudget, exactKeys: boolean)
 }
 
 /** `JSON.parse` cannot be stopped once it runs, so the limits are checked on the bytes first. */
-function endWithinLimits(bytes: Buffer, start: number, line: number, budget: FileBudget): number {
-  const { end = bytes.length, depth, values } = scanJson(bytes, start, MAX_DEPTH);
+function scanWithinLimits(bytes: Buffer, start: number, line: number, budget: FileBudget): JsonExtent {
+  const extent = scanJson(bytes, start, MAX_DEPTH);
+  const { depth, values, widest } = extent;
   if (depth > MAX_DEPTH) throw new ParseFault(line, TOO_DEEP);
-  budget.spend('values', values, line);
-  return end;
+  budget.spend('jsonValues', values, line);
+  if (widest > MAX_ENTRIES) throw new ParseFault(line, `a map or list has more than ${MAX_ENTRIES} entries`);
+  return extent;
 }
 
 /** One line of a file that has a JSON value on each, or undefined if it is not JSON. `place` is its `file:line`. */
 export function parseJsonLine(text: string, place: string, budget = new FileBudget()): unknown {
   try {
-    endWithinLimits(Buffer.from(text), 0, 1, budget);
+    scanWithinLimits(Buffer.from(text), 0, 1, budget);
   } catch (error) {
     throw error instanceof ParseFault ? new InputError(`${place}: ${error.message}`) : error;
   }

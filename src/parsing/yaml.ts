@@ -124,6 +124,7 @@ class NodeListener {
     const value: unknown = state.result;
     // Where a map could start, the parser first reads a node as its key. If no colon follows, that node is reported twice.
     if (nodes.length === 1 && nodes[0] && nodes[0].value === value) return nodes[0];
+    this.budget.spend('yamlNodes', 1, line);
     if (++this.count > MAX_YAML_NODES) {
       throw new ParseFault(line, `more than ${MAX_YAML_NODES} keys and values in one document; split it, or use JSON`);
     }
@@ -138,9 +139,8 @@ class NodeListener {
 
     const height = 1 + nodes.reduce((highest, node) => Math.max(highest, node.height), 0);
     if (height > MAX_DEPTH) throw new ParseFault(line, TOO_DEEP);
-    const children = isMap(value) ? this.placeKeys(value, nodes, state) : placeItems(value as unknown[], nodes);
-    this.budget.spend('values', Array.isArray(value) ? value.length : (children?.size ?? 0), line);
-    const node = { ...leaf, children, height };
+    const children = nodes.length === 0 ? undefined : this.placesIn(value, nodes, state);
+    const node: Node = { value, line, children, height, tag, start, end };
     this.collections.set(value, node);
     return node;
   }
@@ -154,6 +154,10 @@ class NodeListener {
     const value: unknown = JSON.parse(json);
     state.result = value;
     return { ...alias, value, children: target.children, height: target.height };
+  }
+
+  private placesIn(value: object, nodes: readonly Node[], state: State): Place['children'] {
+    return isMap(value) ? this.placeKeys(value, nodes, state) : placeItems(value as unknown[], nodes);
   }
 
   private placeKeys(map: Record<string, unknown>, nodes: readonly Node[], state: State): Place['children'] {

@@ -5,7 +5,7 @@ import { createReadStream, createWriteStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
-import { fileErrorReason } from '../../files/faults.js';
+import { errorListing, fileErrorReason } from '../../files/faults.js';
 import { decodeManifests, readManifests, type Manifest } from '../../files/manifests.js';
 import { LineSplitter } from '../../kube/lines.js';
 import { InputError } from '../../model/errors.js';
@@ -58,7 +58,7 @@ export function readingIn({ object, locate }: Manifest): Reading {
   const { data, issues } = validated(READING, object);
   if (data !== undefined) return data;
   const faults = issues.map(({ path, message }) => ({ path: path as FieldPath, message }));
-  throw new InputError(faults.map((fault) => `${locate(fault.path)}: ${KIND}: ${formatFault(fault)}`).join('\n'));
+  throw errorListing(faults.map((fault) => `${locate(fault.path)}: ${KIND}: ${formatFault(fault)}`));
 }
 
 /** The objects inside a saved cluster, checked as those of any file are. */

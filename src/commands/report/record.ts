@@ -1,6 +1,7 @@
 /** `readCluster` returns a `SavedCluster` record as its first object. These are the fields that a report adds to it. */
 import { z } from 'zod';
 import type { Extent } from '../../analysis/report/stored-view.js';
+import { errorListing } from '../../files/faults.js';
 import type { Manifest } from '../../files/manifests.js';
 import { InputError } from '../../model/errors.js';
 import { formatFault, type FieldPath } from '../../model/faults.js';
@@ -38,7 +39,7 @@ export function reportFieldsIn({ object, source, locate }: Manifest): { cluster:
   const { data, issues } = validated(RECORD, object.report);
   if (data === undefined) {
     const faults = issues.map(({ path, message }) => ({ path: ['report', ...path] as FieldPath, message }));
-    throw new InputError(faults.map((fault) => `${locate(fault.path)}: ${formatFault(fault)}`).join('\n'));
+    throw errorListing(faults.map((fault) => `${locate(fault.path)}: ${formatFault(fault)}`));
   }
   const managed = data.managed.map(({ scale, ...resource }) => ({
     ...resource,

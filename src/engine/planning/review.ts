@@ -1,5 +1,5 @@
 /** Validation: of policies against the cluster, and of the writes of ordinary objects. */
-import { formatFault } from '../../model/faults.js';
+import { formatFault, MAX_FAULTS } from '../../model/faults.js';
 import { valueAt } from '../../model/json.js';
 import { kindOf } from '../../model/kinds.js';
 import { KEY_PREFIX } from '../../model/names.js';
@@ -44,7 +44,10 @@ export function warningsOf(policy: Policy, view: ClusterView): string[] {
 }
 
 export function obstaclesOf(policy: Policy, view: ClusterView): Obstacle[] {
-  return behaviourOf(view.policies.behaviours, policy.kind.kind)?.obstacles?.(policy, view) ?? [];
+  const all = behaviourOf(view.policies.behaviours, policy.kind.kind)?.obstacles?.(policy, view) ?? [];
+  if (all.length <= MAX_FAULTS) return all;
+  // Only a stored policy that is past its limits has so many.
+  return [...all.filter(({ fatal }) => fatal), ...all.filter(({ fatal }) => !fatal)].slice(0, MAX_FAULTS);
 }
 
 /** The API server drops `app: null` before any webhook sees it, which can leave a selector empty by accident. */

@@ -20,16 +20,17 @@ const written = (values: fc.Arbitrary<unknown>) =>
     );
 const json = written(fc.oneof(list, map)).map((each) => each.trimEnd());
 
-function measure(value: unknown): { depth: number; values: number } {
-  if (typeof value !== 'object' || value === null) return { depth: 0, values: 0 };
+function measure(value: unknown): { depth: number; values: number; widest: number } {
+  if (typeof value !== 'object' || value === null) return { depth: 0, values: 0, widest: 0 };
   const entries = Object.values(value).map(measure);
   return {
     depth: 1 + Math.max(0, ...entries.map(({ depth }) => depth)),
     values: entries.reduce((sum, { values }) => sum + 1 + values, 0),
+    widest: Math.max(entries.length, ...entries.map(({ widest }) => widest)),
   };
 }
 
-it('finds the end, the depth and the values that JSON.parse does, whatever is around them', () => {
+it('finds the end, the depth and the counts that JSON.parse does, whatever is around them', () => {
   fc.assert(
     fc.property(text, json, text, (before, source, after) => {
       expect(scanJson(Buffer.from(before + source + after), Buffer.byteLength(before))).toEqual({
