@@ -25,7 +25,7 @@ export function templateLabelsPath(kind: KindId): string | undefined {
 
 /** Whether a change to the pod template replaces running pods. In the other kinds it affects only later pods. */
 export function rollsOutTemplate(kind: KindId): boolean {
-  return !['CronJob', 'ReplicaSet', 'ReplicationController'].includes(kind);
+  return !['CronJob', 'Job', 'ReplicaSet', 'ReplicationController'].includes(kind);
 }
 
 const MANAGERS: Readonly<Record<KindId, readonly KindId[]>> = {
@@ -78,12 +78,19 @@ export function isHelmRelease(object: KubeObject, kind: KindId): boolean {
   );
 }
 
-/** The labels and annotations that the API server and the built-in controllers add by themselves. */
+/** The labels that the API server and the built-in controllers add by themselves, and rely on. */
 // prettier-ignore
+export const CONTROLLERS_LABELS: ReadonlySet<string> = new Set([
+  'pod-template-hash', 'controller-revision-hash', 'controller.kubernetes.io/hash', 'pod-template-generation',
+  'statefulset.kubernetes.io/pod-name', 'apps.kubernetes.io/pod-index', 'job-name', 'controller-uid',
+  'batch.kubernetes.io/job-name', 'batch.kubernetes.io/controller-uid', 'batch.kubernetes.io/job-completion-index',
+  'kubernetes.io/metadata.name',
+]);
+
+/** Those labels, and the annotations that the same controllers add. */
 export const CONTROLLERS_KEYS: ReadonlySet<string> = new Set([
-  'pod-template-hash', 'controller-revision-hash', 'pod-template-generation', 'statefulset.kubernetes.io/pod-name',
-  'apps.kubernetes.io/pod-index', 'job-name', 'controller-uid', 'batch.kubernetes.io/job-name',
-  'batch.kubernetes.io/controller-uid', 'batch.kubernetes.io/job-completion-index',
-  'batch.kubernetes.io/cronjob-scheduled-timestamp', 'kubernetes.io/metadata.name', REVISION_ANNOTATION,
+  ...CONTROLLERS_LABELS,
+  REVISION_ANNOTATION,
+  'batch.kubernetes.io/cronjob-scheduled-timestamp',
   'deprecated.daemonset.template.generation',
 ]);

@@ -80,7 +80,7 @@ export function unplaced({ view, inputs, subjects }: World): Finding[] {
 
 /**
  * A Namespace that is not in the files is taken to have no labels, so a policy that selects namespaces by a label
- * passes over its objects. This gives one finding for each such Namespace and policy.
+ * passes over its objects. This gives one finding for each such Namespace.
  */
 export function passedOver({ view, subjects, assumedNamespaces }: World): Finding[] {
   const policies = view.policies.all.filter((each) => each.valid).filter(readsNamespaces);
@@ -92,20 +92,19 @@ export function passedOver({ view, subjects, assumedNamespaces }: World): Findin
     if (assumedNamespaces.has(namespace) && !view.settings.excludedNamespaces.has(namespace) && !input.isUnplaced)
       addTo(byNamespace, namespace, input);
   }
-  return [...byNamespace].flatMap(([name, inputs]) =>
-    policies.flatMap(({ id, reach }) => {
-      if (!mayMatchWithLabels(reach, name)) return [];
+  return [...byNamespace].flatMap(([name, inputs]) => {
+    for (const { id, reach } of policies) {
+      if (!mayMatchWithLabels(reach, name)) continue;
       const exclude = { ...reach.exclude, namespaceSelector: undefined };
       const anyLabels = { ...reach, namespaceSelector: undefined, exclude };
       const first = inputs.find(({ created }) => familyOf(created).some((each) => !mismatchOf(anyLabels, each, view)));
-      if (first === undefined) return [];
+      if (first === undefined) continue;
       const doubt = `it is not in the files, and its labels decide whether the policy judges ${keyOfObject(first.created)}`;
-      return {
-        ...notJudged(`Namespace/${name}`, `${doubt}; add its manifest, or pass --cluster if the cluster has it`, id),
-        source: first.source,
-      };
-    }),
-  );
+      const message = `${doubt}; add its manifest, or pass --cluster if the cluster has it`;
+      return { ...notJudged(`Namespace/${name}`, message, id), source: first.source };
+    }
+    return [];
+  });
 }
 
 /**

@@ -10,24 +10,9 @@ import { nameOf } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
 import { controllerOf, type KubeObject, type StringMap } from '../../model/objects.js';
 import { readSelector, requirementsOf, selects, selectsOn } from '../../model/selector.js';
-import { managersOf, TEMPLATED_KINDS } from '../../model/workloads.js';
+import { CONTROLLERS_LABELS, managersOf, TEMPLATED_KINDS } from '../../model/workloads.js';
 import { schemaVeto } from './template.js';
 import { validationVeto } from './validated-keys.js';
-
-const KEPT_BY_KUBERNETES = new Set([
-  'pod-template-hash',
-  'pod-template-generation',
-  'controller-revision-hash',
-  'controller.kubernetes.io/hash',
-  'statefulset.kubernetes.io/pod-name',
-  'apps.kubernetes.io/pod-index',
-  'controller-uid',
-  'job-name',
-  'batch.kubernetes.io/controller-uid',
-  'batch.kubernetes.io/job-name',
-  'batch.kubernetes.io/job-completion-index',
-  'kubernetes.io/metadata.name',
-]);
 
 const APPARMOR_PREFIX = 'container.apparmor.security.beta.kubernetes.io/';
 
@@ -47,7 +32,7 @@ function controllerVeto(change: Change, subject: Subject, draft: Draft, view: Cl
     const fixed = subject.kind === 'Pod' && !subject.creating && change.key.startsWith(APPARMOR_PREFIX);
     return fixed ? conflict('ImmutableField', `${describeSlot(change)} cannot change on an existing pod`) : undefined;
   }
-  if (KEPT_BY_KUBERNETES.has(change.key)) {
+  if (CONTROLLERS_LABELS.has(change.key)) {
     return conflict('SelectedLabel', `${describeSlot(change)} is kept by Kubernetes' own controllers`);
   }
   if (change.at === 'template') return guardTemplate(change, subject, view) ?? schemaVeto(change, subject, draft, view);

@@ -3,7 +3,7 @@ import type { Review } from '../../engine/contract/behaviour.js';
 import { describeSlot } from '../../engine/ledger/slot.js';
 import { formatFault, type Fault, type FieldPath } from '../../model/faults.js';
 import { append } from '../../model/lists.js';
-import { quote } from '../../model/syntax.js';
+import { MAX_NAME_LENGTH, quote } from '../../model/syntax.js';
 import { matchesAny } from '../../model/wildcard.js';
 import { patternFault } from './pattern.js';
 import { coversKey, isRecord, limitsValues, refusesValue, type KeySlot } from './rules.js';
@@ -12,7 +12,6 @@ import type { KeyRule, Requirements } from './schema.js';
 const MAX_WILDCARD_VALUES = 32;
 const MAX_WILDCARD_LENGTH = 250;
 const MAX_WILDCARD_KEYS = 100;
-const MAX_NAME_LENGTH = 253;
 const MAX_EXEMPTIONS = 500;
 /** For all of a policy's patterns together. It bounds the time that they take to compile. */
 const MAX_PATTERN_CHARACTERS = 2000;

@@ -101,6 +101,7 @@ it.each(['*', '*@example.com', 'v1.*', '*.*', 'https://example.com/run?*', '["a-
 it.each<[object, string[]]>([
   [{ match, target: 'PodTemplate', annotations: { a: 'b' } }, ['PodTemplate has no effect']],
   [{ match, target: 'PodTemplate', labelsFromNamespace: ['a'] }, ['restarts the pods']],
+  [{ match: { kinds: ['Job'] }, target: 'PodTemplate', labelsFromNamespace: ['a'] }, []],
   [{ match: { kinds: ['CronJob'] }, target: 'PodTemplate', labels: { a: 'b' } }, []],
   [{ match: { kinds: ['Pod'], names: ['web'] }, labels: { a: 'b' } }, ['only a pod of that very name']],
   [{ match: { kinds: ['Pod'], names: ['web-*', 'db-0'] }, labels: { a: 'b' } }, []],

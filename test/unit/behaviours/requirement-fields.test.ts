@@ -53,6 +53,7 @@ describe('a rule', () => {
     ['does not pass a value that is too long to match', alias, settings({}, { a: 'x'.repeat(200_000) }), ['Forbidden']],
     ['does not blame a short value for a long one', { annotations: [{ key: 'big', pattern: '^x*$' }, ...cost.labels] }, settings({}, { big: 'x'.repeat(83_330), cost: 'cc-1' }), []],
     ["leaves out kubectl's and Chaperone's keys", anything, settings({}, { 'kubectl.kubernetes.io/last-applied-configuration': '{}', 'chaperone.dev/pdb': 'off' }), []],
+    ["spares a ControllerRevision's own label", { forbid: { labels: [{ key: '*' }] } }, settings({ 'controller.kubernetes.io/hash': 'a' }), []],
     ["forbids Chaperone's keys by name", { forbid: { annotations: [{ key: 'chaperone.dev/*' }] } }, settings({}, { 'chaperone.dev/pdb': 'off' }), ['Forbidden']],
   ])('%s', (_, require, object, reasons) => {
     const rule = ruleOn('ConfigMap', require);
