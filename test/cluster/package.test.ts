@@ -27,7 +27,7 @@ const SOURCES = [
   'examples',
   'manifests',
 ];
-const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund'];
+const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund', '--allow-git=all'];
 const SLOW = 300_000;
 
 const CONSUMER = `
