@@ -10,7 +10,7 @@ import { blocks, lifts, NEEDS_CORDON, notKnown, type Ruling } from './ruling.js'
 export const LONGHORN_REPLICA = 'Replica.longhorn.io';
 export const LONGHORN_SETTING = 'Setting.longhorn.io';
 export const DRAIN_POLICY_SETTING = 'node-drain-policy';
-export const LONGHORN_LIFTS = lifts(
+const LONGHORN_LIFTS = lifts(
   "deletes it once the node's volumes are detached, and each has a healthy replica on another node",
 );
 const DRIVER = 'driver.longhorn.io';

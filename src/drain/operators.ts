@@ -9,7 +9,7 @@ import type { KubeObject, StringMap } from '../model/objects.js';
 import { budgetSelectorOf } from './budget.js';
 import type { Cluster } from './cluster.js';
 import { isInstanceManager } from './instance-manager.js';
-import { longhornRuling, LONGHORN_LIFTS } from './longhorn.js';
+import { longhornRuling } from './longhorn.js';
 import type { Budget, Pod } from './members.js';
 import { CORDON_TAINT, tolerates } from './node.js';
 import { isLive } from './pod.js';
@@ -48,12 +48,16 @@ const CRITICAL_OPERATION = blocks(
   'holds the pods during a bootstrap or a major version upgrade',
   'wait until the pods have lost the label critical-operation',
 );
-const ROLLS_POD = lifts('rolls the pod itself, if its Drain Cleaner is installed');
 const NOT_GREEN = blocks(
   'allows no eviction while Elasticsearch is not green, or has only one master, data or ingest node',
   'get the Elasticsearch cluster green, with more than one node in each role',
 );
 const CEPH_RECOVERS = 'holds the OSDs of other failure domains until Ceph has recovered from the last drain';
+
+/** Only a rehearsal reads the webhooks and volumes that decide for some operators, so other callers say what is left open. */
+function liftsOnlyIf(action: string, condition: string): Ruling {
+  return lifts(`${action} only if ${condition}; that was not checked: run chaperone drain-check`);
+}
 
 const OPERATORS: readonly Operator[] = [
   {
@@ -94,7 +98,7 @@ const OPERATORS: readonly Operator[] = [
   {
     name: 'Strimzi',
     keeps: isKafka,
-    atFullHealth: () => ROLLS_POD,
+    atFullHealth: () => liftsOnlyIf('rolls the pod in a drain', 'its Drain Cleaner is installed'),
     inDrain(pod, budget, cluster) {
       // Strimzi restarts no broker while that would leave a partition short of replicas. If a broker is already down,
       // that broker is the cause to report.
@@ -116,7 +120,8 @@ const OPERATORS: readonly Operator[] = [
   {
     name: 'Longhorn',
     keeps: isInstanceManager,
-    atFullHealth: () => LONGHORN_LIFTS,
+    atFullHealth: () =>
+      liftsOnlyIf('deletes it in a drain', "the node's volumes can be detached and have healthy replicas elsewhere"),
     inDrain: (pod, _, cluster) => longhornRuling(pod, cluster),
   },
   {

@@ -35,6 +35,16 @@ describe("an operator's budget, in status, explain and check", () => {
   });
 
   it.each([
+    ['its Drain Cleaner is installed', { 'strimzi.io/kind': 'Kafka', 'strimzi.io/name': 'db-kafka' }],
+    ["the node's volumes can be detached", { 'longhorn.io/component': 'instance-manager' }],
+  ])('says that it has not checked whether %s, and what does', (condition, labels) => {
+    const objects = [...pods(labels), guarding({ app: 'db', ...labels })];
+    const { message } = protectionReport(protectionOf(db, viewOf(db, ...objects)));
+    expect(message).toMatch(new RegExp(`only if ${condition}.*; that was not checked: run chaperone drain-check$`));
+    expect(planAmong(db, db, rule, ...objects).skips.map((skip) => skip.message)).toContain(message);
+  });
+
+  it.each([
     [2, 'operator'],
     [1, 'pinned'],
   ])("CloudNativePG's primary, with %i instances, is %s", (instances, state) => {
