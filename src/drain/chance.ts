@@ -27,7 +27,7 @@ export class Chance {
  * With 64 runs, a failure that occurs in one order out of ten is missed about once in a thousand checks. With 16 runs,
  * it would be missed once in five.
  */
-const MAX_RUNS = 64;
+export const MAX_RUNS = 64;
 const MAX_PODS_IN_ALL_RUNS = 16_000;
 
 /**

@@ -93,7 +93,7 @@ export function checkDrains(
     });
   });
   reports.sort(byVerdict);
-  return { nodes: reports, unread: resourceNamesOf(unread) };
+  return { nodes: reports, rehearsals: chancesFor(facts.pods.length).length, unread: resourceNamesOf(unread) };
 }
 
 /**

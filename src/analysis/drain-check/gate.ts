@@ -52,13 +52,13 @@ export class Gate {
     });
   }
 
-  drains({ nodes, unread }: DrainReport): Gated<DrainReport> {
+  drains({ nodes, rehearsals, unread }: DrainReport): Gated<DrainReport> {
     const judged = nodes.map((node) => {
       const findings = this.accept(node.findings);
       return { ...node, verdict: verdictOf(findings, unread.length === 0), findings };
     });
     const passed = unread.length === 0 && judged.every(({ verdict, findings }) => this.passes(verdict, findings));
-    return { nodes: judged.sort(byVerdict), unread, passed };
+    return { nodes: judged.sort(byVerdict), rehearsals, unread, passed };
   }
 
   upgrade(report: UpgradeReport): Gated<UpgradeReport> {

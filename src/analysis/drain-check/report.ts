@@ -66,6 +66,8 @@ export interface NodeReport {
 
 export interface DrainReport {
   readonly nodes: readonly NodeReport[];
+  /** In how many orders each drain was rehearsed. A larger cluster gets fewer. */
+  readonly rehearsals: number;
   /** The resources that the user may not read. */
   readonly unread: readonly string[];
 }
@@ -92,6 +94,8 @@ export interface UpgradeReport {
   readonly verdict: DrainVerdict;
   readonly pools: readonly PoolReport[];
   readonly findings: readonly UpgradeFinding[];
+  /** In how many orders the upgrade was rehearsed. A larger cluster gets fewer. */
+  readonly rehearsals: number;
   readonly unread: readonly string[];
 }
 

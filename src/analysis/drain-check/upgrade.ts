@@ -85,6 +85,7 @@ export function checkUpgrade(
       return { ...each, nodes: each.nodes.length, rounds: rounds.get(each) ?? 0, verdict: verdictOf(own, isAllRead) };
     }),
     findings: sorted,
+    rehearsals: chances.length,
     unread: resourceNamesOf(facts.unread),
   };
 }

@@ -1,5 +1,6 @@
 /** Findings, for people: first what someone must do, a workload at a time, and then a count of the rest. */
 import { bySeverity, type DrainFinding, type DrainSeverity } from '../../analysis/drain-check/report.js';
+import { MAX_RUNS } from '../../drain/chance.js';
 import { addTo } from '../../model/multimap.js';
 import type { Output, Style } from '../../terminal/output.js';
 import type { RehearsalFlags } from './flags.js';
@@ -64,6 +65,14 @@ export function printFindings(findings: readonly Located[], { all, failOn }: Tex
   ];
   if (closing.length > 0) out.line();
   for (const line of closing) out.line(line);
+}
+
+/** A small cluster gets every rehearsal, which needs no mention. */
+export function printRehearsals(rehearsals: number, out: Output): void {
+  if (rehearsals < MAX_RUNS)
+    out.line(
+      `Orders rehearsed: ${rehearsals}, since the cluster is large. A failure that needs another order is missed.`,
+    );
 }
 
 export function findingLines(finding: Located): string[] {

@@ -1,9 +1,17 @@
 /** A drain report, for people. */
 import { VERDICTS, type DrainReport, type NodeReport } from '../../analysis/drain-check/report.js';
 import type { Output } from '../../terminal/output.js';
-import { counted, printFindings, printTable, tally, type Located, type TextFlags } from './finding-text.js';
+import {
+  counted,
+  printFindings,
+  printRehearsals,
+  printTable,
+  tally,
+  type Located,
+  type TextFlags,
+} from './finding-text.js';
 
-export function printDrainReport({ nodes }: DrainReport, flags: TextFlags, out: Output): void {
+export function printDrainReport({ nodes, rehearsals }: DrainReport, flags: TextFlags, out: Output): void {
   if (nodes.length === 0) return out.line('The cluster has no nodes.');
   const rows = nodes.map(({ name, verdict, evictions, findings }) => {
     const reasons = [...new Set(findings.map(({ reason }) => reason))];
@@ -14,6 +22,7 @@ export function printDrainReport({ nodes }: DrainReport, flags: TextFlags, out: 
 
   const verdicts = VERDICTS.flatMap((verdict) => nodes.filter((node) => node.verdict === verdict).map(() => verdict));
   out.line();
+  printRehearsals(rehearsals, out);
   out.line(`Platform: ${[...new Set(nodes.map(({ platform }) => platform))].sort().join(', ')}`);
   out.line(`${counted(nodes.length, 'node')}: ${tally(verdicts)}`, 'bold');
 }

@@ -60,6 +60,21 @@ describe.concurrent('the commands', { timeout: 60_000 }, () => {
     expect((await run('drain-check -f - --complete --all', ...many)).stdout.match(/^warns/gm)).toHaveLength(40);
   });
 
+  it('say how few orders were rehearsed in a cluster that is too large for all', async () => {
+    const [model] = saved.objects.filter(({ kind }: Json) => kind === 'Pod');
+    const finished = Array.from({ length: 300 }, (_, index) => ({
+      ...model,
+      metadata: { namespace: 'shop', name: `done-${index}` },
+      spec: {},
+      status: { phase: 'Succeeded' },
+    }));
+    for (const command of ['drain-check', 'upgrade-check'])
+      expect((await run(`${command} -f - --complete`, node('idle'), ...finished)).stdout).toContain(
+        'Orders rehearsed: 53, since the cluster is large. A failure that needs another order is missed.\n',
+      );
+    expect([(await drainCheck([saved])).rehearsals, (await upgradeCheck([saved])).rehearsals]).toEqual([64, 64]);
+  });
+
   it.each([
     ['--ignore Downtme:shop/web', '"Downtme" is not a reason; the reasons are BarePod, '],
     ['--ignore Downtime', 'REASON:NAMESPACE/NAME'],
