@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { API_VERSION, DEFAULT_NAMESPACE } from '../../src/model/names.js';
 import { CONFIGURATION_KINDS, registrationsIn } from '../../src/model/webhook-paths.js';
+import { markPodsReady } from './actions.js';
 import { parseObjects } from './api.js';
 import { startBalancer } from './balancer.js';
 import { bodyOf, type Json } from './connection.js';
@@ -144,6 +145,18 @@ export async function attachChaperone(
     metric: (metric, labels) => newest().metric(metric, labels),
     close: () => kill().then(balancer.close),
   };
+}
+
+/**
+ * The replicas run as local processes, so the pods of Chaperone's Deployment stay Pending. `drain-check` counts on no
+ * surge until the Deployment has a Ready pod, so this reports them as a kubelet would.
+ */
+export async function markChaperoneReady({ api }: Pick<ControlPlane, 'api'>): Promise<void> {
+  const deployment = { kind: 'Deployment', name: NAME, namespace: DEFAULT_NAMESPACE };
+  await markPodsReady(api, deployment);
+  await eventually(async () => (await api.get(deployment)).status.readyReplicas > 0, {
+    what: "Chaperone's Deployment to have a Ready replica",
+  });
 }
 
 /** The container's arguments, less the command and the flags that only suit a pod. */

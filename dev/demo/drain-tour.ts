@@ -3,6 +3,7 @@ import {
   createNamespace,
   deployment,
   eventually,
+  markChaperoneReady,
   outputOf,
   policy,
   runChaperone,
@@ -60,6 +61,7 @@ export async function tourDrain(plane: ControlPlane): Promise<void> {
       surge: {},
     });
     await waitReady(api, await api.create(rule));
+    await markChaperoneReady(plane);
     show('exit code', await upgradeCheck(), 0);
     const { generation } = (await api.get(cart)).metadata;
     fewestReady = ready();

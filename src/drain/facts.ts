@@ -41,8 +41,11 @@ const PREFERRED_SCOPES = under(
 const CONTAINER_STATUS_FIELDS = ['name', 'resources', 'state.waiting.reason'];
 const CONTAINER_FIELDS = ['name', 'resources', 'restartPolicy', ...under('ports', 'hostPort', 'hostIP', 'protocol')];
 const CONDITION_FIELDS = under('status.conditions', 'type', 'status', 'reason', 'message', 'lastTransitionTime');
-/** A webhook's address may hold a secret, so it is left out. */
-const WEBHOOK_FIELDS = under('webhooks', 'name', 'rules', 'namespaceSelector', 'objectSelector');
+/** A webhook's URL or path may hold a secret, so only the name of its Service is kept. */
+const WEBHOOK_FIELDS = [
+  ...under('webhooks', 'name', 'rules', 'namespaceSelector', 'objectSelector'),
+  ...under('webhooks.clientConfig.service', 'namespace', 'name'),
+];
 const WORKLOAD_FIELDS = [
   'spec.replicas',
   'spec.selector',
@@ -72,7 +75,8 @@ const FIELDS: Readonly<Record<KindId, readonly string[]>> = {
   Node: ['spec.unschedulable', 'spec.taints', 'status.allocatable', 'status.capacity',
     ...under('status.conditions', 'type', 'status', 'lastHeartbeatTime')],
   PodDisruptionBudget: ['spec', 'status'],
-  Deployment: [...WORKLOAD_FIELDS, 'spec.strategy', ...under('spec.template.spec.volumes', ...VOLUME_FIELDS), ...CONDITION_FIELDS],
+  Deployment: [...WORKLOAD_FIELDS, 'spec.strategy', ...under('spec.template.spec.volumes', ...VOLUME_FIELDS),
+    'status.readyReplicas', ...CONDITION_FIELDS],
   StatefulSet: [...WORKLOAD_FIELDS, 'spec.podManagementPolicy'],
   PersistentVolume: ['spec.nodeAffinity', 'spec.csi.driver'],
   PersistentVolumeClaim: ['spec.accessModes', 'spec.volumeName'],

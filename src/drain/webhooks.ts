@@ -11,7 +11,7 @@ import type { Pod } from './members.js';
 
 const WEBHOOK_CONFIGURATION_KINDS = ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'];
 export const DRAIN_CLEANER = 'strimzi-drain-cleaner.strimzi.io';
-const OUR_WEBHOOK = `evictions.validate.${GROUP}`;
+export const EVICTION_WEBHOOK = `evictions.validate.${GROUP}`;
 const EVICTION_RESOURCES = ['pods/eviction', 'pods/*', '*/eviction', '*/*'];
 
 interface Webhook {
@@ -41,7 +41,7 @@ function matchesEvictions({
 function evictionWebhooksIn(object: KubeObject): Webhook[] {
   if (!WEBHOOK_CONFIGURATION_KINDS.includes(object.kind)) return [];
   return (typed<V1ValidatingWebhookConfiguration>(object).webhooks ?? [])
-    .filter(({ name, rules }) => name !== OUR_WEBHOOK && rules?.some(matchesEvictions))
+    .filter(({ name, rules }) => name !== EVICTION_WEBHOOK && rules?.some(matchesEvictions))
     .filter(({ objectSelector }) => selects(readSelector(objectSelector) ?? {}, {}))
     .map(({ name = '', namespaceSelector }) => ({ name, namespaceSelector: readSelector(namespaceSelector) ?? {} }));
 }

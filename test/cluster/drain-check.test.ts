@@ -6,13 +6,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { readCluster, upgradeCheck } from '../../src/index.js';
+import { drainCheck, readCluster, upgradeCheck } from '../../src/index.js';
 import {
   customResourceDefinition,
   deployment,
   describeCluster,
   eventually,
   installChaperone,
+  markChaperoneReady,
   outputOf,
   policy,
   runChaperone,
@@ -211,6 +212,7 @@ describeCluster('drain-check', options, (cluster) => {
       await cluster.api.create(customResourceDefinition(OPERATOR_KIND));
       chaperone = await installChaperone(cluster.plane, {});
       await chaperone.start();
+      await markChaperoneReady(cluster);
     });
     afterAll(() => chaperone?.close());
 
@@ -307,7 +309,7 @@ describeCluster('drain-check', options, (cluster) => {
       if (!ONLY) expect([...verbs]).toEqual(expect.arrayContaining(['patch', 'scale']));
     });
 
-    it('counts on surge only while Chaperone is installed', async () => {
+    it('counts on surge only while Chaperone is installed and has a Ready replica', async () => {
       const check = async () => {
         const { code, stdout } = await run(['drain-check', 'worker', '-o', 'json']);
         return { code, ...JSON.parse(stdout).nodes[0] };
@@ -315,8 +317,27 @@ describeCluster('drain-check', options, (cluster) => {
       const spec = { match: { kinds: ['Deployment'], namespaces: [shop] }, surge: {} };
       await cluster.waitReady(await cluster.api.create(policy('ClusterDisruptionPolicy', 'surge', spec)));
       expect(await check()).toMatchObject({ code: 0, verdict: 'Waits', findings: [{ reason: 'Surge' }] });
+      const blockedBy = (why: string) => ({
+        code: 1,
+        verdict: 'Blocked',
+        findings: [{ message: expect.stringContaining(why) }],
+      });
+
+      const server = { kind: 'Deployment', name: 'chaperone', namespace: chaperone.namespace };
+      await cluster.api.patch(server, { spec: { replicas: 0 } });
+      await eventually(async () => !(await cluster.api.get(server)).status.readyReplicas);
+      const { code, ...report } = await check();
+      expect({ code, ...report }).toMatchObject(blockedBy('no Ready replica in the namespace chaperone-system'));
+      const file = join(cluster.plane.dir, 'down.json');
+      await run(['drain-check', 'worker', '--save', file]);
+      const { stdout } = await runChaperone(['drain-check', 'worker', '-o', 'json', '-f', file]);
+      expect(JSON.parse(stdout).nodes).toEqual([report]);
+      const kubeConfig = new KubeConfig();
+      kubeConfig.loadFromFile(cluster.plane.kubeconfig);
+      expect((await drainCheck(await readCluster(kubeConfig), { nodes: ['worker'] })).nodes).toEqual([report]);
+
       await cluster.kubectl(['delete', 'validatingwebhookconfigurations', '--all']);
-      expect(await check()).toMatchObject({ code: 1, verdict: 'Blocked' });
+      expect(await check()).toMatchObject(blockedBy('without its webhook on evictions'));
     });
   });
 });

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { isReady } from '../../src/model/pods.js';
-import { bodyOf, describeCluster, eventually, type Json } from '../support/cluster.js';
+import { bodyOf, describeCluster, eventually, markChaperoneReady, type Json } from '../support/cluster.js';
 import { BAD_IMAGE, controllerKind, DO_NOT_DISRUPT, drainSteps, imageOf, NOTE } from '../support/drains.js';
 import { startFaultProxy, type FaultProxy } from '../support/fault-proxy.js';
 
@@ -12,6 +12,7 @@ const SLOW_READ_MS = 3600;
 
 describeCluster('a surge with setbacks', { scheduler: true, replicas: 0 }, (cluster) => {
   const { site, chaperone, goes, isHandedBack, event } = drainSteps(cluster);
+  beforeAll(() => markChaperoneReady(cluster));
   let proxy: FaultProxy;
 
   async function startChaperone() {

@@ -1,8 +1,15 @@
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { noteOf } from '../../src/drain/note.js';
 import { isReady } from '../../src/model/pods.js';
-import { describeCluster, eventually, outputOf, pod as barePod, type Json } from '../support/cluster.js';
+import {
+  describeCluster,
+  eventually,
+  markChaperoneReady,
+  outputOf,
+  pod as barePod,
+  type Json,
+} from '../support/cluster.js';
 import { controllerKind, drainSteps, NOTE } from '../support/drains.js';
 
 /** So many that the caches leave the list out. */
@@ -10,6 +17,7 @@ const scratch = Array.from({ length: 200 }, (_, index) => ({ name: `scratch-${in
 
 describeCluster('surge', { scheduler: true, replicas: 2 }, (cluster) => {
   const { site, chaperone, goes, isHandedBack, event } = drainSteps(cluster);
+  beforeAll(() => markChaperoneReady(cluster));
   const total = async (result: string) => {
     const counts = await Promise.all(
       cluster.chaperone.replicas.map((each) => each.metric('chaperone_surges_total', { result })),

@@ -49,7 +49,7 @@ export interface DrainOptions {
 export function contextOf(
   facts: DrainFacts,
   nodes: readonly KubeObject[],
-  { settings }: Installation,
+  { settings, whyDown }: Installation,
   { surgeOf, delayOf }: PolicyAnswers,
   { platform, together }: DrainOptions,
 ): Context {
@@ -58,7 +58,8 @@ export function contextOf(
   const atOnce = new Set(together ? nodes.map(({ metadata }) => metadata.name ?? '') : []);
   const toScale = workloadsToScale(cluster, settings, atOnce);
   const delayCause = delayCausesIn(cluster, delayOf);
-  return { cluster, surgeOf, delayCause, settings, toScale, fixes: new FixTrials(cluster, surgeOf, platform) };
+  const fixes = new FixTrials(cluster, surgeOf, platform);
+  return { cluster, surgeOf, delayCause, settings, whyDown, toScale, fixes };
 }
 
 export function checkDrains(

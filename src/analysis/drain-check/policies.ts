@@ -17,6 +17,8 @@ export interface Installation {
   readonly settings: Settings;
   /** Built-in kinds that it is not given. */
   readonly excludedKinds?: readonly KindId[];
+  /** Present if none of its replicas is Ready, so that no eviction is held for a surge. */
+  readonly whyDown?: string | undefined;
 }
 
 export interface AskedDelay {
@@ -30,7 +32,8 @@ export interface PolicyAnswers {
   readonly delayOf: (workload: Workload) => AskedDelay | undefined;
 }
 
-export function askPolicies({ objects }: DrainFacts, { settings, excludedKinds }: Installation): PolicyAnswers {
+export function askPolicies({ objects }: DrainFacts, installation: Installation): PolicyAnswers {
+  const { settings, excludedKinds, whyDown } = installation;
   const view = new StaticView(objects, BEHAVIOURS, settings, excludedKinds);
   const surges = new WeakMap<Pod['traits'], Eligibility>();
   const delays = new WeakMap<KubeObject, AskedDelay | undefined>();
@@ -38,7 +41,11 @@ export function askPolicies({ objects }: DrainFacts, { settings, excludedKinds }
     surgeOf({ workload, traits }) {
       const { object, isGone, replicas } = workload?.facts ?? {};
       if (object === undefined || isGone || replicas === 0) return { state: 'off' };
-      return memoized(surges, traits, () => surgeFor(object, view, traits.volumes));
+      return memoized(surges, traits, (): Eligibility => {
+        const surge = surgeFor(object, view, traits.volumes);
+        if (surge.state !== 'on' || whyDown === undefined) return surge;
+        return { state: 'skipped', by: surge.by, reason: 'SurgeSkipped', why: whyDown };
+      });
     },
     delayOf({ facts: { object, hasReplicas } }) {
       if (object === undefined || !hasReplicas) return undefined;

@@ -12,6 +12,8 @@ import { canGetSurge } from './second-pods.js';
 /** What decides the fix for a single replica. */
 export interface Remedies {
   readonly settings: Settings;
+  /** Why surges are skipped, if Chaperone has no Ready replica. */
+  readonly whyDown: string | undefined;
   /** The workloads whose second pod is sure to start on another node. */
   readonly toScale: ReadonlySet<Workload>;
 }
@@ -51,6 +53,8 @@ export function downtimeCause(
       : surge.state === 'on'
         ? '; surge cannot prevent that'
         : '';
+  if (surge.state === 'skipped' && surge.why === remedies.whyDown)
+    return { reason: 'Downtime', message: what + aboutSurge, fix: 'get a replica of Chaperone Ready' };
   const fix = count === 1 ? secondPodFix(pod, workload, surge, remedies) : spreadFix(pod);
   return { reason: 'Downtime', message: what + aboutSurge, fix };
 }

@@ -24,6 +24,7 @@ import { append } from '../../model/lists.js';
 import { controllerOf, type KubeObject } from '../../model/objects.js';
 import { kindsAmong, placed, StaticView } from '../../views/static-view.js';
 import type { InstallFlags } from '../session.js';
+import { describeDown, evictionWebhookAmong, namespaceWhereDown } from './eviction-webhook.js';
 import { installationOf, isSurgePolicy } from './inputs.js';
 import { PodNeeds } from './needs.js';
 import { sharingParts, uninstalled } from './read.js';
@@ -97,16 +98,32 @@ export class SnapshotBuilder {
       throw new InputError(
         "the input has no node; give a saved cluster or kubectl's output first, and then any changes",
       );
-    const saved = this.reading ?? {
-      time: new Date(now).toISOString(),
-      unread: this.missingKinds(all),
-      chaperone: uninstalled(this.options),
-    };
-    const installed = saved.chaperone.installed || !this.reading || this.triedPolicies.length > 0;
-    const reading = { ...saved, chaperone: { ...saved.chaperone, installed } };
+    const found = this.reading ?? this.readingOf(all, now);
+    const isTried = this.triedPolicies.some(({ object }) => kindOf(object) === POLICY_KIND);
+    const reading = isTried ? this.withChaperoneRunning(found) : found;
+    const installed = found.chaperone.installed || !this.reading || this.triedPolicies.length > 0;
     const hasPolicy = this.triedPolicies.length > 0 || all.some((object) => kindOf(object) === POLICY_KIND);
     if (installed && hasPolicy && this.isChanged) this.reconcile(all, reading);
     return { reading, objects: [...this.objects.values()] };
+  }
+
+  /** For objects that come with no saved cluster, such as kubectl's output. */
+  private readingOf(objects: readonly KubeObject[], now: number): Reading {
+    const unread = this.missingKinds(objects);
+    const chaperone = {
+      ...uninstalled(this.options),
+      installed: evictionWebhookAmong(objects) !== undefined,
+      downIn: namespaceWhereDown(objects, unread),
+    };
+    return { time: new Date(now).toISOString(), unread, chaperone };
+  }
+
+  /** Whoever tries a policy asks what a working Chaperone would do with it. */
+  private withChaperoneRunning(reading: Reading): Reading {
+    const { downIn, ...chaperone } = reading.chaperone;
+    if (downIn !== undefined)
+      this.warnings.push(`${describeDown(downIn)}, but is taken to be running, since a policy is being tried`);
+    return { ...reading, chaperone: { ...chaperone, installed: true } };
   }
 
   private noteChange(manifest: Manifest, key: ObjectKey, earlier: KubeObject | undefined): void {

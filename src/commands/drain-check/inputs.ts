@@ -4,18 +4,17 @@ import { CLUSTER_DISRUPTION_POLICY } from '../../behaviours/disruption/policy.js
 import { asksForSurge } from '../../behaviours/disruption/surge/eligibility.js';
 import { BEHAVIOURS } from '../../behaviours/index.js';
 import { factsOf, type DrainFacts } from '../../drain/facts.js';
+import { EVICTION_WEBHOOK } from '../../drain/webhooks.js';
 import { compilePolicy } from '../../engine/policies/compile.js';
 import { InputError } from '../../model/errors.js';
 import { EXCLUDABLE_KINDS, kindOf, resourceOf } from '../../model/kinds.js';
-import { GROUP } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { readSelector, selects } from '../../model/selector.js';
 import { settingsFrom } from '../../model/settings.js';
 import { isDnsSubdomain, quote } from '../../model/syntax.js';
 import type { InstallFlags } from '../session.js';
+import { describeDown } from './eviction-webhook.js';
 import type { Reading, Snapshot } from './saved.js';
-
-export const EVICTION_WEBHOOK = `evictions.validate.${GROUP}`;
 
 export interface Inputs {
   readonly facts: DrainFacts;
@@ -64,15 +63,21 @@ export function inputsOf(
   const nodes = choice.among(objects.filter((object) => kindOf(object) === 'Node'));
   const [now, unread] = [Date.parse(reading.time), new Set(reading.unread)];
   const facts = pods ? { now, pods, objects, unread } : factsOf(objects, now, unread);
-  const installation = installationOf(reading, flags);
-  const { settings } = installation;
-  if (reading.chaperone.installed || !objects.some(isSurgePolicy)) return { facts, nodes, installation, warnings: [] };
-  return {
-    facts,
-    nodes,
-    installation: { ...installation, settings: { ...settings, seesEvictions: false } },
-    warnings: [`a policy asks for surge, but the webhook ${EVICTION_WEBHOOK} was not found, so no surge is counted on`],
-  };
+  const inputs = { facts, nodes, installation: installationOf(reading, flags), warnings: [] };
+  return objects.some(isSurgePolicy) ? withoutLostSurge(inputs, reading) : inputs;
+}
+
+/** A policy asks for surge, which takes a Chaperone that sees the evictions. */
+function withoutLostSurge(inputs: Inputs, { chaperone: { installed, downIn } }: Reading): Inputs {
+  const without = (why: string, change: Partial<Installation>): Inputs => ({
+    ...inputs,
+    installation: { ...inputs.installation, ...change },
+    warnings: [`${why}, so no surge is counted on`],
+  });
+  if (downIn !== undefined) return without(describeDown(downIn), { whyDown: describeDown(downIn) });
+  if (installed) return inputs;
+  const settings = { ...inputs.installation.settings, seesEvictions: false };
+  return without(`a policy asks for surge, but the webhook ${EVICTION_WEBHOOK} was not found`, { settings });
 }
 
 export function isSurgePolicy(object: KubeObject): boolean {

@@ -6,14 +6,14 @@ import { selectsNamespacesForEvictions } from '../../drain/webhooks.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ignoring, isNotFound } from '../../kube/errors.js';
 import { Interner } from '../../kube/interner.js';
-import { valueAt, type JsonMap } from '../../model/json.js';
+import type { JsonMap } from '../../model/json.js';
 import { keyOfObject } from '../../model/keys.js';
 import { EXCLUDABLE_KINDS, resourceName, resourceOf } from '../../model/kinds.js';
 import { apiVersionOf, type ApiResource, type KubeObject } from '../../model/objects.js';
 import { settingsFrom, type Settings } from '../../model/settings.js';
 import { unreadMessage, type ClusterReader } from '../../views/cluster-reader.js';
 import { installedSettings, type InstallFlags } from '../session.js';
-import { EVICTION_WEBHOOK } from './inputs.js';
+import { evictionWebhookAmong, namespaceWhereDown } from './eviction-webhook.js';
 import { PodNeeds } from './needs.js';
 import { customResourcesFor, readAutoscalerStatus } from './read-platform.js';
 import { readScales } from './read-scales.js';
@@ -105,9 +105,10 @@ export async function readBeside<Pod>(
   add(await readAutoscalerStatus(client));
   add(allWebhooks);
 
-  const chaperone = await readInstallation(source, policies, webhooks);
-  const reading = { time: new Date(now).toISOString(), unread: [...reader.unread.keys()], chaperone };
-  return { reading, pods, objects: [...objects.values()] };
+  const [all, unread] = [[...objects.values()], [...reader.unread.keys()]];
+  const installation = await readInstallation(source, policies, webhooks);
+  const chaperone = { ...installation, downIn: namespaceWhereDown(all, unread) };
+  return { reading: { time: new Date(now).toISOString(), unread, chaperone }, pods, objects: all };
 }
 
 /** Lists a kind that a cluster may not have. Undefined if the cluster does not serve it, or the user is refused. */
@@ -130,7 +131,8 @@ async function readInstallation(
   if (policies === undefined) return uninstalled(flags);
   const { settings, managed, wasRead } = await installedSettings(client, flags, warn);
   const excludedKinds = EXCLUDABLE_KINDS.filter((kind) => !managed.has(resourceName(resourceOf(kind))));
-  return { ...described(settings), installed: webhooks?.some(hasEvictionWebhook) ?? wasRead, excludedKinds };
+  const installed = webhooks ? evictionWebhookAmong(webhooks) !== undefined : wasRead;
+  return { ...described(settings), installed, excludedKinds };
 }
 
 /** A cluster that has no Chaperone yet. The flags say how one would be installed. */
@@ -142,8 +144,4 @@ export function uninstalled(flags: Partial<InstallFlags>): Reading['chaperone'] 
 function described(settings: Settings): Omit<Reading['chaperone'], 'installed' | 'excludedKinds'> {
   const { seesEvictions, excludedNamespaces, poolLabels } = settings;
   return { evictions: seesEvictions, excludedNamespaces: [...excludedNamespaces], poolLabels: [...poolLabels] };
-}
-
-function hasEvictionWebhook({ webhooks }: KubeObject): boolean {
-  return Array.isArray(webhooks) && webhooks.some((webhook) => valueAt(webhook, ['name']) === EVICTION_WEBHOOK);
 }

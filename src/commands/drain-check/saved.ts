@@ -28,6 +28,8 @@ const READING = z.object({
   chaperone: z.object({
     /** Whether Chaperone's eviction webhook is registered. */
     installed: z.boolean(),
+    /** Its namespace, if the cluster showed that no replica there is Ready. */
+    downIn: z.string().optional(),
     /** False under the server's `--no-evictions`. */
     evictions: z.boolean(),
     excludedNamespaces: names,

@@ -48,6 +48,7 @@ const webhookConfiguration = map({
     rules: listOf({ operations: words, apiGroups: words, apiVersions: words, resources: words }),
     namespaceSelector: selector,
     objectSelector: selector,
+    clientConfig: map({ service: map({ namespace: text, name: text }) }),
   }),
 });
 
@@ -87,7 +88,7 @@ const SHAPES: Readonly<Record<KindId, z.ZodType>> = {
     ),
     status: map({ conditions }),
   }),
-  Deployment: map({ spec: map({ replicas: z.int() }), status: map({ conditions }) }),
+  Deployment: map({ spec: map({ replicas: z.int() }), status: map({ readyReplicas: z.int(), conditions }) }),
   StatefulSet: map({ spec: map({ replicas: z.int() }) }),
   ResourceQuota: map({ spec: map({ hard: amounts, scopes: z.array(text) }), status: map({ used: amounts }) }),
   'NodePool.karpenter.sh': map({ spec: map({ limits: amounts }), status: map({ conditions }) }),
