@@ -8,6 +8,7 @@ import { memoized } from '../model/multimap.js';
 import type { KubeObject, OwnerReference } from '../model/objects.js';
 import { PodSelectors } from '../model/selector-index.js';
 import { budgetSelectorOf, PDB_KIND, type BudgetSpec } from './budget.js';
+import { CSI_NODE, volumeLimitsIn, type VolumeCounts } from './csi.js';
 import type { DrainFacts } from './facts.js';
 import { isInstanceManager } from './instance-manager.js';
 import { Budget, Node, podOf, Workload, type Links, type Pod } from './members.js';
@@ -50,7 +51,8 @@ export class Cluster {
     this.limitedNamespaces = new Set(ofKind('LimitRange').map(({ metadata }) => metadata.namespace));
     this.knowsRoom = !facts.unread.has('Node') && !facts.unread.has('Pod');
     this.poolKeysOf = poolKeysAmong(ofKind('Node'));
-    for (const object of ofKind('Node').sort(byName)) this.addNode(object);
+    for (const object of ofKind('Node').sort(byName))
+      this.addNode(object, volumeLimitsIn(this.get({ kind: CSI_NODE, name: object.metadata.name ?? '' })));
 
     const budgets = ofKind(PDB_KIND).map((object) => new Budget(object));
     const index = new PodSelectors(
@@ -131,9 +133,10 @@ export class Cluster {
     this.update(b, { budgets });
   }
 
-  /** Adds a copy of the node, with a new hostname and the same DaemonSet pods. */
+  /** Adds a copy of the node, with a new hostname and the same DaemonSet pods and volume limits. */
   addNodeLike(sibling: Node): Node {
-    const node = this.addNode(nodeLike(sibling.object, `new-node-${this.nodes.size}`, this.poolKeysOf(sibling.object)));
+    const object = nodeLike(sibling.object, `new-node-${this.nodes.size}`, this.poolKeysOf(sibling.object));
+    const node = this.addNode(object, sibling.volumeLimits);
     node.daemons = sibling.daemons;
     for (const pod of sibling.daemons) this.add(podOf({ ...pod, node: node.name }, pod));
     return node;
@@ -171,8 +174,8 @@ export class Cluster {
     this.journal?.push(() => (budget.spec = before));
   }
 
-  private addNode(object: KubeObject): Node {
-    const node = new Node(object);
+  private addNode(object: KubeObject, volumeLimits: VolumeCounts | undefined): Node {
+    const node = new Node(object, volumeLimits);
     this.nodes.set(node.name, node);
     this.scheduler.candidates.push(node);
     this.scheduler.countNode(node, 1);

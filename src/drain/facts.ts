@@ -4,6 +4,7 @@ import { kindOf, type KindId } from '../model/kinds.js';
 import { memoized } from '../model/multimap.js';
 import { GROUP, KEY_PREFIX, LEDGER_ANNOTATION, MIRROR_POD_ANNOTATION } from '../model/names.js';
 import { groupOf, type KubeObject } from '../model/objects.js';
+import { CSI_NODE, MIGRATED_DRIVERS } from './csi.js';
 import { DO_NOT_DISRUPT_ANNOTATION } from './note.js';
 import { NOT_STORAGE, podFacts, SAFE_TO_EVICT_ANNOTATION, type PodFacts } from './pod.js';
 import { EXCLUSIVE_DISKS } from './surge.js';
@@ -28,10 +29,13 @@ const under = (path: string, ...fields: string[]): string[] => fields.map((field
  * For most volumes only the type matters. A path that ends in a field that no volume has keeps the type and drops its
  * contents, so `secret.nothing` gives `secret: {}`.
  */
+const typesOnly = (...sources: string[]): string[] => sources.map((source) => `${source}.nothing`);
+const MIGRATED_FIELDS = typesOnly(...Object.keys(MIGRATED_DRIVERS));
 const VOLUME_FIELDS = [
   'name',
   'persistentVolumeClaim.claimName',
-  ...[...NOT_STORAGE, ...EXCLUSIVE_DISKS, 'hostPath', 'ephemeral'].map((source) => `${source}.nothing`),
+  ...typesOnly(...NOT_STORAGE, ...EXCLUSIVE_DISKS, 'hostPath', 'ephemeral'),
+  ...MIGRATED_FIELDS,
 ];
 const PREFERRED_SCOPES = under(
   'preferredDuringSchedulingIgnoredDuringExecution.podAffinityTerm',
@@ -78,7 +82,8 @@ const FIELDS: Readonly<Record<KindId, readonly string[]>> = {
   Deployment: [...WORKLOAD_FIELDS, 'spec.strategy', ...under('spec.template.spec.volumes', ...VOLUME_FIELDS),
     'status.readyReplicas', ...CONDITION_FIELDS],
   StatefulSet: [...WORKLOAD_FIELDS, 'spec.podManagementPolicy'],
-  PersistentVolume: ['spec.nodeAffinity', 'spec.csi.driver'],
+  PersistentVolume: under('spec', 'nodeAffinity', 'csi.driver', ...MIGRATED_FIELDS),
+  [CSI_NODE]: under('spec.drivers', 'name', 'allocatable.count'),
   PersistentVolumeClaim: ['spec.accessModes', 'spec.volumeName'],
   ResourceQuota: ['spec'],
   'NodePool.karpenter.sh': [...under('spec', 'template.spec.terminationGracePeriod', 'limits', 'replicas', 'disruption.budgets'),

@@ -8,6 +8,7 @@ import type { KindId } from '../model/kinds.js';
 import { typed, type KubeObject, type StringMap } from '../model/objects.js';
 import { countBudget, reportedSelection, specOf, type BudgetSpec, type BudgetStatus, type Selected } from './budget.js';
 import { amountsIn, type Amounts } from './constraints.js';
+import type { VolumeCounts } from './csi.js';
 import { CORDON_TAINT, type Taint } from './node.js';
 import { isLive, type PodFacts } from './pod.js';
 import { failedShare, selectsReplacement, shareOf, type PodGroup, type Share } from './shares.js';
@@ -61,7 +62,10 @@ export class Node {
   closedBy: Taint | undefined;
   isGone = false;
 
-  constructor(readonly object: KubeObject) {
+  constructor(
+    readonly object: KubeObject,
+    readonly volumeLimits: VolumeCounts | undefined,
+  ) {
     const { spec, status } = typed<V1Node>(object);
     this.name = object.metadata.name ?? '';
     this.labels = object.metadata.labels ?? {};

@@ -203,6 +203,41 @@ describeCluster('drain-check', options, (cluster) => {
     expect((await cluster.evict(pod)).status).toBe(201);
   });
 
+  it("reads the nodes' limits on volumes, and passes nothing if it may not", async () => {
+    const namespace = await cluster.namespace();
+    await kubelet.addNode('attached', { pool: namespace });
+    const app = deployment(namespace, 'disk');
+    const volumes = [{ name: 'data', awsElasticBlockStore: { volumeID: 'vol-1' } }];
+    Object.assign(app.spec.template.spec, { nodeSelector: { pool: namespace }, volumes });
+    await cluster.api.create(app);
+    await eventually(async () => (await cluster.api.get(app)).status.readyReplicas === 1);
+    await kubelet.addNode('full', { pool: namespace });
+    await cluster.api.create({
+      apiVersion: 'storage.k8s.io/v1',
+      kind: 'CSINode',
+      metadata: {
+        name: 'full',
+        annotations: { 'storage.alpha.kubernetes.io/migrated-plugins': 'kubernetes.io/aws-ebs' },
+      },
+      spec: { drivers: [{ name: 'ebs.csi.aws.com', nodeID: 'full', allocatable: { count: 0 } }] },
+    });
+
+    const args = ['drain-check', 'attached', '-o', 'json'];
+    const report = JSON.parse((await run(args)).stdout);
+    expect(report.nodes[0].verdict).toBe('Strands');
+    const kubeConfig = new KubeConfig();
+    kubeConfig.loadFromFile(cluster.plane.kubeconfig);
+    expect(await drainCheck(await readCluster(kubeConfig), { nodes: ['attached'] })).toEqual(report);
+    outputOf(await cluster.kubectl(['create', 'clusterrole', namespace, '--verb=list', '--resource=nodes,pods']));
+    outputOf(
+      await cluster.kubectl(['create', 'clusterrolebinding', namespace, `--clusterrole=${namespace}`, '--user=viewer']),
+    );
+    expect(JSON.parse((await run([...args, '--as=viewer'])).stdout).unread).toContain('csinodes');
+
+    outputOf(await cluster.kubectl(['drain', 'attached']));
+    await eventually(() => JSON.stringify(kubelet.pods(namespace)).includes('exceed max volume count'));
+  });
+
   describe('with Chaperone', () => {
     let chaperone: Installation;
     const numbers = ONLY ?? Array.from({ length: CASES }, (_, index) => index);

@@ -17,7 +17,7 @@ const CLUSTERS = Number(process.env.PLACEMENT_CLUSTERS ?? 12);
 /** The numbers of the only clusters to build, such as `3,17`. */
 const ONLY = process.env.PLACEMENT_ONLY?.split(',').map(Number);
 const WAITING_PODS = 60;
-const KINDS = ['Namespace', 'Node', 'Pod', 'PersistentVolume', 'PersistentVolumeClaim', 'ResourceQuota'];
+const KINDS = ['Namespace', 'Node', 'CSINode', 'Pod', 'PersistentVolume', 'PersistentVolumeClaim', 'ResourceQuota'];
 const options = {
   chaperone: false,
   audit: false,
@@ -33,6 +33,7 @@ describeCluster('placement', options, (cluster) => {
   afterEach(async () => {
     for (const path of [...drawn.namespaces.map((name) => `namespaces/${name}/pods`), 'nodes'])
       bodyOf(await cluster.api.raw.send('DELETE', `/api/v1/${path}`, { gracePeriodSeconds: 0 }));
+    bodyOf(await cluster.api.raw.send('DELETE', '/apis/storage.k8s.io/v1/csinodes'));
   });
 
   async function build(): Promise<void> {
@@ -40,6 +41,7 @@ describeCluster('placement', options, (cluster) => {
     const { random, namespaces, nodes } = drawn;
     await createAll(namespaces.map((name) => drawn.namespace(name)));
     await createAll([...nodes.map((name) => drawn.node(name)), ...namespaces.flatMap((name) => drawn.storage(name))]);
+    await createAll(nodes.filter(() => !random.oneIn(6)).map((name) => drawn.csiNode(name)));
     const length = nodes.length * random.between(1, 4);
     const placed = await createAll(Array.from({ length }, (_, index) => drawn.pod(`old-${index}`, random.pick(nodes))));
     await Promise.all(

@@ -9,6 +9,7 @@ const ZONES = ['a', 'b', 'c'];
 const APPS = ['web', 'db', 'cache'];
 const GPU = 'example.com/gpu';
 const CLAIMS = 4;
+const DRIVERS = ['disk.example.com', 'ebs.csi.aws.com'];
 
 const named = (apiVersion: string, kind: string, metadata: Json, rest: Json = {}): Json => ({
   apiVersion,
@@ -70,6 +71,19 @@ export class RandomPlacement {
     return named('v1', 'Node', { name, labels }, { spec, status: { capacity: allocatable, allocatable } });
   }
 
+  /** The limits are so low that a few pods reach them. */
+  csiNode(name: string): Json {
+    const { random } = this;
+    const drivers = DRIVERS.filter(() => !random.oneIn(6)).map((driver) => ({
+      name: driver,
+      nodeID: name,
+      allocatable: random.oneIn(6) ? undefined : { count: random.pick([0, 1, 1, 2, 2, 3]) },
+    }));
+    // The scheduler counts an in-tree volume only on a node whose kubelet has announced the migration.
+    const annotations = { 'storage.alpha.kubernetes.io/migrated-plugins': 'kubernetes.io/aws-ebs' };
+    return named('storage.k8s.io/v1', 'CSINode', { name, annotations }, { spec: { drivers } });
+  }
+
   /** Bound claims, each with its volume. */
   storage(namespace: string): Json[] {
     const { random } = this;
@@ -77,12 +91,18 @@ export class RandomPlacement {
       const [claim, name] = [`data-${index}`, `${namespace}-${index}`];
       const [accessModes, size] = [['ReadWriteOnce'], { storage: '1Gi' }];
       const labels = this.oneIn(2, () => ({ [random.pick([ZONE, OLD_ZONE])]: random.pick([...ZONES, 'a__b']) }));
+      const nodeAffinity = this.oneIn(2, () => ({ required: this.nodeSelector() }));
+      // The scheduler rewrites the topology of an in-tree volume for its CSI driver, so these have none.
+      const source =
+        labels || nodeAffinity
+          ? { csi: { driver: random.pick(DRIVERS), volumeHandle: name } }
+          : { awsElasticBlockStore: { volumeID: `vol-${name}` } };
       const volume = {
         accessModes,
         capacity: size,
-        csi: { driver: 'disk.example.com', volumeHandle: name },
+        ...source,
         claimRef: { namespace, name: claim },
-        nodeAffinity: this.oneIn(2, () => ({ required: this.nodeSelector() })),
+        nodeAffinity,
       };
       const annotations = { 'pv.kubernetes.io/bind-completed': 'yes' };
       const spec = { accessModes, resources: { requests: size }, volumeName: name };
@@ -167,10 +187,12 @@ export class RandomPlacement {
         const keys = random.shuffle([ZONE, HOSTNAME, 'disk']);
         return this.some(2, (index) => this.spread(keys[index]));
       }),
-      volumes: this.oneIn(5, () =>
+      volumes: this.oneIn(nodeName ? 2 : 3, () =>
         this.some(2, (index) => ({
           name: `volume-${index}`,
-          persistentVolumeClaim: { claimName: `data-${random.between(0, CLAIMS - 1)}` },
+          ...(random.oneIn(5)
+            ? { awsElasticBlockStore: { volumeID: `vol-${name}-${index}` } }
+            : { persistentVolumeClaim: { claimName: `data-${random.between(0, CLAIMS - 1)}` } }),
         })),
       ),
     };

@@ -9,6 +9,7 @@ const FIXES: readonly (readonly [reason: string, fix: string])[] = [
   ['without enough', 'add a node that has room for it, or lower its requests'],
   ['with too many pods', 'add a node, or raise the most pods that a node may have'],
   ['with the host port', 'add a node on which that port is free'],
+  ['exceeding the max volume count', 'add a node, or use a type of node that can attach more volumes'],
   ['out of reach', 'add a node where its volume is; a local volume must be moved or given up'],
   [
     'not matching its spread',

@@ -28,7 +28,7 @@ import { describeDown, evictionWebhookAmong, namespaceWhereDown } from './evicti
 import { installationOf, isSurgePolicy } from './inputs.js';
 import { PodNeeds } from './needs.js';
 import { sharingParts, uninstalled } from './read.js';
-import { customResourcesFor, PLATFORM_RESOURCES } from './read-platform.js';
+import { platformResourcesFor, PLATFORM_RESOURCES } from './read-platform.js';
 import { isRecord, objectsIn, readingIn, type Reading, type Snapshot } from './saved.js';
 import { shapeFaults, withoutNulls } from './shapes.js';
 
@@ -157,7 +157,7 @@ export class SnapshotBuilder {
     }
     if (needs.hasClaims) needed.add('PersistentVolumeClaim');
     if (needs.selectsNamespaces || objects.some(readsNamespaces)) needed.add('Namespace');
-    for (const { group, kind } of customResourcesFor(objects)) needed.add(kindId(group, kind));
+    for (const { group, kind } of platformResourcesFor(objects, needs)) needed.add(kindId(group, kind));
     // If no pod has a UID, a program made the objects up, and every kind among them counts as complete.
     const present = this.listedKinds.has('Pod') ? this.listedKinds : new Set(objects.map(kindOf));
     // No object refers to a budget or a quota, so only the user can confirm that there is none. Quotas are asked for

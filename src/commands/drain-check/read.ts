@@ -15,7 +15,7 @@ import { unreadMessage, type ClusterReader } from '../../views/cluster-reader.js
 import { installedSettings, type InstallFlags } from '../session.js';
 import { evictionWebhookAmong, namespaceWhereDown } from './eviction-webhook.js';
 import { PodNeeds } from './needs.js';
-import { customResourcesFor, readAutoscalerStatus } from './read-platform.js';
+import { platformResourcesFor, readAutoscalerStatus } from './read-platform.js';
 import { readScales } from './read-scales.js';
 import type { Reading, Snapshot } from './saved.js';
 
@@ -101,7 +101,7 @@ export async function readBeside<Pod>(
   }
   add((await readScales(client, [...needs.controllers.values()], objects)).map(trimForDrain));
   add(policies);
-  for (const resource of customResourcesFor([...objects.values()])) add(await readServed(source, resource));
+  for (const resource of platformResourcesFor([...objects.values()], needs)) add(await readServed(source, resource));
   add(await readAutoscalerStatus(client));
   add(allWebhooks);
 

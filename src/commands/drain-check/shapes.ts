@@ -94,7 +94,10 @@ const SHAPES: Readonly<Record<KindId, z.ZodType>> = {
   'NodePool.karpenter.sh': map({ spec: map({ limits: amounts }), status: map({ conditions }) }),
   'ValidatingWebhookConfiguration.admissionregistration.k8s.io': webhookConfiguration,
   'MutatingWebhookConfiguration.admissionregistration.k8s.io': webhookConfiguration,
-  PersistentVolume: map({ spec: map({ nodeAffinity: map({ required: nodeSelector }) }) }),
+  PersistentVolume: map({ spec: map({ nodeAffinity: map({ required: nodeSelector }), csi: map({ driver: text }) }) }),
+  'CSINode.storage.k8s.io': map({
+    spec: map({ drivers: listOf({ name: text, allocatable: map({ count: z.int() }) }) }),
+  }),
   PersistentVolumeClaim: map({ spec: map({ accessModes: z.array(text), volumeName: text }) }),
 };
 

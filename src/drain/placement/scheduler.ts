@@ -15,6 +15,7 @@ import { Quotas } from './quota.js';
 import { Resources } from './resources.js';
 import { Spread } from './spread.js';
 import { whyClosed } from './taints.js';
+import { VolumeLimits } from './volume-limits.js';
 import { Volumes } from './volumes.js';
 
 /** How one rehearsal chooses among the nodes that fit. */
@@ -51,7 +52,8 @@ export class Scheduler {
     this.volumes = new Volumes(get);
     this.podAffinity = new PodAffinity(distinct, (name) => get({ kind: 'Namespace', name })?.metadata.labels);
     this.spread = new Spread(distinct);
-    this.filters = [HOST_PORTS, this.resources, this.volumes, this.spread, this.podAffinity];
+    const volumeLimits = new VolumeLimits(this.volumes);
+    this.filters = [HOST_PORTS, this.resources, volumeLimits, this.volumes, this.spread, this.podAffinity];
   }
 
   countPod(pod: Pod, node: Node, step: number): void {

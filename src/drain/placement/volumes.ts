@@ -23,11 +23,14 @@ export class Volumes implements Filter {
   volumesOf({ namespace, traits }: Pod): { claim: string; volume: KubeObject | undefined }[] {
     return traits.volumes.flatMap(({ persistentVolumeClaim }) => {
       const claim = persistentVolumeClaim?.claimName;
-      if (claim === undefined) return [];
-      const object = this.get({ kind: 'PersistentVolumeClaim', namespace, name: claim });
-      const name = object && typed<V1PersistentVolumeClaim>(object).spec?.volumeName;
-      return { claim, volume: name ? this.get({ kind: 'PersistentVolume', name }) : undefined };
+      return claim === undefined ? [] : { claim, volume: this.boundTo(namespace, claim) };
     });
+  }
+
+  boundTo(namespace: string, claim: string): KubeObject | undefined {
+    const object = this.get({ kind: 'PersistentVolumeClaim', namespace, name: claim });
+    const name = object && typed<V1PersistentVolumeClaim>(object).spec?.volumeName;
+    return name ? this.get({ kind: 'PersistentVolume', name }) : undefined;
   }
 
   testFor(pod: Pod): NodeTest | undefined {

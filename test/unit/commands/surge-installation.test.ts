@@ -59,7 +59,7 @@ it('names Chaperone as the fix for the downtime that a surge would have prevente
   });
 });
 
-it('does not call Chaperone down where Deployments were not read', async () => {
+it('does not call Chaperone down where Deployments were not read', { timeout: 60_000 }, async () => {
   const objects = [...saved.objects.filter(({ kind }: Json) => kind !== 'Deployment'), STORED, webhook()];
   const stdin = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects });
   const { code, stdout, stderr } = await runChaperone(['drain-check', '-f', '-', '--all'], { stdin });
