@@ -2,7 +2,13 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parse } from 'yaml';
-import { installChaperone, startControlPlane, waitReady, type Json } from '../control-plane/index.js';
+import {
+  installChaperone,
+  markChaperoneReady,
+  startControlPlane,
+  waitReady,
+  type Json,
+} from '../control-plane/index.js';
 import { captureInFlight } from './in-flight.js';
 import { applyAndRun, isPolicy, settledSnapshot } from './objects.js';
 import * as surface from './surface.js';
@@ -51,6 +57,7 @@ try {
     'drain-check',
     'check --cluster -n ops --strict',
   ];
+  await markChaperoneReady(plane);
   const outputs: Json = {};
   for (const line of lines) {
     outputs[line] = await surface.jsonOutput(...line.split(' '), '--kubeconfig', plane.kubeconfig);

@@ -50,6 +50,12 @@ function describeUpgradeFrom(release: Release): void {
     const ofKind = (kind: string): Json[] => stored.filter((object) => object.kind === kind);
     const manifests = () => written().filter((object) => !isPolicy(object) && object.kind !== 'Namespace');
 
+    // No controller reports the replica that runs, and without a Ready one `drain-check` counts on no surge.
+    beforeAll(async () => {
+      const server = { kind: 'Deployment', name: 'chaperone', namespace: cluster.chaperone.namespace };
+      await cluster.api.patch(server, { status: { replicas: 1, readyReplicas: 1 } }, { subresource: 'status' });
+    });
+
     /** Policies are refused while no replica answers, so they can be stored only with the webhooks out of the way. */
     async function withoutWebhooks(work: () => Promise<void>): Promise<void> {
       const configurations = await Promise.all(
