@@ -381,6 +381,9 @@ spec:
                 podsWithoutShutdownDelay:
                   description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
+                problemHashes:
+                  description: By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.
+                  type: string
                 problems:
                   description: Up to ten of the problems found.
                   items:
@@ -815,6 +818,9 @@ spec:
                 podsWithoutShutdownDelay:
                   description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
+                problemHashes:
+                  description: By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.
+                  type: string
                 problems:
                   description: Up to ten of the problems found.
                   items:
@@ -1389,6 +1395,9 @@ spec:
                 podsWithoutShutdownDelay:
                   description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
+                problemHashes:
+                  description: By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.
+                  type: string
                 problems:
                   description: Up to ten of the problems found.
                   items:
@@ -1881,6 +1890,9 @@ spec:
                 podsWithoutShutdownDelay:
                   description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
+                problemHashes:
+                  description: By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.
+                  type: string
                 problems:
                   description: Up to ten of the problems found.
                   items:
@@ -2094,6 +2106,9 @@ spec:
                 podsWithoutShutdownDelay:
                   description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
+                problemHashes:
+                  description: By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.
+                  type: string
                 problems:
                   description: Up to ten of the problems found.
                   items:
@@ -2355,6 +2370,9 @@ spec:
                 podsWithoutShutdownDelay:
                   description: Running pods that do not have the shutdown delay yet. Absent if the policy has none.
                   type: integer
+                problemHashes:
+                  description: By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.
+                  type: string
                 problems:
                   description: Up to ten of the problems found.
                   items:

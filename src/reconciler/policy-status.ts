@@ -41,6 +41,7 @@ export function statusOf(
     obstacles
       .filter(({ harmless = false }) => harmless === isHarmless)
       .map(({ reason, message }) => ({ object: policy.id, reason, message }));
+  const problems = [...listed(false), ...listed(true).slice(0, MAX_PROBLEMS / 2), ...tally.problems];
   const hasDelay = policy.valid && valueAt(policy.spec, ['shutdownDelay']) !== undefined;
   return {
     observedGeneration,
@@ -53,7 +54,8 @@ export function statusOf(
     // Someone may be waiting for this count to be 0, so it is left out until every workload has been counted.
     podsWithoutShutdownDelay: hasDelay && unreached === 0 ? tally.undelayed : undefined,
     conflicts: tally.conflicts,
-    problems: [...listed(false), ...listed(true).slice(0, MAX_PROBLEMS / 2), ...tally.problems].slice(0, MAX_PROBLEMS),
+    problems: problems.slice(0, MAX_PROBLEMS),
+    problemHashes: problems.length >= MAX_PROBLEMS ? tally.problemHashes : undefined,
     conditions: [{ type: 'Ready', ...readiness, observedGeneration, lastTransitionTime }],
   };
 }

@@ -1,20 +1,23 @@
 /** Turning a plan into an outcome, and into Events. */
 import type { Action, Companion, ObjectEvent, Skip } from '../engine/contract/findings.js';
+import type { StoredPolicy } from '../engine/contract/policy.js';
 import type { Change } from '../engine/contract/subject.js';
 import { isOwnerEdit, ownerNameIn } from '../engine/ledger/owner-slots.js';
 import type { Audit } from '../engine/planning/audit.js';
 import type { Plan } from '../engine/planning/plan.js';
 import { companionKindOf } from '../engine/policies/registry.js';
-import { MAX_PROBLEMS, storedStatus } from '../engine/schema/status.js';
+import { MAX_PROBLEMS, readyCondition, storedStatus } from '../engine/schema/status.js';
 import type { Lane } from '../kube/queue.js';
 import { nameOf, type ObjectKey } from '../model/keys.js';
 import { kindOf } from '../model/kinds.js';
 import { createdAt, type KubeObject } from '../model/objects.js';
+import { unlessOmitted } from '../model/omitted.js';
 import { CachedView } from '../views/cached-view.js';
 import type { Notice } from './events.js';
 import type { Job } from './job.js';
 import type { LeaderContext } from './leader-context.js';
 import type { Outcome } from './outcome.js';
+import { isAmongHashes } from './problem-hashes.js';
 import { hasBeenSwept } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
 import { reasonFor } from './write-errors.js';
@@ -74,8 +77,7 @@ export function recordProblemEvents(
       (old) => old.by === by && old.message === message && old.severity === severity,
     );
     // What an audit foresaw has had no Event, so it is news once the policy is enforced.
-    const policy = context.state.policies.get(by);
-    const isNowEnforced = before?.audited.includes(by) && policy?.valid && policy.spec.mode === 'Enforce';
+    const isNowEnforced = before?.audited.includes(by) && isEnforced(context.state.policies.get(by));
     if (isKnown && !isNowEnforced) continue;
     if (event !== undefined) {
       recordEvent(context, event, lane());
@@ -88,11 +90,7 @@ export function recordProblemEvents(
   }
 }
 
-/**
- * Returns whether the policy's status shows that an earlier leader saw the problem, whose Event may have expired or
- * been dropped. A status names only its first problems. So where that list is full, a new leader's first sweep takes it
- * to cover every object that existed when it was written.
- */
+/** Returns whether the policy's status shows that an earlier leader saw the problem, whose Event may have expired. */
 function isInStatus(
   { state, sweeps }: LeaderContext,
   key: ObjectKey,
@@ -100,12 +98,23 @@ function isInStatus(
   { by, message }: Skip,
 ): boolean {
   const policy = state.policies.stored(by);
-  const problems = storedStatus(policy)?.problems ?? [];
-  if (problems.some((known) => known.object === key && known.message === message)) return true;
-  if (problems.length < MAX_PROBLEMS || sweeps.remaining(FULL_SWEEP) === 0 || !hasBeenSwept(policy)) return false;
-  return (policy?.metadata.managedFields ?? []).some(
+  const status = storedStatus(policy);
+  const { problems = [], problemHashes } = status ?? {};
+  // A status knows an object only by its name, so one that was created later is another object.
+  const existed = policy?.metadata.managedFields?.some(
     ({ subresource, time }) => subresource === 'status' && createdAt(object) <= Date.parse(time ?? ''),
   );
+  const wasOnlyAudited = readyCondition(status)?.reason === 'Audited' && isEnforced(state.policies.get(by));
+  if (!existed || wasOnlyAudited) return false;
+  if (problems.some((known) => known.object === key && known.message === message)) return true;
+  if (problemHashes !== undefined) return isAmongHashes(problemHashes, [key, message]);
+  // A full list with no hashes may hide any number of problems. The first sweep takes each to be one of those, since
+  // it would otherwise repeat thousands of Events.
+  return problems.length >= MAX_PROBLEMS && sweeps.remaining(FULL_SWEEP) > 0 && hasBeenSwept(policy);
+}
+
+function isEnforced(policy: StoredPolicy | undefined): boolean {
+  return policy?.valid === true && policy.spec.mode === 'Enforce';
 }
 
 /**
@@ -162,7 +171,9 @@ export function recordEndedActivities(
   lane: Lane,
 ): void {
   for (const { activity } of context.behaviours) {
-    const ended = activity?.ended(before, after, () => new CachedView(context.state, context.live));
+    const ended = unlessOmitted(() =>
+      activity?.ended(before, after, () => new CachedView(context.state, context.live)),
+    );
     if (activity === undefined || ended === undefined) continue;
     context.metrics.activityEnded(activity.name, ended.result, ended.seconds);
     recordEvent(context, ended.event, lane);

@@ -3,7 +3,9 @@ import type { Skip } from '../engine/contract/findings.js';
 import type { PolicyId } from '../engine/contract/policy.js';
 import { MAX_PROBLEMS, type Problem, type Surge } from '../engine/schema/status.js';
 import { compareText } from '../model/json.js';
+import type { ObjectKey } from '../model/keys.js';
 import { isWaiting, type Outcome } from './outcome.js';
+import { formatHashes } from './problem-hashes.js';
 
 interface Counts {
   matched: number;
@@ -21,6 +23,8 @@ interface Counts {
 export interface Tally extends Readonly<Counts> {
   readonly firstWait?: Problem | undefined;
   readonly problems: Problem[];
+  /** Of all the problems, unless there are too many. */
+  readonly problemHashes?: string | undefined;
   readonly surges: Surge[];
 }
 
@@ -91,11 +95,11 @@ export class Tallies {
 
   private findFirsts(id: PolicyId): Firsts {
     const troubled = this.troubledBy(id);
+    const isListed = (problem: Skip): boolean => problem.by === id && problem.severity !== 'progress';
     const firsts = {
       firstWait: firstProblems(troubled, (problem) => problem.by === id && isWaiting(problem)).map(asProblem)[0],
-      problems: firstProblems(troubled, (problem) => problem.by === id && problem.severity !== 'progress').map(
-        asProblem,
-      ),
+      problems: firstProblems(troubled, isListed).map(asProblem),
+      problemHashes: formatHashes(allProblems(troubled, isListed)),
       surges: firstProblems(troubled, (problem) => problem.by === id && problem.surge !== undefined).flatMap(asSurge),
     };
     if (troubled.length > 0) this.firsts.set(id, firsts);
@@ -126,6 +130,11 @@ function firstProblems(troubled: readonly Troubled[], test: (problem: Skip) => b
     }
   }
   return first;
+}
+
+function* allProblems(troubled: readonly Troubled[], test: (problem: Skip) => boolean): Generator<[ObjectKey, string]> {
+  for (const { problems, prefix, names } of troubled)
+    for (const { message } of problems.filter(test)) for (const name of names) yield [prefix + name, message];
 }
 
 function asProblem({ prefix, name, problem: { reason, message } }: Listed): Problem {

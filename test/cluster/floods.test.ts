@@ -52,10 +52,12 @@ describeCluster('floods', {}, (cluster) => {
     expect((await created).metadata.labels).toEqual(spec.labels);
   });
 
-  it('shares Events between namespaces, says what it drops, and repeats none after a restart', async () => {
+  it('shares Events between namespaces, says what it drops, and after a restart records only new problems', async () => {
     const count = 250;
     const [noisy, quiet] = [await cluster.namespace(), await cluster.namespace()];
     await Promise.all(Array.from({ length: count }, (_, index) => rival(noisy, `rival-${index}`)));
+    // This one has no problem until its label changes, while no replica leads.
+    const changed = await cluster.api.create(configMap(quiet, 'changed', { labels: spec.labels }));
     const shared = { ...spec, match: { ...match, namespaces: [noisy, quiet] } };
     const team = await cluster.api.create(policy('ClusterMetadataPolicy', 'team', shared));
     const dropped = () => replica().metric('chaperone_events_dropped_total', { reason: 'backlog' });
@@ -80,16 +82,15 @@ describeCluster('floods', {}, (cluster) => {
     await cluster.kubectl(['delete', '--raw', `/api/v1/namespaces/${noisy}/events`]);
     expect(await events('KeptExisting')).toEqual([]);
     const before = (await writes()).length;
-    // Kubernetes' times are whole seconds, so the newcomer must be made in a later one than the status.
-    const stoppedAt = Math.floor(Date.now() / 1000);
-    await eventually(() => Math.floor(Date.now() / 1000) > stoppedAt);
+    await cluster.api.patch(changed, { metadata: { labels: { team: 'other' } } });
     const newcomer = await rival(quiet, 'newcomer');
     await cluster.chaperone.start();
     await hasEvent(newcomer);
-    await eventually(async () => expect((await cluster.api.get(team)).status.conflicts).toBe(count + 2));
+    await hasEvent(changed);
+    await eventually(async () => expect((await cluster.api.get(team)).status.conflicts).toBe(count + 3));
     await hasEvent(await rival(noisy, 'latecomer'));
     await eventually(async () =>
-      expect((await writes()).slice(before).map(({ namespace }) => namespace)).toEqual([quiet, noisy]),
+      expect((await writes()).slice(before).map(({ namespace }) => namespace)).toEqual([quiet, quiet, noisy]),
     );
   });
 

@@ -41,6 +41,9 @@ export const policyStatus = z
       .describe('Running pods that do not have the shutdown delay yet. Absent if the policy has none.'),
     conflicts: z.int().describe('Objects on which the policy cannot have its way.'),
     problems: z.array(problem).describe('Up to ten of the problems found.'),
+    problemHashes: z
+      .string()
+      .describe('By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.'),
     conditions: z.array(condition).describe('The Ready condition.'),
   })
   .partial()

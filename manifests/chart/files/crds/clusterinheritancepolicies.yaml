@@ -393,6 +393,9 @@ spec:
                       message:
                         description: What happened, and what to do.
                         type: string
+                problemHashes:
+                  description: By these a new leader knows which problems have had their Event. Present with 10 to 2,500 problems.
+                  type: string
                 conditions:
                   description: The Ready condition.
                   type: array
