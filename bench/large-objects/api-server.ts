@@ -10,7 +10,7 @@ import { policyKindsOf } from '../../src/engine/policies/registry.js';
 import { BUILT_IN_RESOURCES } from '../../src/model/kinds.js';
 import type { KubeObject } from '../../src/model/objects.js';
 import { webhookConfiguration } from '../webhook-configurations.js';
-import { largeObject, listingsOf, requirement, type Size } from './objects.js';
+import { listingsOf, requirement, type Size } from './objects.js';
 
 /** The answer to `GET /report`. */
 export interface Report {
@@ -44,7 +44,7 @@ function discovery(isCore: boolean): object {
 
 /** One item at a time, as kube-apiserver has encoded lists since 1.33. */
 function* page(kind: string, query: URLSearchParams): Generator<string> {
-  const all = listings.get(kind) ?? [];
+  const all = [...(listings.get(kind)?.values() ?? [])];
   if (all.length > 0) report.pages++;
   const start = Number(query.get('continue'));
   const end = start + Number(query.get('limit') ?? all.length);
@@ -67,7 +67,7 @@ async function answer(request: IncomingMessage, kind: string, name: string): Pro
     if (kind === 'Lease') return lease;
     if (kind === policy.kind) return policy;
     report.reads++;
-    return largeObject(name);
+    return listings.get(kind)?.get(name)?.();
   }
   const body = (await json(request)) as KubeObject;
   if (kind === 'Lease') return (lease = body);

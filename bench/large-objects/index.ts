@@ -1,6 +1,7 @@
 /** Memory and the slowest review while the caches list large objects that no policy reads, and once one does. */
 import { percentile, type Figure, type Suite } from '../suite.js';
-import { measure, type Phase } from './measure.js';
+import { SHAPES, type Shape } from './bulk.js';
+import { countReads, measure, measureWhole, type Phase } from './measure.js';
 import type { Size } from './objects.js';
 
 const SIZES: Record<string, Size> = {
@@ -8,7 +9,11 @@ const SIZES: Record<string, Size> = {
   large: { configMaps: 2500, deployments: 400 },
 };
 
-export const run: Suite = async ({ quick, progress }) => {
+const READING_SECONDS = 3;
+/** The rate limit starts with two seconds' worth of reads, and one more may fall while they are being counted. */
+const MAX_READS = 2 + READING_SECONDS + 1;
+
+const largeValues: Suite = async ({ quick, progress }) => {
   const figures: Figure[] = [];
   for (const [name, size] of Object.entries(SIZES).slice(0, quick ? 1 : undefined)) {
     const objects = `${size.configMaps.toLocaleString('en')} ConfigMaps of 250 KiB, ${size.deployments} Deployments of 1 MB`;
@@ -34,3 +39,32 @@ export const run: Suite = async ({ quick, progress }) => {
   }
   return figures;
 };
+
+const bulk: Suite = async ({ quick, progress }) => {
+  const count = quick ? 100 : 1000;
+  const figures: Figure[] = [];
+  for (const shape of Object.keys(SHAPES) as Shape[]) {
+    const objects = `${count.toLocaleString('en')} objects with 250 KB in ${SHAPES[shape].label}`;
+    progress(objects);
+    const { peakMib, seconds } = await measureWhole({ configMaps: 0, deployments: 0, bulky: { shape, count } });
+    const id = `large-objects.${shape}`;
+    figures.push(
+      { id: `${id}.peak`, label: `${objects}: leader's peak`, value: peakMib, unit: 'MiB', target: { atMost: 200 } },
+      { id: `${id}.time`, label: `${objects}: time to judge them`, value: seconds, unit: 's' },
+    );
+  }
+  return figures;
+};
+
+const readRate: Suite = async ({ quick, progress }) => {
+  const label = `live reads in ${READING_SECONDS} s under --write-rate 1`;
+  progress(label);
+  const value = await countReads({ configMaps: quick ? 100 : 1000, deployments: 0 }, READING_SECONDS);
+  return [{ id: 'large-objects.reads', label, value, unit: 'reads', target: { atMost: MAX_READS } }];
+};
+
+export const run: Suite = async (options) => [
+  ...(await largeValues(options)),
+  ...(await bulk(options)),
+  ...(await readRate(options)),
+];

@@ -32,10 +32,22 @@ export interface Measurement {
   readonly pages: number;
 }
 
+/** A leader, and the API server that it watches. */
+interface Leader {
+  readonly replica: Replica;
+  readonly connection: Connection;
+  readonly report: () => Promise<Report>;
+  readonly createPolicy: () => Promise<unknown>;
+}
+
 const TIMEOUT_MS = 300_000;
 const REVIEW_INTERVAL_MS = 10;
 
-async function startShipped(server: string, folder: string): Promise<{ replica: Replica; ca: string }> {
+async function startShipped(
+  server: string,
+  folder: string,
+  more: readonly string[],
+): Promise<{ replica: Replica; ca: string }> {
   const pair = await issuePair(LOOPBACK_HOSTS, new Date());
   const kubeconfig = {
     'current-context': 'bench',
@@ -48,7 +60,7 @@ async function startShipped(server: string, folder: string): Promise<{ replica: 
   const documents = parseAllDocuments(await readFile(join(PROJECT_ROOT, 'manifests/install.yaml'), 'utf8'));
   const { spec } = documents.find((document) => document.get('kind') === 'Deployment')?.toJS().spec.template ?? {};
   const { args, env } = spec.containers[0] as { args: string[]; env: { name: string; value: string }[] };
-  const flags = [...args.slice(1), '--kubeconfig', join(folder, 'kubeconfig'), '--cert-dir', folder];
+  const flags = [...args.slice(1), '--kubeconfig', join(folder, 'kubeconfig'), '--cert-dir', folder, ...more];
   const options = { built: true, env: Object.fromEntries(env.map(({ name, value }) => [name, value])) };
   return { replica: await startReplica(flags, options), ca: pair.ca };
 }
@@ -65,7 +77,7 @@ async function timeReview(connection: Connection): Promise<number> {
 }
 
 /** Sends reviews until `isDone`. */
-async function observe(replica: Replica, connection: Connection, isDone: () => Promise<boolean>): Promise<Phase> {
+async function observe({ replica, connection }: Leader, isDone: () => Promise<boolean>): Promise<Phase> {
   const startedAt = performance.now();
   const reviewsMs: number[] = [];
   do {
@@ -83,12 +95,12 @@ async function observe(replica: Replica, connection: Connection, isDone: () => P
 function check({ unexpected, status }: Report, size: Size): void {
   if (unexpected.length > 0) throw new Error(`${unexpected.length} needless requests, such as ${unexpected[0]}`);
   const counts = ['matched', 'pending', 'conflicts'].map((field) => valueAt(status, [field]));
-  const matched = size.configMaps + SMALL_CONFIG_MAPS + size.deployments;
+  const matched = size.configMaps + SMALL_CONFIG_MAPS + size.deployments + (size.bulky?.count ?? 0);
   if (counts.join() !== [matched, 0, 0].join())
     throw new Error(`the policy should match ${matched} with nothing left, but says ${JSON.stringify(status)}`);
 }
 
-export async function measure(size: Size): Promise<Measurement> {
+async function withLeader<T>(size: Size, flags: readonly string[], use: (leader: Leader) => Promise<T>): Promise<T> {
   const folder = await temporaryFolder();
   const script = join(PROJECT_ROOT, 'bench/large-objects/api-server.ts');
   const api = startProcess(process.execPath, ['--import', 'tsx', script, JSON.stringify(size)], { cwd: PROJECT_ROOT });
@@ -97,32 +109,68 @@ export async function measure(size: Size): Promise<Measurement> {
   try {
     const server = await eventually(() => api.lines.find((line) => line.startsWith('http://')) ?? false);
     const report = async (): Promise<Report> => (await fetch(`${server}/report`)).json() as Promise<Report>;
-    started = await startShipped(server, folder.path);
+    started = await startShipped(server, folder.path, ['--resource=poddisruptionbudgets.policy', ...flags]);
     const { replica, ca } = started;
     connection = new Connection(`https://${LOOPBACK}:${replica.port}`, ca);
     // The first review pays for the TLS handshake and for compiling, whatever the size of the objects.
     await timeReview(connection);
-
-    const listing = await observe(replica, connection, async () => {
-      const { watched } = await report();
-      const isListed = watched.includes('ConfigMap') && watched.includes('Deployment');
-      return isListed && (await replica.metric('chaperone_queue_depth')) === 0;
+    return await use({
+      replica,
+      connection,
+      report,
+      createPolicy: () => fetch(`${server}/require`, { method: 'POST' }),
     });
-    const { pages, reads } = await report();
-    if (reads > 0) throw new Error(`${reads} objects were read one by one, although there is no policy`);
-
-    await fetch(`${server}/require`, { method: 'POST' });
-    const reading = await observe(replica, connection, async () => {
-      const { status } = await report();
-      return status !== undefined && !JSON.stringify(status).includes('Progressing');
-    });
-    // The counts of a status may follow its condition by a moment.
-    await eventually(async () => check(await report(), size), { timeoutMs: 5000, what: 'the right result' });
-    if (!(await replica.metric('chaperone_leader'))) throw new Error('the leader lost its Lease');
-    return { listing, reading, pages };
   } finally {
     connection?.close();
     await Promise.all([api.kill(), started?.replica.kill()]);
     await folder.remove();
   }
+}
+
+function untilListed(leader: Leader): Promise<Phase> {
+  return observe(leader, async () => {
+    const { watched } = await leader.report();
+    const isListed = watched.includes('ConfigMap') && watched.includes('Deployment');
+    return isListed && (await leader.replica.metric('chaperone_queue_depth')) === 0;
+  });
+}
+
+async function untilJudged(leader: Leader, size: Size): Promise<Phase> {
+  await leader.createPolicy();
+  const phase = await observe(leader, async () => {
+    const { status } = await leader.report();
+    return status !== undefined && !JSON.stringify(status).includes('Progressing');
+  });
+  // The counts of a status may follow its condition by a moment.
+  await eventually(async () => check(await leader.report(), size), { timeoutMs: 5000, what: 'the right result' });
+  if (!(await leader.replica.metric('chaperone_leader'))) throw new Error('the leader lost its Lease');
+  return phase;
+}
+
+/** Reads have no rate limit here, which is the harder case for memory. */
+export function measure(size: Size): Promise<Measurement> {
+  return withLeader(size, ['--write-rate=0'], async (leader) => {
+    const listing = await untilListed(leader);
+    const { pages, reads } = await leader.report();
+    if (reads > 0) throw new Error(`${reads} objects were read one by one, although there is no policy`);
+    return { listing, reading: await untilJudged(leader, size), pages };
+  });
+}
+
+/** From the start, with the shipped flags, until a policy has judged every object. */
+export function measureWhole(size: Size): Promise<Phase> {
+  return withLeader(size, [], (leader) => untilJudged(leader, size));
+}
+
+/** How many objects are read under `--write-rate 1`, in the first `seconds` of a policy that needs them all. */
+export function countReads(size: Size, seconds: number): Promise<number> {
+  return withLeader(size, ['--write-rate=1'], async (leader) => {
+    await untilListed(leader);
+    await leader.createPolicy();
+    const until = performance.now() + seconds * 1000;
+    await observe(leader, () => Promise.resolve(performance.now() >= until));
+    const { reads } = await leader.report();
+    if (reads === 0) throw new Error('no object was read, although the policy needs their values');
+    return reads;
+  });
 }

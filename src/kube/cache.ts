@@ -7,13 +7,15 @@ import { own, withKey } from '../model/json.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
 import type { KubeObject } from '../model/objects.js';
 import type { ApiError } from './errors.js';
-import { ObjectStore, type Search } from '../model/store.js';
+import { ObjectStore } from '../model/store.js';
 import { describeResource } from './target.js';
 import { Watcher, type WatchOptions } from './watch.js';
 
 export interface CacheOptions extends WatchOptions {
   /** Turns a raw object into what is stored. It must keep the name, namespace, UID and resourceVersion. */
   readonly trim?: (object: KubeObject, before: KubeObject | undefined) => KubeObject;
+  /** Whether an index function can read this stored object. One that it cannot is in no index: see `unindexed`. */
+  readonly isIndexable?: (object: KubeObject) => boolean;
   /** Called once the cache holds the change, also during the first list. */
   readonly onChange?: (before: KubeObject | undefined, after: KubeObject | undefined) => void;
   /** Called when `synced` or `error` changes. */
@@ -33,6 +35,7 @@ export function dropBookkeeping(object: KubeObject): KubeObject {
 
 export class ObjectCache {
   private readonly store = new ObjectStore();
+  private readonly unindexable = new ObjectStore();
   private readonly watcher: Watcher;
   private readonly stopping = new AbortController();
   private started = false;
@@ -64,7 +67,7 @@ export class ObjectCache {
   }
 
   get size(): number {
-    return this.store.size;
+    return this.store.size + this.unindexable.size;
   }
 
   start(): void {
@@ -84,28 +87,39 @@ export class ObjectCache {
   }
 
   get(namespace: string | undefined, name: string): KubeObject | undefined {
-    return this.store.get(this.scope(namespace), name);
+    return this.store.get(this.scope(namespace), name) ?? this.unindexable.get(this.scope(namespace), name);
   }
 
   /** In all namespaces when none is given. A live view, which can be iterated more than once. */
   list(namespace?: string): Iterable<KubeObject> {
-    return { [Symbol.iterator]: () => this.store.list(this.scope(namespace)) };
+    return { [Symbol.iterator]: () => this.objectsIn(this.scope(namespace)) };
   }
 
-  /** As `ObjectStore.candidates`. Read the result before the next `await`. */
-  candidates(namespace: string | undefined, search: Search | undefined): Iterable<KubeObject> {
-    return this.store.candidates(this.scope(namespace), search);
+  /** The objects that a search can find. Read what it returns before the next `await`. */
+  readonly indexed: Pick<ObjectStore, 'get' | 'candidates'> = {
+    get: (namespace, name) => this.store.get(this.scope(namespace), name),
+    candidates: (namespace, search) => this.store.candidates(this.scope(namespace), search),
+  };
+
+  /** The other objects. Whoever searches must test each of these too. */
+  unindexed(namespace: string | undefined): Iterable<KubeObject> {
+    return this.unindexable.list(this.scope(namespace));
   }
 
   private scope(namespace: string | undefined): string | undefined {
     return this.options.resource.namespaced ? namespace : undefined;
   }
 
+  private *objectsIn(namespace: string | undefined): Generator<KubeObject> {
+    yield* this.store.list(namespace);
+    yield* this.unindexable.list(namespace);
+  }
+
   private async replace(pages: AsyncIterable<KubeObject[]>): Promise<void> {
-    const unseen = new Set(this.store.list());
+    const unseen = new Set(this.list());
     for await (const page of pages) {
       for (const object of page) {
-        const stored = this.store.get(object.metadata.namespace, object.metadata.name ?? '');
+        const stored = this.get(object.metadata.namespace, object.metadata.name ?? '');
         if (stored !== undefined) unseen.delete(stored);
         this.put(object);
       }
@@ -118,19 +132,21 @@ export class ObjectCache {
 
   private put(raw: KubeObject): void {
     const { namespace, name = '', uid, resourceVersion } = raw.metadata;
-    let before = this.store.get(namespace, name);
+    let before = this.get(namespace, name);
     if (before !== undefined && before.metadata.uid !== uid) {
       this.remove(before);
       before = undefined;
     }
     if (resourceVersion !== undefined && before?.metadata.resourceVersion === resourceVersion) return;
     const after = this.guarded(() => this.options.trim?.(raw, before)) ?? dropBookkeeping(raw);
-    this.store.set(after);
+    const isIndexable = this.options.isIndexable?.(after) ?? true;
+    (isIndexable ? this.unindexable : this.store).delete(namespace, name);
+    (isIndexable ? this.store : this.unindexable).set(after);
     this.guarded(() => this.options.onChange?.(before, after));
   }
 
-  private remove({ metadata }: KubeObject): void {
-    const before = this.store.delete(metadata.namespace, metadata.name ?? '');
+  private remove({ metadata: { namespace, name = '' } }: KubeObject): void {
+    const before = this.store.delete(namespace, name) ?? this.unindexable.delete(namespace, name);
     if (before !== undefined) this.guarded(() => this.options.onChange?.(before, undefined));
   }
 

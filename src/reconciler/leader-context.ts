@@ -33,6 +33,8 @@ export interface LeaderContext extends ReconcilerOptions {
   readonly behaviours: readonly Behaviour[];
   readonly signal: AbortSignal;
   readonly limiter: RateLimiter;
+  /** For reads of what the caches left out. It has the same rate as the writes, and takes none of their tokens. */
+  readonly readLimiter: RateLimiter;
   readonly outcomes: Outcomes;
   readonly sweeps: Sweeps;
   readonly fights: Fights;
@@ -54,6 +56,7 @@ export function createLeaderContext(
     behaviours: state.behaviours,
     signal,
     limiter: new RateLimiter(options.writeRate),
+    readLimiter: new RateLimiter(options.writeRate),
     outcomes: new Outcomes(),
     sweeps: new Sweeps(),
     fights: new Fights(),

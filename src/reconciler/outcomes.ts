@@ -11,6 +11,7 @@ import { parseKey, type ObjectKey } from '../model/keys.js';
 import type { KindId } from '../model/kinds.js';
 import { addCount, Multimap } from '../model/multimap.js';
 import type { KubeObject } from '../model/objects.js';
+import { unlessOmitted } from '../model/omitted.js';
 import { mentionsOf, type Outcome } from './outcome.js';
 import { QueryIndex } from './query-index.js';
 import { Tallies, type Tally } from './tallies.js';
@@ -81,14 +82,15 @@ export class Outcomes {
     return this.keysOf(this.mentions.get(id));
   }
 
-  /** The objects whose plan searched for one of these versions of an object. */
+  /** The objects whose plan searched for one of these versions of an object, or may have, if it is too bulky to tell. */
   searchingFor(
     kind: KindId,
     namespace: string | undefined,
     versions: readonly KubeObject[],
     liveOnly = false,
   ): ObjectKey[] {
-    return this.queries.askersOf(kind, namespace ?? '', versions, liveOnly);
+    const askers = unlessOmitted(() => this.queries.askersOf(kind, namespace ?? '', versions, liveOnly));
+    return askers ?? this.queries.askersOfKind(kind, namespace ?? '', liveOnly);
   }
 
   ofKind(kind: KindId): ObjectKey[] {

@@ -1,4 +1,5 @@
 /** What the reconciler needs to know of a plan before it carries it out. */
+import { hash } from 'node:crypto';
 import type { Companion } from '../engine/contract/findings.js';
 import type { Change } from '../engine/contract/subject.js';
 import { companionMarkOf } from '../engine/ledger/companions.js';
@@ -6,6 +7,10 @@ import { ledgerText } from '../engine/ledger/ledger.js';
 import { slotKind } from '../engine/ledger/slot.js';
 import { describeChange, describeCompanion } from '../engine/planning/audit.js';
 import type { Plan } from '../engine/planning/plan.js';
+import type { KubeObject } from '../model/objects.js';
+
+/** `subject` is the object that was planned: the cached one, or that object in full if the plan needed more of it. */
+export type Planned = Plan & { readonly subject: KubeObject };
 
 export function companionsToWrite({ companions }: Plan): Companion[] {
   return companions.filter(({ existing, desired }) => existing !== desired);
@@ -55,19 +60,15 @@ export function editorsOf({ changes, actions, edits }: Plan): string[] {
   return [...new Set((steps.length > 0 ? steps : edits).map(({ by }) => by))];
 }
 
-/** Returns a string that is equal for two plans that make the same writes. */
+/** Returns a string that is equal for two plans that make the same writes. It is a hash, as a ledger can be large. */
 export function fingerprint(plan: Plan): string {
   const companions = companionsToWrite(plan).map(({ desired }) => {
     const { labels, annotations, ownerReferences } = desired?.metadata ?? {};
     return [desired?.spec, labels, annotations, ownerReferences];
   });
   const actions = plan.actions.map(({ description }) => description);
-  return JSON.stringify([
-    actions,
-    plan.changes.map(({ at, key, to }) => [at, key, to]),
-    ledgerText(plan.object),
-    companions,
-  ]);
+  const changes = plan.changes.map(({ at, key, to }) => [at, key, to]);
+  return hash('sha256', JSON.stringify([actions, changes, ledgerText(plan.object), companions]), 'binary');
 }
 
 export function describeWrites(plan: Plan): string {

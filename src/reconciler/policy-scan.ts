@@ -8,11 +8,14 @@ import { mismatchOf } from '../engine/policies/match.js';
 import { PolicyIndex } from '../engine/policies/policy-index.js';
 import { forEachInSlices } from '../event-loop/turns.js';
 import type { ObjectCache } from '../kube/cache.js';
+import { parseKey, type ObjectKey } from '../model/keys.js';
 import type { KubeObject } from '../model/objects.js';
+import { unlessOmitted } from '../model/omitted.js';
 import { TEMPLATED_KINDS } from '../model/workloads.js';
 import { CachedView } from '../views/cached-view.js';
 import { isLoading } from '../views/state.js';
 import type { LeaderContext } from './leader-context.js';
+import type { Outcome } from './outcome.js';
 
 /** `changed` has the valid versions that each policy has had since its last scan, besides the present one. */
 export async function reachedBy(
@@ -35,17 +38,49 @@ export async function reachedBy(
     const index = new PolicyIndex(policies);
     // Our edits change no name, so only a selector needs the object as its users wrote it.
     const readsLabels = policies.some(({ reach }) => reach.selector ?? reach.exclude?.selector);
-    await forEachInSlices(objectsFor(policies, state.kind(kind)?.namespaced === true, cache), (object) => {
+    const reaching = (object: KubeObject): Policy[] => {
       // `asWritten` does the same but caches its result, which here would keep a copy of every pod.
       const written = readsLabels
         ? undoEdits(object, standingEdits(object, readLedger(object), declaredIn(object), view))
         : object;
-
-      for (const { id, reach } of index.candidates(written, () => undefined))
-        if (mismatchOf(reach, written, view) === undefined) reached.get(id)?.push(object);
+      const candidates = index.candidates(written, () => undefined);
+      return candidates.filter(({ reach }) => mismatchOf(reach, written, view) === undefined);
+    };
+    await forEachInSlices(objectsFor(policies, state.kind(kind)?.namespaced === true, cache), (object) => {
+      const found =
+        unlessOmitted(() => reaching(object)) ?? policies.filter((each) => reachesByName(each, object, view));
+      for (const { id } of found) reached.get(id)?.push(object);
     });
   }
   return reached;
+}
+
+/** If the cache has left out an object's labels or ledger, only its plan can tell whether a selector matches it. */
+function reachesByName(
+  { reach: { kinds, namespaces, names } }: Policy,
+  object: KubeObject,
+  view: ClusterView,
+): boolean {
+  return mismatchOf({ kinds, namespaces, names }, object, view) === undefined;
+}
+
+/** The policies that must not look rolled out while the object cannot be planned. */
+export function mayReach(
+  { state, live, sweeps }: LeaderContext,
+  key: ObjectKey,
+  object?: KubeObject,
+  last?: Outcome,
+): PolicyId[] {
+  const { current } = state.policies;
+  const kind = parseKey(key).kind;
+  const indexed = object ? unlessOmitted(() => current.candidates(kind, object, () => undefined)) : [];
+  const candidates =
+    indexed ??
+    current.all.filter(
+      (policy) => policy.valid && object && reachesByName(policy, object, new CachedView(state, live)),
+    );
+  const failed = (last?.failures ?? []).map(({ by }) => by);
+  return [...new Set([...sweeps.holding(key), ...failed, ...candidates.map(({ id }) => id)])];
 }
 
 /** Policies that all name their namespaces need not look at any other. */

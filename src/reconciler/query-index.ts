@@ -50,6 +50,12 @@ export class QueryIndex {
     return candidates.filter((key) => this.queries.get(key)?.some(isAnswered));
   }
 
+  /** The objects whose plan searched for any object of this kind in this namespace. */
+  askersOfKind(kind: KindId, namespace: string, liveOnly: boolean): ObjectKey[] {
+    const askers = this.byNamespace.get(namespace).filter((key) => !liveOnly || this.live.has(key));
+    return askers.filter((key) => this.queries.get(key)?.some((query) => query.kind === kind));
+  }
+
   private candidates(kind: KindId, namespace: string, versions: readonly KubeObject[]): ObjectKey[] {
     const byKind = this.crowded.get(namespace);
     if (byKind === undefined) return this.byNamespace.get(namespace);

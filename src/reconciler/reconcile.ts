@@ -9,12 +9,13 @@ import { keyOf, parseKey, refOf } from '../model/keys.js';
 import { kindOf, type KindInfo } from '../model/kinds.js';
 import { append } from '../model/lists.js';
 import type { KubeObject } from '../model/objects.js';
+import { requireInFull } from '../views/bulk.js';
 import { CachedView, type ViewOptions } from '../views/cached-view.js';
-import { rebase } from '../views/large-values.js';
 import type { Job, Retry } from './job.js';
 import type { LeaderContext } from './leader-context.js';
 import { confirmCurrent, dropLeftoverManager, latestVersion } from './live-checks.js';
 import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcome.js';
+import { PacedReads } from './paced-reads.js';
 import {
   companionsToWrite,
   describeWrites,
@@ -26,7 +27,9 @@ import {
   onlyAddsMetadata,
   undoneBy,
   writersOf,
+  type Planned,
 } from './plan-inspection.js';
+import { mayReach } from './policy-scan.js';
 import {
   outcomeOf,
   recordChangeEvents,
@@ -45,6 +48,7 @@ const MAX_ATTEMPTS = 3;
 const MIN_REQUEUE_MS = 50;
 
 export class Reconcile {
+  private readonly pacer: PacedReads;
   private readonly before: Outcome | undefined;
   private plan: Plan | undefined;
   private outcome = BLANK_OUTCOME;
@@ -58,6 +62,7 @@ export class Reconcile {
     private readonly context: LeaderContext,
     private readonly job: Job,
   ) {
+    this.pacer = new PacedReads(context, job);
     this.before = context.outcomes.get(job.key);
   }
 
@@ -69,7 +74,7 @@ export class Reconcile {
     try {
       if (object !== undefined && info !== undefined) retry = await this.converge(object, info);
     } catch (error) {
-      this.failed(error, this.plan ? writersOf(this.plan) : this.mayReach(object));
+      this.failed(error, this.plan ? writersOf(this.plan) : mayReach(context, job.key, object, this.before));
       retry = 'backoff';
     }
     if (context.signal.aborted) return undefined;
@@ -84,14 +89,6 @@ export class Reconcile {
     return (
       retry ?? (mustAskAgain || this.failures.some(({ severity }) => severity !== 'warning') ? 'backoff' : undefined)
     );
-  }
-
-  /** The policies that must not look rolled out while the object cannot be planned. */
-  private mayReach(object: KubeObject | undefined): string[] {
-    const { state, sweeps } = this.context;
-    const candidates = object ? state.policies.current.candidates(kindOf(object), object, () => undefined) : [];
-    const failed = (this.before?.failures ?? []).map(({ by }) => by);
-    return [...new Set([...sweeps.holding(this.job.key), ...failed, ...candidates.map(({ id }) => id)])];
   }
 
   private forget(): undefined {
@@ -111,9 +108,9 @@ export class Reconcile {
 
       // The plan has just read the pods from the API server, so an eviction waits for no rate limit.
       if (plan.actions.some(({ evicts }) => evicts)) return (await evict(context, object)) ? undefined : 'backoff';
-      if (!hasWork(plan, object)) {
+      if (!hasWork(plan, plan.subject)) {
         context.grace.forget(job.key);
-        return dropLeftoverManager(context, job.lane(), object, info);
+        return dropLeftoverManager(context, job.lane(), plan.subject, info);
       }
       const pause = context.fights.pauseFor(job.key, fingerprint(plan));
       if (pause > 0) {
@@ -146,9 +143,9 @@ export class Reconcile {
    * A change requeues the objects whose recorded outcome has read it. The outcome is therefore recorded in the same
    * synchronous step as the plan, or a change between the two would be missed.
    */
-  private async planFor(object: KubeObject, options: ViewOptions = {}, keep?: PlanOptions['keep']): Promise<Plan> {
+  private async planFor(object: KubeObject, options: ViewOptions = {}, keep?: PlanOptions['keep']): Promise<Planned> {
     const { state, live, recent, outcomes } = this.context;
-    const view = new CachedView(state, live, { recent, ...options });
+    const view = new CachedView(state, live, { recent, pacer: this.pacer, ...options });
     const result = await view.run(
       () => {
         const withhold: PlanOptions['withhold'] = (change) =>
@@ -157,7 +154,9 @@ export class Reconcile {
         const plan = planObject(subject, view, { keep, withhold });
         // An answer may change while it is being fetched, and that must requeue the object too.
         if (view.queries.some(({ live }) => live)) outcomes.setQueries(this.job.key, view.queries);
-        return { plan: { ...plan, object: rebase(object, subject, plan.object) }, audits: auditsOf(plan, view) };
+        // A patch is the difference between two whole objects.
+        if (hasWork(plan, subject)) requireInFull(subject, ...companionsToWrite(plan).map(({ existing }) => existing));
+        return { plan: { ...plan, subject }, audits: auditsOf(plan, view) };
       },
       ({ plan, audits }) => {
         this.plan = plan;
@@ -186,7 +185,7 @@ export class Reconcile {
    */
   private async confirmAndWrite(
     object: KubeObject,
-    plan: Plan,
+    plan: Planned,
     info: KindInfo,
     since: number,
     cachesLag: boolean,
@@ -200,25 +199,25 @@ export class Reconcile {
     if (!locked && needsNamespaceLock(plan)) return again();
     if (undoneBy(plan).length > 0 || cachesLag) plan = await this.confirm(object, plan, since);
     if (!locked && needsNamespaceLock(plan)) return again();
-    if (!hasWork(plan, object)) return undefined;
+    if (!hasWork(plan, plan.subject)) return undefined;
     if (companionsToWrite(plan).some(({ existing }) => existing !== undefined))
       await confirmCurrent(this.context, object, info);
 
     const failuresBefore = this.failures.length;
     for (const companion of companionsToWrite(plan)) await this.writeCompanion(object, companion);
-    const stored = plan.object === object ? undefined : await this.writeObject(object, plan, info);
+    const stored = plan.object === plan.subject ? undefined : await this.writeObject(object, plan, info);
     const restartsPods = plan.changes.some((change) => slotKind(change).isInPodTemplate);
     if (this.failures.length === failuresBefore)
       this.context.fights.wrote(this.job.key, fingerprint(plan), restartsPods);
     // If another webhook cancels our write, the object does not change and no watch event follows. Requeue it now.
-    return stored?.metadata.resourceVersion === object.metadata.resourceVersion ? 0 : undefined;
+    return stored?.metadata.resourceVersion === plan.subject.metadata.resourceVersion ? 0 : undefined;
   }
 
-  private async confirm(object: KubeObject, cached: Plan, since: number): Promise<Plan> {
+  private async confirm(object: KubeObject, cached: Planned, since: number): Promise<Planned> {
     const { verifier, grace } = this.context;
     const undone = undoneBy(cached);
     const isUnconfirmed = await verifier.check(
-      new Set([...undone, ...readLedger(object).edits.map(({ by }) => by)]),
+      new Set([...undone, ...readLedger(cached.subject).edits.map(({ by }) => by)]),
       since,
     );
     const risky = cached.changes.filter(
@@ -260,15 +259,15 @@ export class Reconcile {
     recordCompanionEvent(this.context, object, companion);
   }
 
-  private async writeObject(object: KubeObject, plan: Plan, info: KindInfo): Promise<KubeObject | undefined> {
+  private async writeObject(object: KubeObject, plan: Planned, info: KindInfo): Promise<KubeObject | undefined> {
     const { state, recent, outcomes, grace, metrics, log } = this.context;
     const { key } = this.job;
     // A plan searches for other objects to check a change. The plan after the write drops those searches from memory.
     const isFinal = onlyAddsMetadata(plan) && !outcomes.hasQueries(key) && this.failures.length === 0;
     try {
       const write = async (): Promise<KubeObject> =>
-        state.trim(await patchAndRelease(this.context, info, object, plan.object), info);
-      const stored = await recent.track(key, write, isFinal ? plan.object : undefined);
+        state.trim(await patchAndRelease(this.context, info, plan.subject, plan.object), info);
+      const stored = await recent.track(key, write, isFinal && plan.subject === object ? plan.object : undefined);
       if (isFinal) grace.forget(key);
       metrics.edited('reconciler', plan.changes.length);
       log.debug({ key, changes: plan.changes.length }, 'reconciled');

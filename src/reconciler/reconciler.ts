@@ -131,7 +131,8 @@ export class Reconciler {
     const { namespace, name = '' } = versions[0]?.metadata ?? {};
     const key = keyOf({ kind, namespace, name });
     const { recent, outcomes } = this.context;
-    if (before) recordEndedActivities(this.context, before, after, this.isActedOn(before) ? 'urgent' : 'live');
+    if (before)
+      recordEndedActivities(this.context, before, after, this.context.state.isActedOn(before) ? 'urgent' : 'live');
     this.updateUrgency(key, after);
     const isExpected = after !== undefined && recent.isExpected(key, after);
     if (!recent.forget(key) && before && after && looksTheSame(before, after)) {
@@ -141,15 +142,12 @@ export class Reconciler {
     this.enqueue([...outcomes.mentioning(key), ...outcomes.searchingFor(kind, namespace, versions)]);
   };
 
-  private isActedOn(object: KubeObject): boolean {
-    return this.context.behaviours.some((behaviour) => behaviour.hasActedOn?.(object));
-  }
-
   private updateUrgency(key: ObjectKey, object: KubeObject | undefined): void {
-    if (object === undefined || !this.isActedOn(object)) return void this.urgent.delete(key);
+    if (object === undefined || !this.context.state.isActedOn(object)) return void this.urgent.delete(key);
     this.urgent.add(key);
-    // A key has one worker at a time, so an earlier reconcile that is waiting to write would hold up the next.
+    // A key has one worker at a time, so an earlier reconcile that is waiting for a token would hold up the next.
     this.context.limiter.promote(key);
+    this.context.readLimiter.promote(key);
   }
 
   /**
@@ -210,7 +208,7 @@ export class Reconciler {
     const objects = cache?.list() ?? [];
     // A new leader has seen no change to these objects, so it looks for the urgent ones, ahead of the sweep.
     const urgent = forEachInSlices(objects, (object) => {
-      if (!this.isActedOn(object)) return;
+      if (!this.context.state.isActedOn(object)) return;
       const key = keyOfObject(object);
       this.updateUrgency(key, object);
       this.enqueue([key]);

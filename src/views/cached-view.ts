@@ -17,10 +17,13 @@ import type { ObjectCache } from '../kube/cache.js';
 import { keyOf, keyOfObject, refOf, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import { customKindsAmong, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
+import { unlessOmitted } from '../model/omitted.js';
 import type { Settings } from '../model/settings.js';
+import { bulkOf } from './bulk.js';
 import { FetchingView } from './fetching-view.js';
+import { areTooManyToRead, tooManyToRead, widened, type Pacer } from './full-objects.js';
 import { OMITTED, type CachedObject } from './large-values.js';
-import { liveQuestion, narrowed, type LiveReader, type Requester } from './live-reader.js';
+import { liveQuestion, narrowed, questionInFull, type LiveReader, type Requester } from './live-reader.js';
 import { isLoading, type ClusterState } from './state.js';
 
 export interface ViewOptions {
@@ -30,6 +33,7 @@ export interface ViewOptions {
   readonly deadlineMs?: number;
   /** When set, no cache is trusted: `get` too asks the API server, in a read that began after this moment. */
   readonly confirmSince?: number;
+  readonly pacer?: Pacer;
   /** Our own writes that the caches have not seen yet. */
   readonly recent?: {
     get(key: ObjectKey): Lookup | undefined;
@@ -37,12 +41,15 @@ export interface ViewOptions {
   };
 }
 
+const NO_OPTIONS: ViewOptions = {};
+
 /** The view for one plan. It answers from the caches, notes what else was asked for, and fetches that between rounds. */
 export class CachedView extends FetchingView implements ClusterView {
   readonly settings: Settings;
   /** What the present round has read. A change to any of it calls for a new plan. */
   reads: Set<ObjectKey> | undefined;
-  queries: Query[] = [];
+  private asked: Query[] = [];
+  private hasGivenBulk = false;
   /** Whether it has asked a cache whose first list is under way. */
   awaitsList = false;
   private fetched: Map<string, Lookup | Listing | boolean> | undefined;
@@ -50,7 +57,7 @@ export class CachedView extends FetchingView implements ClusterView {
   constructor(
     private readonly state: ClusterState,
     private readonly live: LiveReader,
-    private readonly options: ViewOptions = {},
+    private options: ViewOptions = NO_OPTIONS,
   ) {
     super(options.deadlineMs);
     this.settings = state.settings;
@@ -58,7 +65,7 @@ export class CachedView extends FetchingView implements ClusterView {
 
   protected override beginRound(): void {
     this.reads = undefined;
-    this.queries = [];
+    this.asked = [];
     this.awaitsList = false;
   }
 
@@ -66,6 +73,12 @@ export class CachedView extends FetchingView implements ClusterView {
   protected override endRun(): void {
     this.beginRound();
     this.fetched = undefined;
+    this.options = NO_OPTIONS;
+  }
+
+  /** What the present round has searched for. */
+  get queries(): Query[] {
+    return this.hasGivenBulk ? this.asked.map(widened) : this.asked;
   }
 
   get policies(): PolicySet {
@@ -90,19 +103,33 @@ export class CachedView extends FetchingView implements ClusterView {
     return lookup.state === 'found' ? lookup.object : cached;
   }
 
-  /** Reads the object with its large values, once the plan has asked for one of them. */
+  /** Reads the object in full, once the plan has asked for something that the cache left out of it. */
   private completed(lookup: Lookup): Lookup {
-    const { needed } = this;
-    if (needed === undefined || lookup.state !== 'found') return lookup;
-    const object: CachedObject = lookup.object;
-    const ref = refOf(object);
+    if (lookup.state !== 'found') return lookup;
+    this.hasGivenBulk ||= bulkOf(lookup.object) !== undefined;
+    return this.isNeededInFull(lookup.object) ? this.inFull(lookup.object) : lookup;
+  }
+
+  private isNeededInFull(object: CachedObject): boolean {
+    return object[OMITTED]?.some((placeholder) => this.needed?.has(placeholder)) === true;
+  }
+
+  private inFull(cached: KubeObject): Lookup {
+    const {
+      live,
+      options: { pacer },
+    } = this;
+    const [ref, version] = [refOf(cached), cached.metadata.resourceVersion];
     const info = this.state.kind(ref.kind);
-    if (info === undefined || !object[OMITTED]?.some((placeholder) => needed.has(placeholder))) return lookup;
-    // If the cache moves on during the read, the answer may be out of date, so each version is a question of its own.
-    const { resourceVersion } = object.metadata;
-    const question = `all of ${keyOf(ref)} at ${resourceVersion}`;
+    if (info === undefined) return this.notInstalled(ref);
+    const question = questionInFull(ref, version);
+    const read = (): Promise<Lookup> => live.readInFull(ref, info, version);
+    // An owner that existed before a long wait may be gone after it, so the plan asks all of its questions again.
+    const onWait = (): void => this.fetched?.clear();
+    const paced = (): Promise<Lookup> =>
+      pacer === undefined || live.hasInFull(ref, version) ? read() : pacer.read(question, read, onWait);
     const meanwhile: Lookup = unknown(`${ref.kind}/${ref.name} could not be read in time`);
-    return this.ask<Lookup>(question, meanwhile, () => this.live.readInFull(ref, info, resourceVersion));
+    return pacer?.answerTo(question) ?? this.ask<Lookup>(question, meanwhile, paced);
   }
 
   private getTrimmed(ref: ObjectRef): Lookup {
@@ -137,7 +164,7 @@ export class CachedView extends FetchingView implements ClusterView {
     if (info !== undefined) {
       const shared = this.live.answerForAll(query);
       if (shared !== undefined) return shared;
-      this.queries.push(query);
+      this.asked.push(query);
       return narrowed(
         this.ask<Listing>(liveQuestion(query), unlisted(query.kind), () => this.live.list(query, info)),
         query,
@@ -151,24 +178,38 @@ export class CachedView extends FetchingView implements ClusterView {
     }
     this.noteLoading(cache);
     if (cache?.synced !== true || cache.error !== undefined) return unlisted(query.kind);
-    this.queries.push(query);
-    const objects = this.withRecentWrites(query, answersIn(cache, query));
-    if (this.needed === undefined) return { state: 'found', objects };
-    const lookups = objects.map((object) => this.completed(found(object)));
-    const completed = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.object] : []));
-    return lookups.find((lookup) => lookup.state === 'unknown') ?? { state: 'found', objects: completed };
+    this.asked.push(query);
+    return this.findCached(query, cache);
   }
 
-  private withRecentWrites(query: Query, cached: KubeObject[]): KubeObject[] {
-    const written = new Map(this.options.recent?.startingWith(`${query.kind}/${query.namespace}/`));
-    if (written.size === 0) return cached;
-    const result = cached.filter((object) => !written.has(keyOfObject(object)));
-    for (const [key, lookup] of written) {
-      if (lookup.state !== 'found' || !answers(query, lookup.object)) continue;
-      this.noteRead(key);
-      result.push(lookup.object);
+  /** A bulky object that the query cannot test may be an answer, so it is read in full, or else the answer is unknown. */
+  private findCached(query: Query, cache: ObjectCache): Listing {
+    const { kind, namespace } = query;
+    const written = new Map(this.options.recent?.startingWith(`${kind}/${namespace}/`));
+    const objects: KubeObject[] = [];
+    const toRead: KubeObject[] = [];
+    const add = (answer: KubeObject): number => (this.isNeededInFull(answer) ? toRead : objects).push(answer);
+    const consider = (object: KubeObject): boolean => {
+      const isAnswer = bulkOf(object) ? unlessOmitted(() => answers(query, object)) : answers(query, object);
+      if (isAnswer === false) return false;
+      this.hasGivenBulk ||= bulkOf(object) !== undefined;
+      if (isAnswer) add(object);
+      else toRead.push(object);
+      return true;
+    };
+    const isCurrent = (object: KubeObject): boolean => written.size === 0 || !written.has(keyOfObject(object));
+
+    answersIn(cache.indexed, query).filter(isCurrent).forEach(add);
+    for (const [key, lookup] of written) if (lookup.state === 'found' && consider(lookup.object)) this.noteRead(key);
+    for (const object of cache.unindexed(namespace)) {
+      if (objects.length >= (query.limit ?? Infinity)) break;
+      if (isCurrent(object) && consider(object) && areTooManyToRead(toRead)) return tooManyToRead(kind);
     }
-    return result;
+
+    const lookups = toRead.map((object) => this.inFull(object));
+    for (const lookup of lookups)
+      if (lookup.state === 'found' && answers(query, lookup.object)) objects.push(lookup.object);
+    return lookups.find((lookup) => lookup.state === 'unknown') ?? { state: 'found', objects };
   }
 
   permits(access: Access): boolean {

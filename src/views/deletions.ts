@@ -1,6 +1,7 @@
 import { policyIdOf, type PolicyId } from '../engine/contract/policy.js';
 import { ledgerText } from '../engine/ledger/ledger.js';
 import type { KubeObject } from '../model/objects.js';
+import { bulkOf } from './bulk.js';
 
 /** Forgetting a deletion only delays a reversal, so the record can be bounded. */
 const MAX_REMEMBERED = 10_000;
@@ -21,7 +22,7 @@ export class Deletions {
 
   objectChanged(before: KubeObject | undefined, after: KubeObject | undefined): void {
     if (after === undefined) this.appeared.delete(before?.metadata.uid);
-    else if (before === undefined && ledgerText(after) !== undefined) this.appeared.set(after.metadata.uid, this.count);
+    else if (before === undefined && mayHaveLedger(after)) this.appeared.set(after.metadata.uid, this.count);
   }
 
   /** The creation time of the policy, if it was seen deleted while this very object existed. */
@@ -29,4 +30,8 @@ export class Deletions {
     const deletion = this.policies.get(id);
     return deletion && deletion.order > (this.appeared.get(metadata.uid) ?? 0) ? deletion.createdAt : undefined;
   }
+}
+
+function mayHaveLedger(object: KubeObject): boolean {
+  return bulkOf(object) !== undefined || ledgerText(object) !== undefined;
 }

@@ -1,7 +1,7 @@
 /** Leaves the large texts and lists of an object out of the cache. Every key stays, so none is taken for absent. */
 import { readLedger } from '../engine/ledger/ledger.js';
 import { slotKind } from '../engine/ledger/slot.js';
-import { isMap, own, type JsonMap } from '../model/json.js';
+import { isMap, type JsonMap } from '../model/json.js';
 import type { KindInfo } from '../model/kinds.js';
 import { KEY_PREFIX } from '../model/names.js';
 import type { KubeObject } from '../model/objects.js';
@@ -53,7 +53,10 @@ function largeValuesIn(map: JsonMap, path: readonly string[], result: LargeValue
   return result;
 }
 
-/** Indexes and scans cannot wait for the API server. They read selectors, conditions, our keys and the ledger's slots. */
+/**
+ * Selectors, conditions, our keys and the ledger's slots are read without `inFull`, so a placeholder there would pass
+ * for the value. If they are too large to keep, `omitBulk` leaves out the map that holds them.
+ */
 function alwaysRead(raw: KubeObject, info: KindInfo): (path: readonly string[]) => boolean {
   const slots = readLedger(raw).edits.map((edit) => [...slotKind(edit).parentPath(edit), edit.key]);
   const roots = new Set([['status'], info.definition?.scale?.selectorPath ?? [], ...slots].map(idOf));
@@ -71,16 +74,4 @@ function withPlaceholders(value: unknown, path: readonly string[], omitted: Read
   const placeholder = omitted.get(idOf(path));
   if (placeholder === undefined) return value;
   return Array.isArray(value) ? [placeholder] : placeholder;
-}
-
-/** Makes on `cached` the changes that lead from `full` to `planned`, so that a patch from `cached` has only those. */
-export function rebase<T>(cached: T, full: T, planned: T): T {
-  if (planned === full) return cached;
-  if (cached === full) return planned;
-  if (!isMap(cached) || !isMap(full) || !isMap(planned)) return planned;
-  const changed = Object.keys({ ...full, ...planned }).map((key): [string, unknown] => [
-    key,
-    rebase(own(cached, key), own(full, key), own(planned, key)),
-  ]);
-  return { ...cached, ...Object.fromEntries(changed) };
 }

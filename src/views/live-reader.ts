@@ -62,7 +62,12 @@ export class LiveReader {
 
   /** Like `read`, with large values. Plans that have seen the same version share a read, which cannot be older. */
   readInFull(ref: ObjectRef, info: KindInfo, seenVersion: string | undefined): Promise<Lookup> {
-    return this.shared.read(`${keyOf(ref)}/${seenVersion}/in full`, 0, () => this.get(ref, info, true));
+    return this.shared.read(questionInFull(ref, seenVersion), 0, () => this.get(ref, info, true));
+  }
+
+  /** Whether `readInFull` would share a read, and so cost the API server nothing. */
+  hasInFull(ref: ObjectRef, seenVersion: string | undefined): boolean {
+    return this.shared.has(questionInFull(ref, seenVersion));
   }
 
   private async get(ref: ObjectRef, info: KindInfo, inFull: boolean): Promise<Lookup> {
@@ -124,6 +129,11 @@ export class LiveReader {
     const answer = await this.client.create({ resource: ACCESS_REVIEWS }, review, { timeoutMs: READ_TIMEOUT_MS });
     return typed<V1SubjectAccessReview>(answer).status?.allowed === true;
   }
+}
+
+/** If the cache moves on during a read, the answer may be out of date, so each version is a question of its own. */
+export function questionInFull(ref: ObjectRef, seenVersion: string | undefined): string {
+  return `all of ${keyOf(ref)} at ${seenVersion}`;
 }
 
 /** The parameters with which the API server answers a live query. */

@@ -11,6 +11,11 @@ interface Read<T> {
 export class SharedReads<T> {
   private readonly reads = new Map<string, Read<T>>();
 
+  /** Whether a read with a `since` of 0 would make no request. */
+  has(key: string): boolean {
+    return this.reads.has(key);
+  }
+
   /** Joins a read that began after `since`, on the `performance` clock. With no `since`, only one still in flight. */
   read(key: string, since: number | undefined, ask: () => Promise<T>): Promise<T> {
     const known = this.reads.get(key);

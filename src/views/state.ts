@@ -11,6 +11,7 @@ import { Interner } from '../kube/interner.js';
 import { builtInResource, kindId, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
+import { bulkOf } from './bulk.js';
 import { CatalogWatch } from './catalog-watch.js';
 import { Deletions } from './deletions.js';
 import { PolicyStore } from './policy-store.js';
@@ -44,6 +45,8 @@ export class ClusterState extends EventEmitter<StateEvents> {
   private readonly watched = new Map<KindId, { readonly info: KindInfo; readonly cache: ObjectCache }>();
   private readonly fields = new Map<KindId, string[][]>();
   private readonly interner = new Interner();
+  /** `isActedOn` may be unable to read a bulky object, so the answer is noted before its parts are left out. */
+  private readonly bulkyAndActedOn = new WeakSet<KubeObject>();
   private role: 'stopped' | 'follower' | 'leader' = 'stopped';
 
   constructor(private readonly options: StateOptions) {
@@ -118,7 +121,15 @@ export class ClusterState extends EventEmitter<StateEvents> {
         .flatMap((watch) => watch.fields ?? [])
         .map((field) => field.split('.'));
     this.fields.set(kind, fields);
-    return trim(object, info, fields, this.interner, options);
+    const trimmed = trim(object, info, fields, this.interner, options);
+    if (bulkOf(trimmed) && this.isActedOn(object)) this.bulkyAndActedOn.add(trimmed);
+    return trimmed;
+  }
+
+  /** Whether a behaviour is in the middle of acting on the object, as in a surge. */
+  isActedOn(object: KubeObject): boolean {
+    if (bulkOf(object)) return this.bulkyAndActedOn.has(object);
+    return this.behaviours.some((behaviour) => behaviour.hasActedOn?.(object));
   }
 
   private catalogRefreshed(changed: boolean): void {
@@ -164,6 +175,7 @@ export class ClusterState extends EventEmitter<StateEvents> {
       prune: builtInResource(kind) && ((page) => withoutUnreadFields(page, metadataOnly)),
       // A list gives the pods of one workload in a row, and they have the same labels.
       trim: (object, before) => (last = this.trim(object, info, { alike: before ?? last })),
+      isIndexable: (object) => bulkOf(object) === undefined,
       onChange: (before, after) => {
         if (!cache.synced) return;
         if (!metadataOnly) this.deletions.objectChanged(before, after);

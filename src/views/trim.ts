@@ -1,10 +1,11 @@
 /** What the caches keep of an object: its metadata, and of its body only what a plan reads. */
-import { DIGEST, digestOf, type DigestedObject } from '../engine/ledger/declared.js';
+import { DIGEST, digestOf, type Digest, type DigestedObject } from '../engine/ledger/declared.js';
 import type { Interner } from '../kube/interner.js';
 import { isEmpty, isMap, sameJson, valueAt, withKey, withValueAt, type JsonMap } from '../model/json.js';
 import { builtInResource, kindOf, type KindInfo } from '../model/kinds.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
 import { CREATED_AT, type KubeObject, type ObjectMeta, type StringMap, type TrimmedMeta } from '../model/objects.js';
+import { BULK, bulkOf, isBulky, omitBulk } from './bulk.js';
 import { OMITTED, omitLargeValues } from './large-values.js';
 
 export interface TrimOptions {
@@ -25,49 +26,70 @@ export function trim(
   const digest = digestOf(raw);
   const isCustom = builtInResource(kindOf(raw)) === undefined;
   const wanted = fields.reduce<JsonMap>((body, path) => withPathFrom(raw, path, body), {});
-  const kept = { metadata: { annotations: annotationsOf(raw) }, ...(isCustom ? customBody(raw, info) : wanted) };
-  const { rest, placeholders } = inFull ? { rest: kept } : omitLargeValues(kept, raw, info);
-  const { metadata, ...body } = rest;
-  const object = {
-    apiVersion: interner.text(raw.apiVersion),
-    kind: raw.kind,
-    metadata: trimMetadata(raw.metadata, metadata.annotations, interner, alike?.metadata),
+  const annotations = annotationsOf(raw);
+  const { labels, ownerReferences } = raw.metadata;
+  const body = isCustom ? customBody(raw, info) : wanted;
+  const whole: Parts = { labels, annotations, ownerReferences, digest, ...body };
+  if (inFull) return assemble(raw, whole);
+
+  const { rest, placeholders } = omitLargeValues({ metadata: { annotations }, ...body }, raw, info);
+  const { metadata, ...smallBody } = rest;
+  const parts = placeholders ? { ...whole, ...metadata, ...smallBody } : whole;
+  if (isBulky(parts)) {
+    const { rest: light, bulk } = omitBulk(whole);
+    return Object.assign(assemble(raw, light), { [BULK]: bulk, [OMITTED]: [bulk.placeholder] });
+  }
+  // The parts of a bulky object cannot be compared.
+  const held = alike && bulkOf(alike) === undefined ? alike.metadata : undefined;
+  const object = assemble(raw, shared(parts, isCustom, interner, held), interner, held);
+  return placeholders === undefined ? object : Object.assign(object, { [OMITTED]: placeholders });
+}
+
+/** All that the cache keeps of an object and whose size its author chooses. The other keys are those of its body. */
+interface Parts extends Pick<ObjectMeta, 'labels' | 'annotations' | 'ownerReferences'> {
+  readonly digest: Digest | undefined;
+}
+
+/** Replaces each part with an equal one that another cached object holds, if there is one. */
+function shared(parts: Parts, isCustom: boolean, interner: Interner, alike: ObjectMeta | undefined): Parts {
+  const { labels, annotations, ownerReferences, digest, ...body } = parts;
+  // The interner holds only recent values. Reusing the cached value keeps a pod from getting its own copy at each update.
+  const share = <T>(value: T, held: T): T => (sameJson(value, held) ? held : interner.json(value));
+  return {
+    labels: share(labels, alike?.labels),
+    annotations: share(annotations, alike?.annotations),
+    ownerReferences: share(ownerReferences, alike?.ownerReferences),
+    digest: interner.json(digest),
+    ...(isCustom || isEmpty(body) ? body : interner.json(body)),
   };
+}
+
+function assemble(raw: KubeObject, parts: Parts, interner?: Interner, alike?: ObjectMeta): DigestedObject {
+  const { labels, annotations, ownerReferences, digest, ...body } = parts;
+  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp } = raw.metadata;
+  const metadata: TrimmedMeta = {
+    // The cache's indexes keep the text that they were first given, so a later version must not bring a second copy.
+    name: name === alike?.name ? alike?.name : name,
+    namespace: namespace && (interner?.text(namespace) ?? namespace),
+    uid,
+    resourceVersion,
+    deletionTimestamp,
+    labels,
+    annotations,
+    ownerReferences,
+    [CREATED_AT]: creationTimestamp ? Math.floor(Date.parse(creationTimestamp) / 1000) : undefined,
+  };
+  const object = { apiVersion: interner?.text(raw.apiVersion) ?? raw.apiVersion, kind: raw.kind, metadata };
   // With a spread, V8 would give each copy hidden classes of its own, which costs memory.
-  if (!isEmpty(body)) Object.assign(object, isCustom ? body : interner.json(body));
-  if (placeholders !== undefined) Object.assign(object, { [OMITTED]: placeholders });
-  return digest === undefined ? object : Object.assign(object, { [DIGEST]: interner.json(digest) });
+  Object.assign(object, body);
+  return digest === undefined ? object : Object.assign(object, { [DIGEST]: digest });
 }
 
 /** The last-applied configuration can hold a Secret's data, so it is never kept. */
 function annotationsOf({ metadata: { annotations } }: KubeObject): StringMap | undefined {
-  return annotations?.[LAST_APPLIED_ANNOTATION] === undefined
-    ? annotations
-    : withKey(annotations, LAST_APPLIED_ANNOTATION, undefined);
-}
-
-function trimMetadata(
-  metadata: ObjectMeta,
-  annotations: StringMap | undefined,
-  interner: Interner,
-  alike: ObjectMeta | undefined,
-): TrimmedMeta {
-  const { name, namespace, uid, resourceVersion, creationTimestamp, deletionTimestamp, labels, ownerReferences } =
-    metadata;
-  // The interner holds only recent values. Reusing the cached value keeps a pod from getting its own copy at each update.
-  const share = <T>(value: T, held: T): T => (sameJson(value, held) ? held : interner.json(value));
-  return {
-    // The cache's indexes keep the text that they were first given, so a later version must not bring a second copy.
-    name: name === alike?.name ? alike?.name : name,
-    namespace: namespace && interner.text(namespace),
-    uid,
-    resourceVersion,
-    deletionTimestamp,
-    labels: share(labels, alike?.labels),
-    annotations: isEmpty(annotations) ? undefined : share(annotations, alike?.annotations),
-    ownerReferences: share(ownerReferences, alike?.ownerReferences),
-    [CREATED_AT]: creationTimestamp ? Math.floor(Date.parse(creationTimestamp) / 1000) : undefined,
-  };
+  const isApplied = annotations?.[LAST_APPLIED_ANNOTATION] !== undefined;
+  const kept = isApplied ? withKey(annotations, LAST_APPLIED_ANNOTATION, undefined) : annotations;
+  return isEmpty(kept) ? undefined : kept;
 }
 
 /** A policy may name any path in a custom kind's spec, so all of its keys are kept. */
@@ -99,8 +121,9 @@ function withPathFrom(source: JsonMap, path: readonly string[], target: JsonMap)
 /** Whether a plan would see no difference. Most watch events change only parts of the status that the cache drops. */
 export function looksTheSame(before: DigestedObject, after: DigestedObject): boolean {
   const [a, b] = [before.metadata, after.metadata];
+  if (a.deletionTimestamp !== b.deletionTimestamp) return false;
+  if (bulkOf(before) ?? bulkOf(after)) return bulkOf(before)?.placeholder === bulkOf(after)?.placeholder;
   return (
-    a.deletionTimestamp === b.deletionTimestamp &&
     sameJson(a.labels, b.labels) &&
     sameJson(a.annotations, b.annotations) &&
     sameJson(a.ownerReferences, b.ownerReferences) &&

@@ -1,5 +1,5 @@
 /** Each object exists before its policy, so the cache has left out its large values by the time that they matter. */
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { LEDGER_ANNOTATION } from '../../src/model/names.js';
 import {
   configMap,
@@ -16,6 +16,8 @@ import { startFaultProxy, type FaultProxy } from '../support/fault-proxy.js';
 const large = (start: string, length = 20_000) => start.padEnd(length, '.');
 const report = large('report');
 const other = large('other');
+
+const many = Object.fromEntries(Array.from({ length: 2000 }, (_, index) => [`key-${index}`, 'value']));
 
 const options = {
   replicas: 0,
@@ -153,5 +155,77 @@ describeCluster('values that the caches leave out', options, (cluster) => {
     await comesTo(widget, { spec: { template: { metadata: { labels: { team: 'shop' } } } } });
     await cluster.api.patch(rule, { spec: { target: 'Object' } });
     await eventually(async () => expect((await cluster.api.get(widget)).spec).toEqual(spec));
+  });
+
+  it('selects an object by one of thousands of labels, edits it, and takes the edit back', async () => {
+    const namespace = await cluster.namespace();
+    const object = await cluster.api.create(configMap(namespace, 'settings', { labels: many, annotations: many }));
+    const match = { kinds: ['ConfigMap'], selector: { matchLabels: { 'key-1999': 'value' } } };
+    const rule = await policyFor(object, { match, labels: { team: 'shop' }, annotations: { 'key-7': 'ours' } });
+    await comesTo(object, { metadata: { labels: { ...many, team: 'shop' }, annotations: many } });
+    await comesTo(rule, { status: { matched: 1, problems: [{ reason: 'KeptExisting' }] } });
+    await cluster.api.delete(rule);
+    await hasAnnotations(object, many);
+    await eventually(async () => expect((await cluster.api.get(object)).metadata.labels).toEqual(many));
+  });
+
+  describe('with a selector that is too large to cache', () => {
+    const selecting = (app: string) => ({
+      matchExpressions: [{ key: 'app', operator: 'In', values: [...Object.keys(many), app] }],
+    });
+    const budget = (namespace: string, name: string, app: string) =>
+      cluster.api.create({
+        apiVersion: 'policy/v1',
+        kind: 'PodDisruptionBudget',
+        metadata: { namespace, name },
+        spec: { maxUnavailable: 1, selector: selecting(app) },
+      });
+    const protect = (namespace: string) =>
+      cluster.api.create(
+        policy('ClusterDisruptionPolicy', namespace, { match: { kinds: ['Deployment'], namespaces: [namespace] } }),
+      );
+    const ours = (namespace: string) =>
+      cluster.api.list('PodDisruptionBudget', { namespace, labelSelector: 'app.kubernetes.io/managed-by=chaperone' });
+    const protects = (namespace: string, names: string[]) =>
+      eventually(async () =>
+        expect((await ours(namespace)).map(({ metadata }: Json) => metadata.ownerReferences[0].name)).toEqual(names),
+      );
+
+    it('adds no second budget to a pod, whether or not the first can be read', async () => {
+      const namespace = await cluster.namespace();
+      const theirs = await budget(namespace, 'theirs', 'web');
+      for (const name of ['api', 'web']) await cluster.api.create(deployment(namespace, name, { replicas: 2 }));
+      const read = { method: 'GET', path: `/${namespace}/poddisruptionbudgets/theirs` };
+      const restore = proxy.inject({ ...read, status: 500 });
+      const rule = await protect(namespace);
+      await comesTo(rule, { status: { pending: 2, problems: [{}, {}] } });
+      expect(await ours(namespace)).toEqual([]);
+      restore();
+      await cluster.waitReady(rule);
+      await protects(namespace, ['api']);
+      await cluster.api.patch(theirs, { spec: { selector: selecting('api') } });
+      await protects(namespace, ['web']);
+    });
+
+    it('adds no budget where there are too many to read, and says so', async () => {
+      const namespace = await cluster.namespace();
+      await Promise.all(Array.from({ length: 33 }, (_, index) => budget(namespace, `theirs-${index}`, 'other')));
+      await cluster.api.create(deployment(namespace, 'web', { replicas: 2 }));
+      const rule = await protect(namespace);
+      await comesTo(rule, { status: { problems: [{ message: expect.stringContaining('too large to cache') }] } });
+      expect(await ours(namespace)).toEqual([]);
+      await cluster.api.delete({ kind: 'PodDisruptionBudget', namespace, name: 'theirs-0' });
+      await protects(namespace, ['web']);
+    });
+
+    it('gives a workload a budget with all of that selector, and withdraws it', async () => {
+      const namespace = await cluster.namespace();
+      const web = deployment(namespace, 'web', { replicas: 2 });
+      await cluster.api.create({ ...web, spec: { ...web.spec, selector: selecting('web') } });
+      const rule = await cluster.waitReady(await protect(namespace));
+      expect(await ours(namespace)).toMatchObject([{ spec: { selector: selecting('web') } }]);
+      await cluster.api.delete(rule);
+      await protects(namespace, []);
+    });
   });
 });

@@ -7,6 +7,7 @@ import { CLAIM_KIND } from '../../model/claims.js';
 import { kindOf, parseKind, type KindId } from '../../model/kinds.js';
 import { memoized } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
+import { unlessOmitted } from '../../model/omitted.js';
 import { namesOf, patternConditions, SelectorIndex } from '../../model/selector-index.js';
 import { quote } from '../../model/syntax.js';
 import { matchesAny, matchesName, matchesPattern } from '../../model/wildcard.js';
@@ -145,7 +146,9 @@ class Search {
     const isJudgedAbove = (object: KubeObject): boolean =>
       isMadeByWorkload(object) && (kind === 'Pod' || !this.policy.reach.kinds.includes(kind));
     if (name.includes('*'))
-      return this.list(kind, namespace)?.some((each) => isNamed(each) && !isJudgedAbove(each)) ?? true;
+      return (
+        this.list(kind, namespace)?.some((each) => isNamed(each) && !unlessOmitted(() => isJudgedAbove(each))) ?? true
+      );
     const hasRoom = !exemption.namespace?.includes('*') || --this.room > 0;
     const lookup = hasRoom ? this.view.get({ kind, namespace, name }) : undefined;
     return lookup?.state === 'found' ? isNamed(lookup.object) : lookup?.state !== 'absent';

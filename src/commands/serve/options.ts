@@ -41,7 +41,7 @@ export function addServe(program: Command): void {
     )
     .option(
       '--write-rate <number>',
-      'objects a second that the reconciler may write; 0 is no limit',
+      'objects a second that the reconciler may write, and large ones that it may read; 0 is no limit',
       numberUpTo(100_000, DECIMAL),
       50,
     )

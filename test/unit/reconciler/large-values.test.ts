@@ -1,11 +1,14 @@
-import { expect, it } from 'vitest';
-import { mergePatch } from '../../../src/engine/planning/patch.js';
+import { describe, expect, it } from 'vitest';
+import { appliedIn } from '../../../src/engine/ledger/declared.js';
+import { readLedger } from '../../../src/engine/ledger/ledger.js';
 import { Interner } from '../../../src/kube/interner.js';
-import { withValueAt } from '../../../src/model/json.js';
-import type { KubeObject } from '../../../src/model/objects.js';
+import { own, valueAt } from '../../../src/model/json.js';
+import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION } from '../../../src/model/names.js';
+import { controllerOf, type KubeObject } from '../../../src/model/objects.js';
 import { inFull, OmittedValueError } from '../../../src/model/omitted.js';
+import { selects } from '../../../src/model/selector.js';
+import { Outcomes } from '../../../src/reconciler/outcomes.js';
 import { reasonFor } from '../../../src/reconciler/write-errors.js';
-import { rebase } from '../../../src/views/large-values.js';
 import { looksTheSame, trim } from '../../../src/views/trim.js';
 
 const INFO = { group: 'a.io', version: 'v1', kind: 'Widget', plural: 'widgets', namespaced: true, managed: true };
@@ -26,24 +29,65 @@ it('leaves out large texts and lists, and many values of a middle size', () => {
   expect(() => inFull(object.spec)).toThrow(OmittedValueError);
 });
 
-it('keeps a selector of any size', () => {
-  const selector = { matchExpressions: [{ key: 'app', operator: 'In', values: Array(2000).fill('web') }] };
+it('keeps a large selector while the object is not bulky', () => {
+  const selector = { matchExpressions: [{ key: 'app', operator: 'In', values: Array(500).fill('web') }] };
   expect(cached(widget({ report: LARGE }, { selector })).spec).toEqual({ selector });
+});
+
+describe('a bulky object', () => {
+  const short = Object.fromEntries(Array.from({ length: 5000 }, (_, index) => [`key-${index}`, 'value']));
+  const owners = Object.keys(short).map((name) => ({ apiVersion: 'v1', kind: 'Pod', name, uid: name }));
+  const withMetadata = (metadata: object): KubeObject => ({ ...widget({}), metadata: { name: 'web', ...metadata } });
+  const selecting = (selector: object): KubeObject => widget({}, { replicas: 2, selector });
+  const selectsWeb = ({ spec }: KubeObject) => selects(valueAt(spec, ['selector']) as object, { app: 'web' });
+  const values = Object.keys(short);
+
+  it.each<[string, KubeObject, (object: KubeObject) => unknown]>([
+    ['labels', withMetadata({ labels: short }), ({ metadata }) => own(metadata.labels, 'team')],
+    ['annotations', widget(short), ({ metadata }) => ({ ...metadata.annotations })],
+    ['ledger', widget({ [LEDGER_ANNOTATION]: LARGE }), readLedger],
+    ['owners', withMetadata({ ownerReferences: owners }), controllerOf],
+    ['selector labels', selecting({ matchLabels: short }), selectsWeb],
+    ['selector values', selecting({ matchExpressions: [{ key: 'app', operator: 'NotIn', values }] }), selectsWeb],
+    ['spec', widget({}, short), (object) => JSON.stringify(object)],
+  ])('stops whatever reads its %s', (_, object, read) => {
+    expect(() => read(object)).not.toThrow();
+    expect(() => read(cached(object))).toThrow(OmittedValueError);
+  });
+
+  it('keeps what is beside the bulk', () => {
+    const object = cached(widget({ team: 'shop' }, { replicas: 2, selector: { matchLabels: short } }));
+    expect([object.metadata.annotations, valueAt(object, ['spec', 'replicas'])]).toEqual([{ team: 'shop' }, 2]);
+  });
+
+  it('leaves out the list of keys that a manifest declares', () => {
+    const applied = JSON.stringify({ metadata: { labels: short } });
+    const object = cached(withMetadata({ labels: short, annotations: { [LAST_APPLIED_ANNOTATION]: applied } }));
+    expect(() => appliedIn(object)({ at: 'label', key: 'key-1' })).toThrow(OmittedValueError);
+  });
+
+  it('looks changed exactly when it is', () => {
+    const before = cached(widget(short));
+    const next = (object: KubeObject) => trim(object, INFO, [], new Interner(), { alike: before });
+    expect(looksTheSame(before, next(widget({ ...short })))).toBe(true);
+    expect(looksTheSame(before, next(widget({ ...short, 'key-7': 'other' })))).toBe(false);
+    expect(looksTheSame(before, next(widget({ team: 'shop' })))).toBe(false);
+  });
+
+  it('requeues each plan that searched for its kind', () => {
+    const outcomes = new Outcomes();
+    const selector = { matchLabels: { 'key-1': 'value' } };
+    outcomes.setQueries('Deployment/shop/web', [{ kind: 'Widget.a.io', namespace: 'shop', selector }]);
+    outcomes.setQueries('Deployment/shop/api', [{ kind: 'Pod', namespace: 'shop', selector }]);
+    const versions = [cached(withMetadata({ labels: short }))];
+    expect(outcomes.searchingFor('Widget.a.io', 'shop', versions)).toEqual(['Deployment/shop/web']);
+  });
 });
 
 it('sees a change to a value that it left out', () => {
   const before = cached(widget({ report: `${LARGE}a` }));
   expect(looksTheSame(before, cached(widget({ report: `${LARGE}a` })))).toBe(true);
   expect(looksTheSame(before, cached(widget({ report: `${LARGE}b` })))).toBe(false);
-});
-
-it('patches only what the plan changed', () => {
-  const full = widget({ report: LARGE, old: LARGE }, { script: LARGE });
-  const planned = withValueAt(full, ['metadata', 'annotations'], { report: LARGE, team: 'shop' });
-  const before = cached(full);
-  expect(mergePatch(before, rebase(before, full, planned))).toEqual({
-    metadata: { annotations: { old: null, team: 'shop' } },
-  });
 });
 
 it('takes a value that could not be read for unknown, and not for an internal error', () => {

@@ -76,7 +76,7 @@ function otherBudget(coverage: Coverage, pods: readonly KubeObject[], view: Clus
   const workload = coverage.subject.object;
   const labelSets = [newPodLabelsOf(workload, view), ...pods.map(({ metadata }) => metadata.labels)];
   const budgets = budgetsSelecting(labelSets, workload.metadata.namespace ?? '', view);
-  if (budgets.state === 'unknown') return unknownReason('PodDisruptionBudgets could not be listed');
+  if (budgets.state === 'unknown') return unknownReason(budgets.why);
   // If two budgets of ours each gave way to the other, both would go and then come back. So the first by name stays.
   const rival = firstByName(
     budgets.objects

@@ -78,7 +78,7 @@ function judge(
   { withCompanions, incoming, atAdmission }: ProtectionOptions,
 ): Protection {
   const stored = budgetsSelecting(labelSets, namespace, view);
-  if (stored.state === 'unknown') return { ...NONE, unknown: 'PodDisruptionBudgets could not be listed' };
+  if (stored.state === 'unknown') return { ...NONE, unknown: stored.why };
   const budgets = [
     ...stored.objects.filter(({ metadata }) => metadata.name !== incoming?.metadata.name),
     ...(incoming && labelSets.some((labels) => covers(incoming, labels)) ? [incoming] : []),

@@ -1,0 +1,67 @@
+/**
+ * Bounds what the cache keeps of one object. Leaving out large values is not enough, because an object can also hold
+ * thousands of short labels, a huge selector or a forged ledger. Such an object loses its large maps and lists whole.
+ */
+import { isMap } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
+import { OmittedValueError, omittedPart, placeholderFor } from '../model/omitted.js';
+
+/** An object may keep this much, which is about 600 labels. A heavier one is bulky. */
+const MAX_WEIGHT = 64 * 1024;
+/** A bulky object keeps the maps and lists that weigh up to this much. It has few at its top, so their sum is small. */
+const MAX_PART_WEIGHT = 8 * 1024;
+/** Roughly what V8 needs for an entry of a map or a list, besides its characters. */
+const ENTRY_WEIGHT = 64;
+
+export interface Bulk {
+  /** A read of any part that was left out throws this placeholder. It differs whenever the object's content does. */
+  readonly placeholder: string;
+  /** Of the object in full. */
+  readonly weight: number;
+}
+
+/** It is a symbol, so that no JSON can bring one in. */
+export const BULK = Symbol('bulk');
+
+/** Undefined unless the cache has left out whole parts of this object. */
+export function bulkOf(object: KubeObject & { readonly [BULK]?: Bulk }): Bulk | undefined {
+  return object[BULK];
+}
+
+/** Stops the plan if one of these objects is bulky, so that its next round has them in full. */
+export function requireInFull(...objects: (KubeObject | undefined)[]): void {
+  const [bulk] = objects.flatMap((object) => (object && bulkOf(object)) ?? []);
+  if (bulk !== undefined) throw new OmittedValueError(bulk.placeholder);
+}
+
+/** An estimate of the bytes that a value takes in memory. */
+function weightOf(value: unknown): number {
+  if (typeof value === 'string') return value.length;
+  let weight = 0;
+  if (Array.isArray(value)) for (const item of value) weight += ENTRY_WEIGHT + weightOf(item);
+  else if (isMap(value)) for (const key in value) weight += ENTRY_WEIGHT + key.length + weightOf(value[key]);
+  return weight;
+}
+
+export function isBulky(parts: object): boolean {
+  return weightOf(parts) > MAX_WEIGHT;
+}
+
+export function isLight(part: unknown): boolean {
+  return weightOf(part) <= MAX_PART_WEIGHT;
+}
+
+/** Leaves out the innermost maps and lists that are too heavy, so that a plan can still read what is beside them. */
+export function omitBulk<T extends object>(parts: T): { rest: T; bulk: Bulk } {
+  const placeholder = placeholderFor(JSON.stringify(parts));
+  const lighten = (value: unknown): { kept: unknown; weight: number } => {
+    if (typeof value !== 'object' || value === null) return { kept: value, weight: weightOf(value) };
+    const entries = Object.entries(value).map(([key, each]) => ({ key, ...lighten(each) }));
+    const weight = entries.reduce((sum, entry) => sum + ENTRY_WEIGHT + entry.key.length + entry.weight, 0);
+    if (weight > MAX_PART_WEIGHT && value !== parts)
+      return { kept: omittedPart(value, placeholder), weight: ENTRY_WEIGHT };
+    if (Array.isArray(value)) return { kept: entries.map(({ kept }) => kept), weight };
+    return { kept: Object.fromEntries(entries.map(({ key, kept }) => [key, kept])), weight };
+  };
+  return { rest: lighten(parts).kept as T, bulk: { placeholder, weight: weightOf(parts) } };
+}
