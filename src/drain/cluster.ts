@@ -15,10 +15,9 @@ import { Budget, Node, podOf, Workload, type Links, type Pod } from './members.j
 import { nodeLike, poolKeysAmong, type Taint } from './node.js';
 import { Scheduler } from './placement/scheduler.js';
 import { isLive, type PodFacts } from './pod.js';
-import { declaredReplicas, isReplica, ownershipOf, type Kinds, type Owner, type Scale } from './workload.js';
+import { declaredReplicas, isReplica, NO_CUSTOM_KINDS, ownershipOf, type Owner, type Scale } from './workload.js';
 
 const LISTED_CONTROLLERS: readonly KindId[] = ['ReplicaSet', 'Deployment', 'StatefulSet', 'DaemonSet'];
-const NO_CUSTOM_KINDS: Kinds = { kind: () => undefined };
 
 type Changes = Partial<Pick<Pod, 'node' | 'state' | 'stuck' | 'note' | 'traits' | 'budgets'>>;
 

@@ -12,6 +12,8 @@ export interface Kinds {
   kind(kind: KindId): KindInfo | undefined;
 }
 
+export const NO_CUSTOM_KINDS: Kinds = { kind: () => undefined };
+
 /** The replicas that the disruption controller reads for a pod. With neither field, we could not read them. */
 export interface Scale {
   readonly replicas?: number | undefined;

@@ -6,8 +6,10 @@ import { requiredLabelsOf, type LabelSelector, type RequiredLabel } from './sele
 
 /** Testing this many items is cheaper than an index for them, which takes memory. */
 export const FEW_ITEMS = 50;
-/** Each key that is indexed costs a pass over the items. Selectors that use more keys than this get one pass for all. */
-const MAX_SINGLE_KEYS = 16;
+/** How many keys get a pass of their own before all the rare keys get one together. */
+const MAX_SINGLE_PASSES = 16;
+/** A key that more items have is common. */
+export const MAX_RARE = 1000;
 
 /** The items that have one key. */
 class Holders<Item extends object> {
@@ -15,10 +17,16 @@ class Holders<Item extends object> {
   readonly byValue = new Multimap<string, Item>();
 }
 
-/** Most labels are in no selector, so a key is indexed only once a selector has asked for it. */
+/**
+ * Most labels are in no selector, so a key is indexed only once a selector asks for it, in a pass over the items. Where
+ * each workload has a key of its own, that would be a pass for each. So after a few, one pass indexes every rare key.
+ */
 export class LabelIndex<Item extends object> {
   private readonly byKey = new Map<string, Holders<Item>>();
-  private hasAllKeys = false;
+  /** The keys that have had a pass of their own. They stay indexed, however many items have them. */
+  private readonly asked = new Set<string>();
+  /** Undefined until the rare keys are indexed. Indexing these too would take much time and memory. */
+  private common: Set<string> | undefined;
 
   /** `items` belongs to the caller, who reports each change to it with `add` or `delete`. */
   constructor(
@@ -28,7 +36,7 @@ export class LabelIndex<Item extends object> {
 
   add(item: Item): void {
     const labels = this.labelsOf(item);
-    for (const key in labels) if (this.hasAllKeys || this.byKey.has(key)) this.file(item, key, labels[key]);
+    for (const key in labels) if (this.isIndexed(key)) this.file(item, key, labels[key]);
   }
 
   delete(item: Item): void {
@@ -37,7 +45,7 @@ export class LabelIndex<Item extends object> {
       const [holders, value] = [this.byKey.get(key), labels[key]];
       if (holders === undefined || value === undefined) continue;
       holders.byValue.delete(value, item);
-      if (--holders.count === 0 && this.hasAllKeys) this.byKey.delete(key);
+      if (--holders.count === 0) this.byKey.delete(key);
     }
   }
 
@@ -61,15 +69,20 @@ export class LabelIndex<Item extends object> {
     else for (const value of new Set(values.filter((each) => byValue.has(each)))) yield* byValue.asSet(value);
   }
 
+  private isIndexed(key: string): boolean {
+    return this.asked.has(key) || this.common?.has(key) === false;
+  }
+
+  /** Undefined if no item has the key. */
   private holdersOf(key: string): Holders<Item> | undefined {
-    if (this.hasAllKeys || this.byKey.has(key)) return this.byKey.get(key);
-    if (this.byKey.size < MAX_SINGLE_KEYS) {
-      this.byKey.set(key, new Holders());
-      for (const item of this.items.values()) this.file(item, key, own(this.labelsOf(item), key));
-    } else {
-      this.hasAllKeys = true;
+    if (!this.isIndexed(key) && this.common === undefined && this.asked.size >= MAX_SINGLE_PASSES) {
+      this.common = new Set();
       this.byKey.clear();
       for (const item of this.items.values()) this.add(item);
+    }
+    if (!this.isIndexed(key)) {
+      this.asked.add(key);
+      for (const item of this.items.values()) this.file(item, key, own(this.labelsOf(item), key));
     }
     return this.byKey.get(key);
   }
@@ -78,6 +91,8 @@ export class LabelIndex<Item extends object> {
     if (value === undefined) return;
     const holders = memoized(this.byKey, key, () => new Holders<Item>());
     holders.byValue.add(value, item);
-    holders.count++;
+    if (++holders.count <= MAX_RARE || this.asked.has(key)) return;
+    this.byKey.delete(key);
+    this.common?.add(key);
   }
 }

@@ -24,7 +24,7 @@ export function getExpected(view: ClusterReader, ref: ObjectRef, uid?: string): 
  * The selector of a workload's pods, if it has one. A custom kind with no pod template may use `spec.selector` for
  * anything, so there the scale subresource's selector comes first.
  */
-export function selectorOf(workload: KubeObject, view: ClusterReader): LabelSelector | undefined {
+export function selectorOf(workload: KubeObject, view: Pick<ClusterReader, 'kind'>): LabelSelector | undefined {
   const inSpec = readSelector(valueAt(workload, ['spec', 'selector']));
   const selectorPath = view.kind(kindOf(workload))?.definition?.scale?.selectorPath;
   if (selectorPath === undefined || (inSpec && valueAt(workload, ['spec', 'template']) !== undefined)) return inSpec;

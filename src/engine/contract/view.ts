@@ -51,7 +51,7 @@ export interface Query {
   readonly listIfUncached?: boolean;
   /** The object whose plan asked is planned again only when an object enters or leaves the results. */
   readonly onlyMembership?: boolean;
-  /** Something that holds for every answer, and that an index can look up. It only saves time, so `where` must say it too. */
+  /** What an index should look up in place of `selector`. It only saves time, so it must hold for every result. */
   readonly search?: Search;
   /** This many answers are enough, whichever they are. A view may give more. */
   readonly limit?: number;

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { explanationOf } from '../../../src/analysis/explain/explanation.js';
 import { BEHAVIOURS } from '../../../src/behaviours/index.js';
+import { exemptionFor } from '../../../src/behaviours/requirements/exemptions.js';
 import { planObject } from '../../../src/engine/planning/plan.js';
 import { obstaclesOf, reviewPolicy, reviewWrite } from '../../../src/engine/planning/review.js';
 import { compilePolicy } from '../../../src/engine/policies/compile.js';
@@ -166,6 +167,17 @@ describe('an immutable key', () => {
 });
 
 describe('an exemption', () => {
+  it('is, among many that name an object, the first of those that last longest', () => {
+    const exempt = [
+      ...Array.from({ length: 50 }, (_, index) => ({ namespace: '*', name: `*-t${index}-*`, reason: 'another' })),
+      { namespace: 'shop', name: 'settings', reason: 'shorter', until: '2999-01-01T00:00:00Z' },
+      { namespace: '*ho*', name: '*tti*', reason: 'first' },
+      { namespace: 'shop', name: 'settings', reason: 'second' },
+    ];
+    const view = viewOf(ruleOn('ConfigMap', { labels: [{ key: 'cost' }], exempt }));
+    expect(exemptionFor(view.policies.all[0] as any, settings(), view)?.reason).toBe('first');
+  });
+
   const END = '2999-01-01T00:00:00Z';
   const ruleWith = (entry: object) =>
     ruleOn('Pod', {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { LabelIndex } from '../../../src/model/label-index.js';
+import { LabelIndex, MAX_RARE } from '../../../src/model/label-index.js';
 import type { StringMap } from '../../../src/model/objects.js';
 import { requirementsOf, selects, type LabelSelector, type Requirement } from '../../../src/model/selector.js';
 import {
@@ -97,6 +97,23 @@ describe('LabelIndex', () => {
         }
       }),
     );
+  });
+
+  it('still finds by a key that has become common since the rare keys were indexed', () => {
+    const items = new Set<StringMap>();
+    const index = new LabelIndex(items, (item) => item);
+    const withKey = (key: string) => [...index.candidates({ matchExpressions: [{ key, operator: 'Exists' }] })];
+    const add = (item: StringMap) => (items.add(item), index.add(item));
+    for (const number of range(MAX_RARE + 5)) add({ early: '', [`own-${number}`]: '' });
+    for (const number of range(50)) expect(withKey(`own-${number}`)).toHaveLength(1);
+    for (const number of range(MAX_RARE + 5)) add({ late: String(number) });
+    for (const item of [...items].filter((each) => 'own-0' in each || each.late === '0')) {
+      items.delete(item);
+      index.delete(item);
+    }
+    expect(['own-0', 'early', 'late'].map((key) => withKey(key).length)).toEqual([0, MAX_RARE + 4, MAX_RARE + 4]);
+    add({ early: '', late: '' });
+    expect(['early', 'late'].map((key) => withKey(key).length)).toEqual([MAX_RARE + 5, MAX_RARE + 5]);
   });
 
   it.each<[string, (app: string) => Requirement]>([

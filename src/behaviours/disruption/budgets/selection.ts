@@ -1,23 +1,28 @@
 /** Which budgets select a pod, and which workloads a budget selects. Both go through an index, not the namespace. */
 import { budgetSelectorOf, covers, PDB_KIND } from '../../../drain/budget.js';
-import { BUILT_IN_WORKLOADS, newPodLabels, replicasOf, templateLabelsOf } from '../../../drain/workload.js';
+import {
+  BUILT_IN_WORKLOADS,
+  newPodLabels,
+  NO_CUSTOM_KINDS,
+  replicasOf,
+  templateLabelsOf,
+  type Kinds,
+} from '../../../drain/workload.js';
 import type { ClusterView } from '../../../engine/contract/behaviour.js';
 import { findAll, selectorOf } from '../../../engine/contract/lookups.js';
 import type { Listing, Query } from '../../../engine/contract/view.js';
-import { valueAt } from '../../../model/json.js';
 import type { KindId } from '../../../model/kinds.js';
 import type { KubeObject, StringMap } from '../../../model/objects.js';
-import { readSelector, selects, type LabelSelector } from '../../../model/selector.js';
+import { selects, type LabelSelector } from '../../../model/selector.js';
 
 /** A custom workload may have no template, and then its selector is all that is known of its pods. */
-export function newPodLabelsOf(workload: KubeObject, view: ClusterView): StringMap {
+export function newPodLabelsOf(workload: KubeObject, view: Kinds): StringMap {
   return newPodLabels(workload, templateLabelsOf(workload) ?? selectorOf(workload, view)?.matchLabels) ?? {};
 }
 
-/** The same for a built-in workload, whose selector needs no view to find. */
+/** An index must read nothing but its object, and only a custom kind's selector depends on the view. */
 function builtInPodLabelsOf(workload: KubeObject): StringMap {
-  const selector = (): LabelSelector | undefined => readSelector(valueAt(workload, ['spec', 'selector']));
-  return newPodLabels(workload, templateLabelsOf(workload) ?? selector()?.matchLabels) ?? {};
+  return newPodLabelsOf(workload, NO_CUSTOM_KINDS);
 }
 
 /** Asks for the budgets that select any of these sets of labels. */
