@@ -15,7 +15,8 @@ const CLI = join(PROJECT_ROOT, 'dist/cli.js');
 const LIBRARY = pathToFileURL(join(PROJECT_ROOT, 'dist/index.js')).href;
 const CAPTURE = join(PROJECT_ROOT, 'test/fixtures/reviews/mutate-generate-name.request.json');
 const MAX_MESSAGE_BYTES = 64 * 1024;
-const TARGETS = { seconds: 3, mib: 512 };
+/** A refusal may take as much memory as reading an honest file of the largest size. */
+const TARGETS = { seconds: 4, mib: 640 };
 /** The YAML parser has to read 7 million values before it knows that there are more. */
 const SLOWER: Record<string, number> = { 'yaml-documents': 8 };
 
@@ -73,7 +74,7 @@ async function honestRead(file: string, mebibytes: number): Promise<Figure[]> {
   const script = `console.log((await (await import('${LIBRARY}')).readManifests(process.argv[1])).length)`;
   const { output, ...cost } = await runNode(['--input-type=module', '--eval', script, file]);
   if (!output.startsWith(`${count}\n`)) throw new Error(`an honest list was not read: ${output.slice(0, 500)}`);
-  return figuresOf('honest', `${mebibytes} MiB of pods, which are read`, cost, { seconds: 6, mib: 640 });
+  return figuresOf('honest', `${mebibytes} MiB of pods, which are read`, cost);
 }
 
 /** An update that does not add to a stored policy is not refused for its size, so the policy is compiled. */

@@ -61,11 +61,13 @@ export const inheritance: Behaviour<InheritanceSpec> = {
   },
 
   checkPolicy(spec) {
+    const seen = new Set<string>();
     const faults = (['annotations', 'labels'] as const).flatMap((field) =>
-      (spec[field] ?? []).flatMap((inherited, index, all): Fault[] => {
+      (spec[field] ?? []).flatMap((inherited, index): Fault[] => {
         const path = ['spec', field, index];
-        if (all.findIndex(({ key }) => key === inherited.key) < index)
-          return [{ path: [...path, 'key'], message: 'is listed twice' }];
+        const id = `${field} ${inherited.key}`;
+        if (seen.has(id)) return [{ path: [...path, 'key'], message: 'is listed twice' }];
+        seen.add(id);
         return isAllowed(inherited, inherited.default)
           ? []
           : [{ path: [...path, 'default'], message: 'is not among the allowed values' }];

@@ -4,7 +4,7 @@ import { MAX_ANNOTATION_BYTES } from '../../model/syntax.js';
 import { conflict, type Skip } from '../contract/findings.js';
 import { DIGEST, type DigestedObject } from '../ledger/declared.js';
 import type { Edit } from '../ledger/slot-kind.js';
-import { bySlot, describeSlot, sameSlot } from '../ledger/slot.js';
+import { bySlot, describeSlot, slotFinder } from '../ledger/slot.js';
 
 const MAX_BYTES_PER_CODE_UNIT = 3;
 
@@ -24,11 +24,35 @@ function sizeOf(value: unknown, measure: (text: string) => number): number {
   return omittedBytes(text) ?? measure(text);
 }
 
-/** The edit to drop when the annotations are too large: new edits before existing ones, and large before small. */
-export function editToShed(edits: readonly Edit[], standing: readonly Edit[]): Edit | undefined {
-  const stands = (edit: Edit): number => Number(standing.some((old) => sameSlot(old, edit) && old.set === edit.set));
+/**
+ * Drops the fewest edits, in their order, that let the annotations fit. `without` settles the whole object again, so
+ * it is tried with twice as many edits each time, and with half as many once that was more than enough.
+ */
+export function shedUntilItFits<Settled extends { readonly object: DigestedObject; readonly edits: readonly Edit[] }>(
+  without: (shed: readonly Edit[]) => Settled,
+  standing: readonly Edit[],
+): Settled {
+  let shed: readonly Edit[] = [];
+  let settled = without(shed);
+  for (let step = 1; exceedsAnnotationLimit(settled.object);) {
+    const isShed = slotFinder(shed);
+    const left = settled.edits.filter((edit) => !isShed(edit));
+    const next = inOrderOfShedding(left, standing).slice(0, step);
+    if (next.length === 0) break;
+    const more = [...shed, ...next];
+    const trial = without(more);
+    if (next.length > 1 && !exceedsAnnotationLimit(trial.object)) step = Math.floor(next.length / 2);
+    else [shed, settled, step] = [more, trial, step * 2];
+  }
+  return settled;
+}
+
+/** New edits go before existing ones, and large before small. */
+function inOrderOfShedding(edits: readonly Edit[], standing: readonly Edit[]): Edit[] {
+  const standingIn = slotFinder(standing);
+  const stands = (edit: Edit): number => Number(standingIn(edit)?.set === edit.set);
   const size = ({ key, set, was = '' }: Edit): number => key.length + set.length + was.length;
-  return edits.toSorted((a, b) => stands(a) - stands(b) || size(b) - size(a) || bySlot(a, b))[0];
+  return edits.toSorted((a, b) => stands(a) - stands(b) || size(b) - size(a) || bySlot(a, b));
 }
 
 export function shedSkip(edit: Edit): Skip {

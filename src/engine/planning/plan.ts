@@ -25,11 +25,11 @@ import type { Change, Subject, WriteRequest } from '../contract/subject.js';
 import type { Lookup } from '../contract/view.js';
 import { declaredIn, type Declared } from '../ledger/declared.js';
 import { formatLedger, LEDGER_SLOT, ledgerText, readLedger, undoEdits, type Ledger } from '../ledger/ledger.js';
-import { describeSlot, hasSlot, sameSlot, SLOT_KINDS, writeSlot } from '../ledger/slot.js';
+import { describeSlot, sameSlot, SLOT_KINDS, slotFinder, writeSlot } from '../ledger/slot.js';
 import type { Edit } from '../ledger/slot-kind.js';
 import { namespaceLabelsOf } from '../policies/match.js';
 import { companionOf } from '../policies/registry.js';
-import { editToShed, exceedsAnnotationLimit, shedSkip } from './annotation-limit.js';
+import { shedSkip, shedUntilItFits } from './annotation-limit.js';
 import { planCompanion } from './companion.js';
 import { settle, type Settlement } from './settle.js';
 import { exemptionOf, standingEdits } from './subject.js';
@@ -200,18 +200,18 @@ function settleWithinLimit(
   view: ClusterView,
   foreignLedger: boolean,
 ): Settlement {
-  const shed: Edit[] = [];
-  for (let remaining = wants; ;) {
+  const without = (shed: readonly Edit[]): Settlement => {
+    const remaining = shed.length === 0 ? wants : wantsOutside(shed, wants);
     const settled = settle(subject, remaining, declared, view);
     const text = formatLedger(subject.kind, settled.edits);
     const current = text === ledgerText(settled.object) || (text === undefined && foreignLedger);
     const object = current ? settled.object : writeSlot(settled.object, LEDGER_SLOT, text);
-    const sheddable = (edit: Edit): boolean => !hasSlot(shed, edit);
-    const excess = exceedsAnnotationLimit(object)
-      ? editToShed(settled.edits.filter(sheddable), subject.edits)
-      : undefined;
-    if (excess === undefined) return { ...settled, object, skips: [...settled.skips, ...shed.map(shedSkip)] };
-    shed.push(excess);
-    remaining = remaining.filter(({ slot }) => !sameSlot(slot, excess));
-  }
+    return { ...settled, object, skips: [...settled.skips, ...shed.map(shedSkip)] };
+  };
+  return shedUntilItFits(without, subject.edits);
+}
+
+function wantsOutside(shed: readonly Edit[], wants: readonly Want[]): Want[] {
+  const isShed = slotFinder(shed);
+  return wants.filter(({ slot }) => !isShed(slot));
 }

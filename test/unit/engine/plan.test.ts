@@ -86,6 +86,14 @@ describe('an edit', () => {
     expect([plan.changes, reasonsOf(plan)]).toEqual([[], ['AnnotationsTooLarge']]);
   });
 
+  it.each([1, 2, 7, 30])('skips only as many edits as it must, when %i fit', (count) => {
+    // Each takes its 2,000 bytes twice, since the ledger records it.
+    const full = stored('ConfigMap', 'web', { annotations: { big: 'x'.repeat(256 * 1024 - 4100 * count - 500) } });
+    const annotations = Object.fromEntries(Array.from({ length: 50 }, (_, index) => [`k${index}`, 'x'.repeat(2000)]));
+    const plan = planAmong(full, cluster('a', { labels: {}, annotations }));
+    expect([plan.changes.length, reasonsOf(plan).length]).toEqual([count, 50 - count]);
+  });
+
   it.each([
     { namespace: 'kube-system' },
     { namespace: 'chaperone-system' },
