@@ -183,21 +183,25 @@ export interface Selecting<Item> {
   readonly selector: LabelSelector;
 }
 
+type Numbered<Item> = Selecting<Item> & { readonly position: number };
+
 /** A fixed list of selectors, such as those of a cluster's budgets, with an index for each namespace. */
 export class PodSelectors<Item> {
-  private readonly indexes = new Map<string | undefined, SelectorIndex<StringMap | undefined, Selecting<Item>>>();
+  private readonly indexes = new Map<string | undefined, SelectorIndex<StringMap | undefined, Numbered<Item>>>();
 
   constructor(entries: readonly Selecting<Item>[]) {
-    for (const entry of entries) {
+    for (const [position, entry] of entries.entries()) {
       const index = memoized(this.indexes, entry.namespace, () => new SelectorIndex());
-      index.add(entry, conditionsOf(entry.selector, asLabels));
+      index.add({ ...entry, position }, conditionsOf(entry.selector, asLabels));
     }
   }
 
+  /** In the order of the list, so that no report depends on how a selector is filed. */
   selecting(namespace: string, labels: StringMap | undefined): Item[] {
     return [namespace, undefined]
       .flatMap((scope) => [...(this.indexes.get(scope)?.candidates(labels) ?? [])])
       .filter(({ selector }) => selects(selector, labels))
+      .sort((a, b) => a.position - b.position)
       .map(({ item }) => item);
   }
 }

@@ -67,12 +67,12 @@ describe('SelectorIndex', () => {
   });
 });
 
-it('finds the selectors of a namespace and those for any namespace', () => {
+it('finds the selectors of a namespace and those for any namespace, in their order', () => {
   const namespace = fc.constantFrom('shop', 'other', undefined);
   fc.assert(
     fc.property(fc.array(fc.record({ namespace, selector: selectors })), labels, (entries, asked) => {
       const index = new PodSelectors(entries.map((entry, item) => ({ ...entry, item })));
-      expect(index.selecting('shop', asked).sort((a, b) => a - b)).toEqual(
+      expect(index.selecting('shop', asked)).toEqual(
         entries.flatMap((entry, item) => (entry.namespace !== 'other' && selects(entry.selector, asked) ? item : [])),
       );
     }),
