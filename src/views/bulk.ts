@@ -3,7 +3,7 @@
  * thousands of short labels, a huge selector or a forged ledger. Such an object loses its large maps and lists whole.
  */
 import { isMap } from '../model/json.js';
-import type { KubeObject } from '../model/objects.js';
+import type { KubeObject, ObjectMeta } from '../model/objects.js';
 import { OmittedValueError, omittedPart, placeholderFor } from '../model/omitted.js';
 
 /** An object may keep this much, which is about 600 labels. A heavier one is bulky. */
@@ -12,6 +12,8 @@ const MAX_WEIGHT = 64 * 1024;
 const MAX_PART_WEIGHT = 8 * 1024;
 /** Roughly what V8 needs for an entry of a map or a list, besides its characters. */
 const ENTRY_WEIGHT = 64;
+/** A custom resource can be nested 10,000 levels deep, which would overflow the stack of whatever walks it. */
+const MAX_DEPTH = 200;
 
 export interface Bulk {
   /** A read of any part that was left out throws this placeholder. It differs whenever the object's content does. */
@@ -34,13 +36,18 @@ export function requireInFull(...objects: (KubeObject | undefined)[]): void {
   if (bulk !== undefined) throw new OmittedValueError(bulk.placeholder);
 }
 
-/** An estimate of the bytes that a value takes in memory. */
-function weightOf(value: unknown): number {
+/** An estimate of the bytes that a value takes in memory. It is infinite for one that is too deep to walk. */
+function weightOf(value: unknown, depth = 0): number {
   if (typeof value === 'string') return value.length;
+  if (depth > MAX_DEPTH) return Infinity;
   let weight = 0;
-  if (Array.isArray(value)) for (const item of value) weight += ENTRY_WEIGHT + weightOf(item);
-  else if (isMap(value)) for (const key in value) weight += ENTRY_WEIGHT + key.length + weightOf(value[key]);
+  if (Array.isArray(value)) for (const item of value) weight += ENTRY_WEIGHT + weightOf(item, depth + 1);
+  else if (isMap(value)) for (const key in value) weight += ENTRY_WEIGHT + key.length + weightOf(value[key], depth + 1);
   return weight;
+}
+
+export function isTooDeep(parts: object): boolean {
+  return weightOf(parts) === Infinity;
 }
 
 export function isBulky(parts: object): boolean {
@@ -52,16 +59,17 @@ export function isLight(part: unknown): boolean {
 }
 
 /** Leaves out the innermost maps and lists that are too heavy, so that a plan can still read what is beside them. */
-export function omitBulk<T extends object>(parts: T): { rest: T; bulk: Bulk } {
-  const placeholder = placeholderFor(JSON.stringify(parts));
-  const lighten = (value: unknown): { kept: unknown; weight: number } => {
+export function omitBulk<T extends object>(parts: T, { uid, resourceVersion }: ObjectMeta): { rest: T; bulk: Bulk } {
+  // What is too deep cannot be turned into text either, so each version of it counts as a change.
+  const placeholder = placeholderFor(JSON.stringify(isTooDeep(parts) ? [uid, resourceVersion] : parts));
+  const lighten = (value: unknown, depth: number): { kept: unknown; weight: number } => {
     if (typeof value !== 'object' || value === null) return { kept: value, weight: weightOf(value) };
-    const entries = Object.entries(value).map(([key, each]) => ({ key, ...lighten(each) }));
+    if (depth > MAX_DEPTH) return { kept: omittedPart(value, placeholder), weight: ENTRY_WEIGHT };
+    const entries = Object.entries(value).map(([key, each]) => ({ key, ...lighten(each, depth + 1) }));
     const weight = entries.reduce((sum, entry) => sum + ENTRY_WEIGHT + entry.key.length + entry.weight, 0);
-    if (weight > MAX_PART_WEIGHT && value !== parts)
-      return { kept: omittedPart(value, placeholder), weight: ENTRY_WEIGHT };
+    if (weight > MAX_PART_WEIGHT && depth > 0) return { kept: omittedPart(value, placeholder), weight: ENTRY_WEIGHT };
     if (Array.isArray(value)) return { kept: entries.map(({ kept }) => kept), weight };
     return { kept: Object.fromEntries(entries.map(({ key, kept }) => [key, kept])), weight };
   };
-  return { rest: lighten(parts).kept as T, bulk: { placeholder, weight: weightOf(parts) } };
+  return { rest: lighten(parts, 0).kept as T, bulk: { placeholder, weight: weightOf(parts) } };
 }

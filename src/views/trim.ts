@@ -5,7 +5,7 @@ import { isEmpty, isMap, sameJson, valueAt, withKey, withValueAt, type JsonMap }
 import { builtInResource, kindOf, type KindInfo } from '../model/kinds.js';
 import { LAST_APPLIED_ANNOTATION } from '../model/names.js';
 import { CREATED_AT, type KubeObject, type ObjectMeta, type StringMap, type TrimmedMeta } from '../model/objects.js';
-import { BULK, bulkOf, isBulky, omitBulk } from './bulk.js';
+import { BULK, bulkOf, isBulky, isTooDeep, omitBulk } from './bulk.js';
 import { OMITTED, omitLargeValues } from './large-values.js';
 
 export interface TrimOptions {
@@ -31,14 +31,12 @@ export function trim(
   const body = isCustom ? customBody(raw, info) : wanted;
   const whole: Parts = { labels, annotations, ownerReferences, digest, ...body };
   if (inFull) return assemble(raw, whole);
+  if (isTooDeep(body)) return withoutBulk(raw, whole);
 
   const { rest, placeholders } = omitLargeValues({ metadata: { annotations }, ...body }, raw, info);
   const { metadata, ...smallBody } = rest;
   const parts = placeholders ? { ...whole, ...metadata, ...smallBody } : whole;
-  if (isBulky(parts)) {
-    const { rest: light, bulk } = omitBulk(whole);
-    return Object.assign(assemble(raw, light), { [BULK]: bulk, [OMITTED]: [bulk.placeholder] });
-  }
+  if (isBulky(parts)) return withoutBulk(raw, whole);
   // The parts of a bulky object cannot be compared.
   const held = alike && bulkOf(alike) === undefined ? alike.metadata : undefined;
   const object = assemble(raw, shared(parts, isCustom, interner, held), interner, held);
@@ -48,6 +46,11 @@ export function trim(
 /** All that the cache keeps of an object and whose size its author chooses. The other keys are those of its body. */
 interface Parts extends Pick<ObjectMeta, 'labels' | 'annotations' | 'ownerReferences'> {
   readonly digest: Digest | undefined;
+}
+
+function withoutBulk(raw: KubeObject, whole: Parts): DigestedObject {
+  const { rest, bulk } = omitBulk(whole, raw.metadata);
+  return Object.assign(assemble(raw, rest), { [BULK]: bulk, [OMITTED]: [bulk.placeholder] });
 }
 
 /** Replaces each part with an equal one that another cached object holds, if there is one. */

@@ -7,6 +7,7 @@ import {
   deployment,
   describeCluster,
   eventually,
+  node,
   pod,
   policy,
   type Json,
@@ -167,6 +168,26 @@ describeCluster('values that the caches leave out', options, (cluster) => {
     await cluster.api.delete(rule);
     await hasAnnotations(object, many);
     await eventually(async () => expect((await cluster.api.get(object)).metadata.labels).toEqual(many));
+  });
+
+  it('surges a pod with thousands of labels and annotations', async () => {
+    const { api } = cluster;
+    const namespace = await cluster.namespace();
+    const match = { kinds: ['Deployment'], namespaces: [namespace] };
+    await cluster.waitReady(await api.create(policy('ClusterDisruptionPolicy', 'surge', { match, surge: {} })));
+    await api.create({ ...node('draining'), spec: { unschedulable: true } });
+    await api.create(node('spare'));
+    const web = deployment(namespace, 'web');
+    const { metadata } = web.spec.template;
+    web.spec.template.metadata = { labels: { ...many, ...metadata.labels }, annotations: many };
+    const [old] = await cluster.markPodsReady(await api.create(web), { node: 'draining' });
+
+    expect((await cluster.evict(old)).status).toBe(429);
+    const replacements = async () => (await api.list('Pod', { namespace })).filter(({ spec }) => !spec.nodeName);
+    await eventually(async () => expect(await replacements()).toHaveLength(1));
+    await cluster.markPodsReady(await replacements(), { node: 'spare' });
+    const writes = () => cluster.writes({ user: cluster.chaperone.user, namespace });
+    await eventually(async () => (await writes()).some(({ subresource }) => subresource === 'eviction'));
   });
 
   describe('with a selector that is too large to cache', () => {

@@ -55,6 +55,13 @@ describe('a bulky object', () => {
     expect(() => read(cached(object))).toThrow(OmittedValueError);
   });
 
+  it('may be nested as deeply as the API server allows', () => {
+    const rules: unknown = JSON.parse('['.repeat(9000) + ']'.repeat(9000));
+    const object = cached(widget({ team: 'shop' }, { rules }));
+    expect(object.metadata.annotations).toEqual({ team: 'shop' });
+    expect(() => inFull(object.spec)).toThrow(OmittedValueError);
+  });
+
   it('keeps what is beside the bulk', () => {
     const object = cached(widget({ team: 'shop' }, { replicas: 2, selector: { matchLabels: short } }));
     expect([object.metadata.annotations, valueAt(object, ['spec', 'replicas'])]).toEqual([{ team: 'shop' }, 2]);
