@@ -3,6 +3,7 @@
  * this.
  */
 import { byName, nameOf } from '../model/keys.js';
+import { nameSome } from '../model/lists.js';
 import type { KubeObject } from '../model/objects.js';
 import {
   blocksAtEverySize,
@@ -48,7 +49,7 @@ export function blockerOf(budgets: readonly BudgetFacts[], selectsReplacement: b
   if (decision.type !== 'refuse') return undefined;
 
   if (decision.reason === 'MultipleBudgets') {
-    const message = `the PodDisruptionBudgets ${names.join(' and ')} select the same pods, and Kubernetes evicts no pod that has two`;
+    const message = `the PodDisruptionBudgets ${nameSome(names, ' and ')} select the same pods, and Kubernetes evicts no pod that has two`;
     const fix = keepOneFix(sorted, (kept) => blockerOf([kept], false)?.fix);
     return { reason: 'MultipleBudgets', budgets: names, message, fix, yieldsToSurge: false };
   }

@@ -8,17 +8,15 @@ import { formatFault } from '../../model/faults.js';
 import { sameJson } from '../../model/json.js';
 import { keyOfObject, nameOf, namespaceOf, type ObjectKey } from '../../model/keys.js';
 import { kindOf } from '../../model/kinds.js';
+import { nameSome } from '../../model/lists.js';
 import type { KubeObject } from '../../model/objects.js';
 import { unplaced } from '../check/not-judged.js';
 import type { World } from '../simulate/world.js';
 
-const MAX_NAMED = 3;
-
 /** One sentence, however many objects there are. */
 function about(names: readonly string[], sentence: (list: string) => string): string[] {
   const distinct = [...new Set(names)].sort();
-  const more = distinct.length > MAX_NAMED ? ` and ${distinct.length - MAX_NAMED} more` : '';
-  return distinct.length === 0 ? [] : [sentence(distinct.slice(0, MAX_NAMED).join(', ') + more)];
+  return distinct.length === 0 ? [] : [sentence(nameSome(distinct))];
 }
 
 export function undecided(objects: readonly ObjectKey[]): string[] {

@@ -1,5 +1,6 @@
 /** Findings, for people: first what someone must do, a workload at a time, and then a count of the rest. */
 import { bySeverity, type DrainFinding, type DrainSeverity } from '../../analysis/drain-check/report.js';
+import { nameSome } from '../../model/lists.js';
 import { MAX_RUNS } from '../../drain/chance.js';
 import { addTo } from '../../model/multimap.js';
 import type { Output, Style } from '../../terminal/output.js';
@@ -21,7 +22,6 @@ const STYLES: Readonly<Record<DrainSeverity, Style>> = {
   warns: 'cyan',
 };
 const FAILING: readonly DrainSeverity[] = ['blocks', 'strands', 'unknown'];
-const MAX_NAMED = 3;
 /**
  * Without `--all`, a table or list ends after this many entries, so that a large cluster's report can still be read.
  */
@@ -81,9 +81,7 @@ export function findingLines(finding: Located): string[] {
 
 function titleOf({ reason, workload, pod, nodes = [], times = 1 }: Located): string {
   const subject = workload ?? (pod === null ? 'the node' : `Pod/${pod}`);
-  const more = nodes.length > MAX_NAMED ? ` and ${nodes.length - MAX_NAMED} more` : '';
-  const where =
-    nodes.length === 0 ? '' : `${(workload ?? pod) ? ' on' : ''} ${nodes.slice(0, MAX_NAMED).join(', ')}${more}`;
+  const where = nodes.length === 0 ? '' : `${(workload ?? pod) ? ' on' : ''} ${nameSome(nodes)}`;
   return `${reason}: ${subject}${where}${reason === 'Downtime' && times > 1 ? `, ${times} times` : ''}`;
 }
 

@@ -23,6 +23,12 @@ const budget = (minAvailable: number) => ({
   spec: { minAvailable, selector: { matchLabels: { app: 'web' } } },
 });
 
+it("names only the first three of a pod's budgets", async () => {
+  const many = [...'abcde'].map((name) => ({ ...budget(1), metadata: { name, namespace: 'shop' } }));
+  const { findings } = await check([budgets, billed, ...many]);
+  expect(findings).toMatchObject([{ message: expect.stringContaining('a, b, c and 2 more select the same pods') }]);
+});
+
 it('does not pass with no policy', async () => {
   expect(await summary([billed])).toEqual(['policies NotJudged']);
 });

@@ -7,6 +7,7 @@ import type { ClusterView } from '../../../engine/contract/behaviour.js';
 import { controllerChain, selectorOf } from '../../../engine/contract/lookups.js';
 import { companionMarkOf } from '../../../engine/ledger/companions.js';
 import { byName, nameOf } from '../../../model/keys.js';
+import { nameSome } from '../../../model/lists.js';
 import type { KubeObject, StringMap } from '../../../model/objects.js';
 import { requirementsOf } from '../../../model/selector.js';
 import { surgeFor } from '../surge/eligibility.js';
@@ -138,7 +139,8 @@ function podsBeside(pod: KubeObject, { name }: Group, view: ClusterView): readon
 
 /** As in `PodDisruptionBudget/web (maxUnavailable: 1)`. */
 export function describeBudgets(budgets: readonly KubeObject[]): string {
-  return budgets.map((budget) => `${nameOf(budget)} (${describeAmount(specOf(budget))})`).join(' and ');
+  const described = budgets.map((budget) => `${nameOf(budget)} (${describeAmount(specOf(budget))})`);
+  return nameSome(described, ' and ');
 }
 
 export function describeBlocker({ message, fix }: Blocker): string {

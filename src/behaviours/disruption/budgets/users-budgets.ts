@@ -14,6 +14,7 @@ import { mismatchOf, namespaceLabelsOf } from '../../../engine/policies/match.js
 import { sameJson } from '../../../model/json.js';
 import { byName, nameOf } from '../../../model/keys.js';
 import { kindOf } from '../../../model/kinds.js';
+import { nameSome } from '../../../model/lists.js';
 import type { KubeObject } from '../../../model/objects.js';
 import { CLUSTER_DISRUPTION_POLICY } from '../policy.js';
 import { surgeFor } from '../surge/eligibility.js';
@@ -105,7 +106,7 @@ function coverageReason({ budgets, blockers, passedBySurge, partial }: Protectio
     if (!wantsCompanion) return { ...note(reason, cause), cause };
     return { ...conflict(reason, `${cause}; Chaperone adds no budget, since no pod may have two`), cause };
   }
-  const cause = `${budgets.map(nameOf).join(' and ')} already ${budgets.length === 1 ? 'covers' : 'cover'} its pods`;
+  const cause = `${nameSome(budgets.map(nameOf), ' and ')} already ${budgets.length === 1 ? 'covers' : 'cover'} its pods`;
   const works = blockers.length + passedBySurge.length === 0;
   const message = works ? `it is protected by ${describeBudgets(budgets)}` : `Chaperone adds no budget: ${cause}`;
   return { ...note(reason, message), cause };
