@@ -86,10 +86,9 @@ export function planBudget(
     return report(governor, optedOut ? OPTED_OUT : keepHarmless(governor, situation));
   if (policy === undefined) return report(maker ?? '', { desired: undefined, reasons: [] });
   if (optedOut) return report(policy.id, OPTED_OUT);
-  findings.push(
-    want(policy, POLICY_SLOT, policy.name, true),
-    ...outranked.map(({ id }) => skip(id, note('Outranked', `its PodDisruptionBudget is decided by ${policy.id}`))),
-  );
+  findings.push(want(policy, POLICY_SLOT, policy.name, true));
+  for (const { id } of outranked)
+    findings.push(skip(id, note('Outranked', `its PodDisruptionBudget is decided by ${policy.id}`)));
   return report(policy.id, decide(policy, situation));
 }
 
