@@ -17,7 +17,10 @@ import { inMebibytes, MAX_FILE_BYTES } from '../../parsing/limits.js';
 import { parseJsonLine } from '../../parsing/stream.js';
 
 const OPENING = `{"apiVersion":"${API_VERSION}","kind":"${KIND}",`;
+const BEFORE_OBJECTS = ',"objects":[\n';
 const CLOSING = ']}';
+/** Far more than the first line takes. */
+const HEAD_BYTES = 65_536;
 
 const names = z.array(z.string());
 const READING = z.object({
@@ -77,7 +80,7 @@ export function objectsIn({ object: { objects = [] }, locate }: Manifest): Manif
 
 export async function save(path: string, { reading, objects }: Snapshot): Promise<void> {
   function* lines(): Generator<string> {
-    yield `${JSON.stringify(recordOf(reading)).slice(0, -1)},"objects":[\n`;
+    yield JSON.stringify(recordOf(reading)).slice(0, -1) + BEFORE_OBJECTS;
     for (const [index, object] of objects.entries())
       yield `${JSON.stringify(object)}${index < objects.length - 1 ? ',' : ''}\n`;
     yield `${CLOSING}\n`;
@@ -94,11 +97,15 @@ export async function* manifestsAt(paths: readonly string[]): AsyncGenerator<Man
   for (const path of paths) yield* (await isLargeAndSaved(path)) ? byTheLine(path) : await readManifests([path]);
 }
 
+/**
+ * A saved cluster can pass the limit on values before the one on bytes, so one of half that size is read by the line
+ * too, unless another tool has changed its lines.
+ */
 async function isLargeAndSaved(path: string): Promise<boolean> {
   const { size = 0 } = (await stat(path).catch(() => undefined)) ?? {};
-  if (size <= MAX_FILE_BYTES) return false;
-  const start: unknown[] = await createReadStream(path, { end: OPENING.length - 1, encoding: 'utf8' }).toArray();
-  return start.join('') === OPENING;
+  if (size <= MAX_FILE_BYTES / 2) return false;
+  const start = (await createReadStream(path, { end: HEAD_BYTES, encoding: 'utf8' }).toArray()).join('');
+  return start.startsWith(OPENING) && (size > MAX_FILE_BYTES || start.includes(BEFORE_OBJECTS));
 }
 
 async function* byTheLine(path: string): AsyncGenerator<Manifest> {

@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { deployment, node, PROJECT_ROOT, runChaperone, type Json } from '../../../dev/control-plane/index.js';
 import { trimForDrain } from '../../../src/drain/facts.js';
 import { drainCheck, readCluster, readManifests, upgradeCheck } from '../../../src/index.js';
-import { MAX_FILE_BYTES } from '../../../src/parsing/limits.js';
+import { MAX_FILE_BYTES, MAX_JSON_VALUES } from '../../../src/parsing/limits.js';
 import { folderWith } from '../../support/temporary-folder.js';
 
 const EXAMPLE = 'examples/upgrade/cluster.json.example';
@@ -99,6 +99,18 @@ it('reads a saved cluster that is past the limit on files, unless it is cut shor
     code: 2,
     stderr: expect.stringContaining('cut short'),
   });
+});
+
+it('reads a saved cluster that is past only the limit on values', { timeout: 60_000 }, async () => {
+  const values = Array<string>(MAX_JSON_VALUES / 20).fill('large');
+  const lines = Array.from({ length: 20 }, (_, index) => {
+    const object = { apiVersion: 'example.com/v1', kind: 'Sizes', metadata: { name: `s${index}`, uid: `s${index}` } };
+    return `${JSON.stringify({ ...object, values })},\n`;
+  });
+  const dense = read(EXAMPLE).replace('\n', `\n${lines.join('')}`);
+  const folder = folderWith({ 'dense.json': dense });
+  expect(dense.length).toBeLessThan(MAX_FILE_BYTES);
+  expect(await run(`upgrade-check -f ${folder}/dense.json`)).toEqual(await run(`upgrade-check -f ${EXAMPLE}`));
 });
 
 describe('the library', () => {
