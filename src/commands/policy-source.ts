@@ -8,6 +8,7 @@ import { apiVersionFaults, policiesAmong } from '../engine/policies/api-version.
 import { policyKindsOf } from '../engine/policies/registry.js';
 import { refuseFaults } from '../files/faults.js';
 import { readManifests } from '../files/manifests.js';
+import { ignoring, isNotFound } from '../kube/errors.js';
 import { InputError } from '../model/errors.js';
 import { formatFault } from '../model/faults.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
@@ -37,8 +38,13 @@ export async function readPolicies(
       ? { objects: await readCopies(clusterPolicies, kindsWhere(false)), unknownKinds: new Set() }
       : await listPolicies(reader, undefined, kindsWhere(false)),
   ];
-  for (const namespace of namespaces ?? [undefined])
-    parts.push(await listPolicies(reader, namespace, kindsWhere(true)));
+  const separate: ApiResource[] = [];
+  for (const kind of kindsWhere(true)) {
+    const objects = await reader.tryTogether(kind, namespaces ?? [], (policy) => policy).catch(ignoring(isNotFound));
+    if (objects === undefined) separate.push(kind);
+    else parts.push({ objects, unknownKinds: new Set() });
+  }
+  for (const namespace of namespaces ?? [undefined]) parts.push(await listPolicies(reader, namespace, separate));
   return {
     objects: parts.flatMap(({ objects }) => objects),
     unknownKinds: new Set(parts.flatMap(({ unknownKinds }) => [...unknownKinds])),

@@ -28,6 +28,12 @@ export type OnPage = (resource: ApiResource, listed: number, total: number) => v
  */
 const PAGE_BOUNDS: PageBounds = { maxItems: 2000, targetBytes: 4 * 2 ** 20 };
 
+/**
+ * After this many requests for one kind, a list of the whole cluster is tried instead. From afar they take about five
+ * seconds, which is also what that list takes in a large cluster.
+ */
+export const MAX_SEPARATE_READS = 100;
+
 export class ClusterReader {
   /** The kinds of which some read was refused. */
   readonly unread = new Map<KindId, ApiResource>();
@@ -52,6 +58,27 @@ export class ClusterReader {
     }
   }
 
+  /** Like `collect` in every namespace, for a caller that can also ask for less. So a refusal is not recorded. */
+  tryEverywhere<T>(resource: ApiResource, keep: Keep<T>, options: ListOptions = {}): Promise<T[] | undefined> {
+    return new ClusterReader(this.client, this.onPage).collect({ resource }, keep, options);
+  }
+
+  /** The objects of these namespaces, in one list. Undefined if they are few, or the user may not list them all. */
+  async tryTogether<T>(
+    resource: ApiResource,
+    namespaces: readonly string[],
+    keep: Keep<T>,
+    options: ListOptions = {},
+  ): Promise<T[] | undefined> {
+    if (!resource.namespaced || namespaces.length <= MAX_SEPARATE_READS) return undefined;
+    const wanted = new Set<string | undefined>(namespaces);
+    return this.tryEverywhere(
+      resource,
+      (each) => (wanted.has(each.metadata.namespace) ? keep(each) : undefined),
+      options,
+    );
+  }
+
   /** Like `collect`, for several namespaces or, with none given, for all. Only `unread` tells if some are missing. */
   async collectIn<T>(
     resource: ApiResource,
@@ -59,6 +86,8 @@ export class ClusterReader {
     keep: Keep<T>,
     options: ListOptions = {},
   ): Promise<T[]> {
+    const together = await this.tryTogether(resource, namespaces ?? [], keep, options);
+    if (together !== undefined) return together;
     const lists: T[][] = [];
     for (const namespace of (resource.namespaced && namespaces) || [undefined])
       lists.push((await this.collect({ resource, namespace }, keep, options)) ?? []);

@@ -12,14 +12,17 @@ import {
 import { notManagedMessage } from '../engine/policies/kind-checks.js';
 import type { PolicySet } from '../engine/policies/policy-set.js';
 import { isWatched, needsOnlyMetadata } from '../engine/policies/registry.js';
+import { Interner } from '../kube/interner.js';
 import { InputError } from '../model/errors.js';
 import { keyOf, keyOfObject, type ObjectKey, type ObjectRef } from '../model/keys.js';
 import { customKindsAmong, kindId, kindOf, type KindId, type KindInfo } from '../model/kinds.js';
+import { memoized } from '../model/multimap.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
 import { ObjectStore } from '../model/store.js';
 import type { Catalog } from './catalog.js';
-import type { ClusterReader } from './cluster-reader.js';
+import { MAX_SEPARATE_READS, type ClusterReader } from './cluster-reader.js';
+import { compact } from './compact.js';
 import { FetchingView } from './fetching-view.js';
 import { liveQuestion, narrowed, selectorsOf } from './live-reader.js';
 
@@ -44,6 +47,13 @@ export class RemoteView extends FetchingView implements ClusterView {
   private readonly collections = new Map<string, boolean>();
   private readonly listings = new Map<string, Listing>();
   private readonly spokenFor = new Map<Query['speaksForAll'], Listing>();
+  /** Plans may run side by side, and those that ask the same question share one read. */
+  private readonly underWay = new Map<string, Promise<unknown>>();
+  private readonly separateReads = new Map<KindId, number>();
+  /** Each resolves with whether the user may list the kind in every namespace. */
+  private readonly wholeLists = new Map<KindId, Promise<boolean>>();
+  private readonly interner = new Interner();
+  private readonly compact = (object: KubeObject): KubeObject => compact(object, this.interner);
 
   constructor(private readonly options: RemoteViewOptions) {
     super();
@@ -71,10 +81,16 @@ export class RemoteView extends FetchingView implements ClusterView {
   async list(resource: KindInfo, namespace: string | undefined): Promise<KubeObject[] | undefined> {
     const kind = kindId(resource.group, resource.kind);
     const metadataOnly = needsOnlyMetadata(this.policies.behaviours, kind);
-    const listed = await this.options.reader.list({ resource, namespace }, { metadataOnly });
-    for (const object of listed ?? []) if (!this.objects.has(keyOfObject(object))) this.put(object);
-    this.collections.set(collectionOf(kind, namespace), listed !== undefined);
+    const listed = await this.options.reader.collect({ resource, namespace }, this.compact, { metadataOnly });
+    if (listed === undefined) this.collections.set(collectionOf(kind, namespace), false);
+    else this.addListed(kind, [namespace], listed);
     return listed;
+  }
+
+  /** Takes all of a kind's objects in these namespaces, where undefined stands for every namespace. */
+  addListed(kind: KindId, namespaces: readonly (string | undefined)[], objects: readonly KubeObject[]): void {
+    for (const object of objects) if (!this.objects.has(keyOfObject(object))) this.put(object);
+    for (const namespace of namespaces) this.collections.set(collectionOf(kind, namespace), true);
   }
 
   customKinds(): KindId[] {
@@ -98,7 +114,7 @@ export class RemoteView extends FetchingView implements ClusterView {
     const key = keyOf(ref);
     const known = this.objects.get(key) ?? (this.isListed(kind, ref.namespace) ? ABSENT : undefined);
     if (known !== undefined) return known;
-    this.fetchLater(key, async () => {
+    this.readLater(key, info, async () => {
       const lookup = await this.read(ref, info);
       if (this.objects.has(key)) return;
       if (lookup.state === 'found') this.put(lookup.object);
@@ -114,7 +130,7 @@ export class RemoteView extends FetchingView implements ClusterView {
     const collection = collectionOf(kind, namespace);
     if (this.isListed(kind, namespace)) return { state: 'found', objects: answersIn(this.storeOf(kind), query) };
     if (info !== undefined && !this.collections.has(collection))
-      this.fetchLater(`list ${collection}`, () => this.list(info, namespace));
+      this.readLater(`list ${collection}`, info, () => this.list(info, namespace));
     return unlisted(kind);
   }
 
@@ -136,6 +152,29 @@ export class RemoteView extends FetchingView implements ClusterView {
 
   permits(): boolean {
     return true;
+  }
+
+  /** Answers a question about some of a kind's objects with `read`, or after many of those with one list of them all. */
+  private readLater(question: string, resource: KindInfo, read: () => Promise<unknown>): void {
+    const kind = kindId(resource.group, resource.kind);
+    const answer = async (): Promise<void> => {
+      const count = (this.separateReads.get(kind) ?? 0) + 1;
+      this.separateReads.set(kind, count);
+      const isListed =
+        count > MAX_SEPARATE_READS && (await memoized(this.wholeLists, kind, () => this.tryAll(resource)));
+      if (!isListed) await read();
+    };
+    this.fetchLater(question, () =>
+      memoized(this.underWay, question, () => answer().finally(() => this.underWay.delete(question))),
+    );
+  }
+
+  private async tryAll(resource: KindInfo): Promise<boolean> {
+    const kind = kindId(resource.group, resource.kind);
+    const metadataOnly = needsOnlyMetadata(this.policies.behaviours, kind);
+    const listed = await this.options.reader.tryEverywhere(resource, this.compact, { metadataOnly });
+    if (listed !== undefined) this.addListed(kind, [undefined], listed);
+    return listed !== undefined;
   }
 
   private async read({ kind, namespace, name }: ObjectRef, resource: KindInfo): Promise<Lookup> {

@@ -89,7 +89,7 @@ function assemble(raw: KubeObject, parts: Parts, interner?: Interner, alike?: Ob
 }
 
 /** The last-applied configuration can hold a Secret's data, so it is never kept. */
-function annotationsOf({ metadata: { annotations } }: KubeObject): StringMap | undefined {
+export function annotationsOf({ metadata: { annotations } }: KubeObject): StringMap | undefined {
   const isApplied = annotations?.[LAST_APPLIED_ANNOTATION] !== undefined;
   const kept = isApplied ? withKey(annotations, LAST_APPLIED_ANNOTATION, undefined) : annotations;
   return isEmpty(kept) ? undefined : kept;

@@ -14,7 +14,7 @@ import { kindOf, resourceOf } from '../../model/kinds.js';
 import { append } from '../../model/lists.js';
 import { addTo } from '../../model/multimap.js';
 import type { KubeObject } from '../../model/objects.js';
-import type { ClusterReader } from '../../views/cluster-reader.js';
+import { MAX_SEPARATE_READS, type ClusterReader } from '../../views/cluster-reader.js';
 import type { RemoteView } from '../../views/remote-view.js';
 import { readPolicies } from '../policy-source.js';
 import { installedSettings, openView, withSession } from '../session.js';
@@ -61,11 +61,15 @@ export function checkUnderCluster(
   });
 }
 
-/** Each is read by name, since a namespace's admin may get their own and not list them. */
+/** Unless they are many, each is read by name, since a namespace's admin may get their own and not list them. */
 async function readNamespaces(reader: ClusterReader, names: readonly string[]): Promise<Map<string, KubeObject>> {
+  const [resource, wanted] = [resourceOf('Namespace'), new Set<string | undefined>(names)];
+  const keep = (object: KubeObject): KubeObject | undefined => (wanted.has(object.metadata.name) ? object : undefined);
+  const listed = names.length > MAX_SEPARATE_READS ? await reader.tryEverywhere(resource, keep) : undefined;
+  if (listed !== undefined) return new Map(listed.map((object) => [keyOfObject(object), object]));
   const namespaces = new Map<string, KubeObject>();
   for (const name of names) {
-    const lookup = await reader.get({ resource: resourceOf('Namespace'), name });
+    const lookup = await reader.get({ resource, name });
     if (lookup.state === 'found') namespaces.set(keyOfObject(lookup.object), lookup.object);
   }
   return namespaces;

@@ -42,7 +42,7 @@ export async function previewCluster(read: readonly Manifest[], options: Preview
     );
     const proposed = policySetOf({ ...stored, objects: [...byId.values()] }, view.settings);
     const involved = [...view.policies.all, ...proposed.all].filter(({ id }) => ids.has(id));
-    const scope = new Scope(session, view, options.output === 'diff');
+    const scope = new Scope(reader, view, options.output === 'diff');
     await scope.addReachedBy(involved);
 
     // Each round can only add objects, so this ends.

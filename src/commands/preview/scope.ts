@@ -1,30 +1,29 @@
 /** The live objects that a preview plans. It starts with those that the files' policies reach, and grows. */
-import type { ClusterView } from '../../engine/contract/behaviour.js';
 import type { Policy, StoredPolicy } from '../../engine/contract/policy.js';
 import { scopeOf } from '../../engine/policies/match.js';
 import { needsOnlyMetadata } from '../../engine/policies/registry.js';
+import { Interner } from '../../kube/interner.js';
 import { valueAt } from '../../model/json.js';
 import { keyOfObject, namespaceOf, type ObjectKey } from '../../model/keys.js';
 import { DEFAULT_KINDS, kindOf, parseKind, type KindId } from '../../model/kinds.js';
 import type { KubeObject } from '../../model/objects.js';
-import { ClusterReader, unreadMessage } from '../../views/cluster-reader.js';
-import type { Session } from '../session.js';
+import { unreadMessage, type ClusterReader } from '../../views/cluster-reader.js';
+import { compact } from '../../views/compact.js';
+import type { RemoteView } from '../../views/remote-view.js';
 
 /** Undefined stands for every namespace. */
 type Place = readonly [kind: KindId, namespace: string | undefined];
-
-/** Beyond this many namespaces, one list of the whole cluster is quicker than a list of each. */
-const MAX_SEPARATE_LISTS = 20;
 
 export class Scope {
   private readonly byKey = new Map<ObjectKey, KubeObject>();
   /** `Kind/namespace`, or `Kind/` for a list of every namespace. */
   private readonly listed = new Set<string>();
+  private readonly interner = new Interner();
 
-  /** With `brief`, only metadata is fetched where a plan needs no more. */
+  /** With `brief`, an object is fetched and held only as far as a plan needs it. */
   constructor(
-    private readonly session: Session,
-    private readonly view: ClusterView,
+    private readonly reader: ClusterReader,
+    private readonly view: RemoteView,
     private readonly brief: boolean,
   ) {}
 
@@ -44,10 +43,8 @@ export class Scope {
       return placesOf(kinds, namespaces);
     });
     for (const [kind, namespaces] of byKind(places)) {
-      for (const namespace of namespaces.has(undefined) ? [undefined] : namespaces) {
-        if (!(await this.list(kind, namespace)))
-          throw new Error(unreadMessage(this.session.reader.unread.values(), 'there is no preview of these policies'));
-      }
+      if (!(await this.listIn(kind, namespaces.has(undefined) ? [undefined] : [...namespaces])))
+        throw new Error(unreadMessage(this.reader.unread.values(), 'there is no preview of these policies'));
     }
   }
 
@@ -73,27 +70,39 @@ export class Scope {
         );
       });
     for (const [kind, namespaces] of byKind(places)) {
-      // One cluster-wide list is quicker. It has its own reader, so that a 403 here does not mark the kind as unread.
-      if (namespaces.size > MAX_SEPARATE_LISTS)
-        await this.list(kind, undefined, new ClusterReader(this.session.client));
-      if (namespaces.has(undefined)) await this.list(kind, undefined);
-      for (const namespace of namespaces) if (namespace !== undefined) await this.list(kind, namespace);
+      if (namespaces.has(undefined)) await this.listIn(kind, [undefined]);
+      await this.listIn(
+        kind,
+        [...namespaces].filter((namespace) => namespace !== undefined),
+      );
     }
     return this.byKey.size > size;
   }
 
-  /** False if the user may not list the kind there. */
-  private async list(kind: KindId, inNamespace: string | undefined, reader = this.session.reader): Promise<boolean> {
+  /** False if the user may not list the kind in one of the namespaces. */
+  private async listIn(kind: KindId, namespaces: readonly (string | undefined)[]): Promise<boolean> {
     const resource = this.view.kind(kind);
-    const namespace = resource?.namespaced ? inNamespace : undefined;
-    const id = `${kind}/${namespace ?? ''}`;
-    if (!resource?.managed || this.listed.has(id) || this.listed.has(`${kind}/`)) return true;
+    if (!resource?.managed || this.listed.has(`${kind}/`)) return true;
+    const idOf = (namespace: string | undefined): string => `${kind}/${namespace ?? ''}`;
+    const places = resource.namespaced ? namespaces : [undefined];
+    const missing = places.filter((namespace) => !this.listed.has(idOf(namespace)));
     const metadataOnly = kind === 'Secret' || (this.brief && needsOnlyMetadata(this.view.policies.behaviours, kind));
-    const objects = await reader.list({ resource, namespace }, { metadataOnly });
-    if (objects === undefined) return false;
-    for (const object of objects) this.byKey.set(keyOfObject(object), object);
-    this.listed.add(id);
-    return true;
+    const keep = (object: KubeObject): KubeObject => (this.brief ? compact(object, this.interner) : object);
+    const add = (where: readonly (string | undefined)[], objects: readonly KubeObject[] | undefined): boolean => {
+      if (objects === undefined) return false;
+      for (const object of objects) this.byKey.set(keyOfObject(object), object);
+      for (const namespace of where) this.listed.add(idOf(namespace));
+      this.view.addListed(kind, where, objects);
+      return true;
+    };
+
+    const named = missing.filter((namespace) => namespace !== undefined);
+    if (add(named, await this.reader.tryTogether(resource, named, keep, { metadataOnly }))) return true;
+    let isComplete = true;
+    for (const namespace of missing)
+      if (!add([namespace], await this.reader.collect({ resource, namespace }, keep, { metadataOnly })))
+        isComplete = false;
+    return isComplete;
   }
 }
 

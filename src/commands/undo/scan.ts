@@ -9,14 +9,16 @@ import { readLedger } from '../../engine/ledger/ledger.js';
 import { exemptionOf } from '../../engine/planning/subject.js';
 import { discover, type DiscoveredResource } from '../../kube/discovery.js';
 import { isNotFound } from '../../kube/errors.js';
+import { Interner } from '../../kube/interner.js';
 import { messageOf } from '../../model/errors.js';
 import { kindOf, resourceName } from '../../model/kinds.js';
-import { GROUP } from '../../model/names.js';
+import { FIELD_MANAGER, GROUP } from '../../model/names.js';
 import type { ApiResource, KubeObject } from '../../model/objects.js';
 import { isActive } from '../../model/pods.js';
 import type { Settings } from '../../model/settings.js';
 import { isManagedRevision } from '../../model/workloads.js';
 import { ClusterReader } from '../../views/cluster-reader.js';
+import { compact } from '../../views/compact.js';
 import { forEach, type Run } from './run.js';
 
 export interface Found {
@@ -36,7 +38,7 @@ export interface Scan {
 }
 
 export async function scan(run: Run): Promise<Scan> {
-  const reader = new ClusterReader(run.client);
+  const [reader, interner] = [new ClusterReader(run.client), new Interner()];
   const lists: Found[][] = [];
   const unlisted = new Map<string, string>();
   let delayedPods = 0;
@@ -46,7 +48,10 @@ export async function scan(run: Run): Promise<Scan> {
   await forEach(run, 'Searching kinds', resources.filter(mayBeEdited), async (resource) => {
     const keep = (object: KubeObject): Found | undefined => {
       if (kindOf(object) === 'Pod' && isActive(object) && delayRecordOf(object)?.containers.length) delayedPods++;
-      return bearsTrace(object, run.settings) ? { resource, object } : undefined;
+      if (!bearsTrace(object, run.settings)) return undefined;
+      // Our field managers are to be taken back too, so an object that has one keeps its managedFields.
+      const isManaged = object.metadata.managedFields?.some(({ manager }) => manager?.startsWith(FIELD_MANAGER));
+      return { resource, object: isManaged ? object : compact(object, interner) };
     };
     try {
       lists.push((await reader.collect({ resource }, keep, { metadataOnly: true, signal: run.signal })) ?? []);
