@@ -24,6 +24,7 @@ const SUITES = [
   'check',
   'selectors',
   'report',
+  'commands',
   'startup',
 ];
 

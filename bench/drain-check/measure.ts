@@ -19,8 +19,11 @@ export const PRINT_USAGE = `data:text/javascript,process.on('exit', () => {
   console.error(usage.maxRSS, usage.userCPUTime + usage.systemCPUTime);
 })`;
 
-/** Runs Node with these arguments. The script must print its report as JSON, and nothing else. */
-export async function measureScript<Report>(args: readonly string[]): Promise<Measured<Report>> {
+/** Runs Node with these arguments. The script must print its report, by default as JSON, and nothing else. */
+export async function measureScript<Report>(
+  args: readonly string[],
+  parse: (text: string) => Report = JSON.parse,
+): Promise<Measured<Report>> {
   const startedAt = performance.now();
   const { stdout, stderr } = await runProcess(process.execPath, ['--import', PRINT_USAGE, ...args], {
     env: environmentOf(),
@@ -28,16 +31,33 @@ export async function measureScript<Report>(args: readonly string[]): Promise<Me
   const seconds = (performance.now() - startedAt) / 1000;
   const [, peakKib, microseconds] = /^(\d+) (\d+)\n$/.exec(stderr) ?? [];
   if (peakKib === undefined) throw new Error(`${args.join(' ')} failed: ${stderr}`);
-  const report = JSON.parse(stdout) as Report;
+  const report = parse(stdout);
   return { report, seconds, cpuSeconds: Number(microseconds) / 1e6, peakMib: Number(peakKib) / 1024 };
 }
 
 /** `apiServer` is the script that serves a cluster of that shape. */
-export async function measure<Report>(
+export function measure<Report>(
   args: readonly string[],
   shape: object,
   apiServer = 'bench/drain-check/api-server.ts',
 ): Promise<Measured<Report>> {
+  return withApiServer(apiServer, shape, ({ kubeconfig }) =>
+    measureScript([join(PROJECT_ROOT, 'dist/cli.js'), ...args, '-o', 'json', '--kubeconfig', kubeconfig]),
+  );
+}
+
+export interface Served {
+  readonly server: string;
+  readonly kubeconfig: string;
+  /** It is removed afterwards. */
+  readonly folder: string;
+}
+
+export async function withApiServer<T>(
+  apiServer: string,
+  shape: object,
+  work: (served: Served) => Promise<T>,
+): Promise<T> {
   const folder = await temporaryFolder();
   const script = join(PROJECT_ROOT, apiServer);
   const api = startProcess(process.execPath, ['--import', 'tsx', script, JSON.stringify(shape)], { cwd: PROJECT_ROOT });
@@ -52,9 +72,7 @@ export async function measure<Report>(
       users: [{ name: 'bench', user: {} }],
     };
     await writeFile(kubeconfig, JSON.stringify(config));
-
-    const command = [join(PROJECT_ROOT, 'dist/cli.js'), ...args, '-o', 'json', '--kubeconfig', kubeconfig];
-    return await measureScript(command);
+    return await work({ server, kubeconfig, folder: folder.path });
   } finally {
     await api.stop();
     await folder.remove();
