@@ -7,7 +7,7 @@ import { controllerChain } from '../../../engine/contract/lookups.js';
 import type { Subject } from '../../../engine/contract/subject.js';
 import { companionMarkOf } from '../../../engine/ledger/companions.js';
 import { compareText, own, sameJson } from '../../../model/json.js';
-import { byName, nameOf } from '../../../model/keys.js';
+import { nameOf } from '../../../model/keys.js';
 import { kindOf } from '../../../model/kinds.js';
 import { controllerOf, type KubeObject, type OwnerReference } from '../../../model/objects.js';
 import { selectsOn, type LabelSelector, type Requirement } from '../../../model/selector.js';
@@ -67,8 +67,14 @@ function overlapOf(coverage: Coverage, view: ClusterView): Reason | undefined {
   );
 }
 
-function firstByName(objects: readonly KubeObject[]): KubeObject | undefined {
-  return objects.toSorted(byName)[0];
+/** Thousands of workloads may share a selector, so this sorts nothing, and tests only an object that would be first. */
+function firstByName(objects: readonly KubeObject[], test?: (object: KubeObject) => boolean): KubeObject | undefined {
+  let first: { object: KubeObject; name: string } | undefined;
+  for (const object of objects) {
+    const name = nameOf(object);
+    if ((first === undefined || name < first.name) && (test?.(object) ?? true)) first = { object, name };
+  }
+  return first?.object;
 }
 
 function otherBudget(coverage: Coverage, pods: readonly KubeObject[], view: ClusterView): Reason | undefined {
@@ -97,7 +103,7 @@ function otherWorkload(workload: KubeObject, selector: LabelSelector, view: Clus
   const selected = workloadsSelected(selector, BUILT_IN_WORKLOADS, { namespace }, view);
   if (selected.state === 'unknown') return unknownReason(selected.why);
   const isOther = (each: KubeObject): boolean => ![each, controllerOf(each) ?? each].map(nameOf).includes(self);
-  const other = firstByName(selected.objects.filter(isOther));
+  const other = firstByName(selected.objects, isOther);
   return other && selectsOthers(nameOf(other));
 }
 
