@@ -1,6 +1,6 @@
 /** One reading of a cluster that serves `drainCheck`, `upgradeCheck` and `report`. Each kind is listed once. */
 import { POLICY_KINDS } from '../analysis/report/requirements.js';
-import { readNodes, readSnapshot, sharingParts } from '../commands/drain-check/read.js';
+import { readBeside, readNodes, sharingParts } from '../commands/drain-check/read.js';
 import { recordOf } from '../commands/drain-check/saved.js';
 import { readObjects } from '../commands/report/read.js';
 import { reportFields } from '../commands/report/record.js';
@@ -49,7 +49,11 @@ export async function readCluster(
 
     // This reader has its own record of refusals, so that a kind that only a report needs leaves no drain in doubt.
     const again = new SecondReader(client, lists);
-    const { reading, objects } = await readSnapshot({ client, reader: again, flags, warn }, await readNodes(again));
+    // Pods that are listed already have all that a drain needs, and a second copy would double the memory.
+    const keep = lists.has('Pod') ? (pod: KubeObject) => pod : trimForDrain;
+    const source = { client, reader: again, flags, warn };
+    const { reading, pods, objects: others } = await readBeside(source, await readNodes(again), keep, true);
+    const objects = others.concat(pods);
     const all = new Map([...lists.values()].flat().map((object) => [keyOfObject(object), object]));
     for (const object of objects) {
       const [key, kind] = [keyOfObject(object), kindOf(object)];

@@ -64,7 +64,7 @@ export async function readSnapshot(source: Source, nodes: readonly KubeObject[])
 
 /** Replicas have most of their parts in common, and 150,000 copies of those would fill the memory. */
 export function sharingParts(object: KubeObject, interner: Interner): KubeObject {
-  for (const part of [object.metadata, object.spec] as (JsonMap | undefined)[])
+  for (const part of [object.metadata, object.spec, object.status] as (JsonMap | undefined)[])
     for (const key in part) Reflect.set(part, key, interner.json(part[key]));
   return object;
 }

@@ -1,0 +1,20 @@
+import { expect, it } from 'vitest';
+import { readCluster } from '../../../src/index.js';
+import { valueAt } from '../../../src/model/json.js';
+import { scriptedServer } from '../../support/scripted-server.js';
+
+it('holds one copy of what replicas have in common, their status included', async () => {
+  const conditions = [{ type: 'Ready', status: 'True' }];
+  const items = ['a', 'b'].map((name) => ({ metadata: { namespace: 'shop', name }, status: { conditions } }));
+  const { url } = await scriptedServer(({ path }) => {
+    if (path.endsWith('/chaperone') || path.includes('/configmaps/')) return { metadata: { name: 'any' } };
+    return { items: path === '/api/v1/pods' ? items : [] };
+  });
+  const objects = await readCluster({
+    getCurrentCluster: () => ({ server: url }),
+    applyToHTTPSOptions: async () => {},
+  });
+  const held = objects.filter(({ kind }) => kind === 'Pod').map((pod) => valueAt(pod, ['status', 'conditions']));
+  expect(held).toEqual([conditions, conditions]);
+  expect(held[0]).toBe(held[1]);
+});
