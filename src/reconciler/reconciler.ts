@@ -14,6 +14,7 @@ import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from 
 import { isWaiting } from './outcome.js';
 import { reachedBy } from './policy-scan.js';
 import { Reconcile } from './reconcile.js';
+import { CATCH_UP_MS, interruptedRollouts } from './recovery.js';
 import { recordEndedActivities } from './report.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
@@ -182,7 +183,7 @@ export class Reconciler {
   private readonly stateChanged = (kind?: KindId): void => {
     this.status.markDirty();
     const { state, outcomes } = this.context;
-    if (kind !== undefined) this.sweepKind(kind);
+    if (kind !== undefined) this.cacheChanged(kind);
     const policyKinds = [...state.policies.caches]
       .filter(([, cache]) => cache.synced && !cache.error)
       .map(([name]) => `${name}/`);
@@ -190,6 +191,14 @@ export class Reconciler {
       state.policies.get(id) === undefined && policyKinds.some((prefix) => id.startsWith(prefix));
     this.enqueue(outcomes.where(({ problems, editors }) => problems.some(isWaiting) || editors.some(isGone)));
   };
+
+  private cacheChanged(kind: KindId): void {
+    const cache = this.context.state.cache(kind);
+    if (cache === undefined || cache.error || !this.listed.has(cache)) return this.sweepKind(kind);
+    const interrupted = interruptedRollouts(this.context.state, kind);
+    for (const id of interrupted) this.status.awaitSweep(id);
+    setTimeout(() => interrupted.forEach((id) => this.policyChanged(id)), CATCH_UP_MS).unref();
+  }
 
   /** Enqueues the objects of a kind that has just been listed or removed, and the objects whose plans read them. */
   private sweepKind(kind: KindId): void {

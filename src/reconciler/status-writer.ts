@@ -33,6 +33,10 @@ export function hasBeenSwept(policy: KubeObject | undefined): boolean {
   );
 }
 
+export function isRolledOut(policy: KubeObject | undefined): boolean {
+  return hasBeenSwept(policy) && readyCondition(storedStatus(policy))?.status === 'True';
+}
+
 export class StatusWriter {
   private readonly queue: WorkQueue;
   /** The last write of each policy, and the version that it replaced. */
@@ -170,11 +174,10 @@ export class StatusWriter {
     if (beganAt !== undefined && performance.now() - beganAt < (unreached > 0 ? PROGRESS_DELAY_MS : 0))
       return undefined;
 
-    const ready = readyCondition(storedStatus(state.policies.stored(policy.id)));
-    const isRolledOut = ready?.status === 'True' && ready.observedGeneration === policy.object.metadata.generation;
+    const wasRolledOut = isRolledOut(state.policies.stored(policy.id));
     const unreadable = reached.flatMap(({ kind, cache }) => {
       // A watch recovers from a transient error by itself, so such an error does not make a rolled-out policy unready.
-      const error = cache?.synced && isTransient(cache.error) && isRolledOut ? undefined : cache?.error;
+      const error = cache?.synced && isTransient(cache.error) && wasRolledOut ? undefined : cache?.error;
       return error ? { reason: 'KindUnreadable', message: `${kind} objects cannot be listed: ${error.message}` } : [];
     });
     const obstacles = policy.valid ? obstaclesOf(policy, new CachedView(state, live)) : [];

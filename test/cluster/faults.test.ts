@@ -219,6 +219,23 @@ function otherFaults(cluster: Cluster): void {
     await stage.expectUnharmed();
   });
 
+  it('is not Ready until it has reached the objects that a broken watch missed', async () => {
+    const { proxy } = stage;
+    proxy.silenceWatches({ path: /\/configmaps$/ });
+    const namespace = await stage.backlog(3);
+    const mend = proxy.inject({ method: 'GET', path: /\/configmaps$/, status: 503 });
+    proxy.inject({ method: 'PATCH', path: '/configmaps/', delayMs: 3000 });
+    proxy.cutConnections();
+    await eventually(() => proxy.requests({ where: ({ status }) => status === 503 }).length > 0, PATIENT);
+    const rule = await stage.label([namespace]);
+    await eventually(async () => {
+      expect((await cluster.api.get(rule)).status.conditions[0].reason).toBe('KindUnreadable');
+    }, PATIENT);
+    mend();
+    await cluster.waitReady(rule, PATIENT);
+    await stage.expectLabelledOnce(namespace, 3);
+  });
+
   it('lists again after a compaction, and acts on what it missed', async () => {
     const { proxy } = stage;
     const [revoked, granted] = [await stage.backlog(2), await stage.backlog(3)];
