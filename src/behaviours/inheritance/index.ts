@@ -100,7 +100,8 @@ export const inheritance: Behaviour<InheritanceSpec> = {
 
   checkObject(parent, policies, view) {
     const { object, written, request } = parent;
-    const refused = policies.flatMap(({ id, spec }) =>
+    const enforced = policies.filter(({ spec }) => spec.mode === 'Enforce');
+    const refused = enforced.flatMap(({ id, spec }) =>
       inheritedKeys(spec).flatMap((inherited) => {
         const value = readSlot(object, inherited);
         if (value === undefined || isAllowed(inherited, value)) return [];

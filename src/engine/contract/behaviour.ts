@@ -76,7 +76,10 @@ export interface Behaviour<Spec extends CommonSpec = CommonSpec> {
   /** Checks that need no cluster, beyond the schema's. Defaults may be missing from the spec. */
   checkPolicy?(spec: Spec, context: { kind: PolicyKind; name: string; settings: Settings }): Review;
   obstacles?(policy: Policy<Spec>, view: ClusterView): Obstacle[];
-  /** Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. */
+  /**
+   * Reasons to refuse a write of an ordinary object. Only what the write sets or changes may count. `policies` are all
+   * of the behaviour's, in whatever mode.
+   */
   checkObject?(subject: Subject, policies: readonly Policy<Spec>[], view: ClusterView): Refusal[];
   /** Warnings for the writer of an ordinary object, which may be of a kind that Chaperone is not given. */
   warnOfWrite?(subject: Subject, view: ClusterView): string[];

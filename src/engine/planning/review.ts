@@ -74,10 +74,9 @@ export function reviewWrite(object: KubeObject, request: WriteRequest | undefine
   // An annotation that a controller has copied was checked on the original. Refusing the copy would block the
   // controller.
   const isOwn = (key: string): boolean => !key.startsWith(KEY_PREFIX) || isCopied(object, key, view) === false;
-  const faults = view.policies.behaviours.flatMap((behaviour) => {
-    const enforced = view.policies.of(behaviour).filter(({ spec }) => spec.mode === 'Enforce');
-    return (behaviour.checkObject?.(subject, enforced, view) ?? []).filter(({ path }) => isOwn(String(path.at(-1))));
-  });
+  const faults = view.policies.behaviours
+    .flatMap((behaviour) => behaviour.checkObject?.(subject, view.policies.of(behaviour), view) ?? [])
+    .filter(({ path }) => isOwn(String(path.at(-1))));
   const warnings = Object.keys(object.metadata.annotations ?? {})
     .filter(
       (key) =>
