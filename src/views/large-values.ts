@@ -1,8 +1,10 @@
 /** Leaves the large texts and lists of an object out of the cache. Every key stays, so none is taken for absent. */
 import { readLedger } from '../engine/ledger/ledger.js';
+import { ANNOTATIONS } from '../engine/ledger/map-slots.js';
 import { slotKind } from '../engine/ledger/slot.js';
-import { isMap, type JsonMap } from '../model/json.js';
+import { isMap, valueAt, withKeys, type JsonMap } from '../model/json.js';
 import type { KindInfo } from '../model/kinds.js';
+import { memoized } from '../model/multimap.js';
 import { KEY_PREFIX } from '../model/names.js';
 import type { KubeObject } from '../model/objects.js';
 import { placeholderFor } from '../model/omitted.js';
@@ -16,8 +18,10 @@ const ALLOWANCE = 4096;
 export const OMITTED = Symbol('omitted');
 export type CachedObject = KubeObject & { readonly [OMITTED]?: readonly string[] };
 
+/** A value is known by its map and key. Its path may be far longer than the value, so no path is built. */
 interface LargeValue {
-  readonly path: readonly string[];
+  readonly map: JsonMap;
+  readonly key: string;
   readonly text: string;
 }
 
@@ -27,28 +31,32 @@ export function omitLargeValues<T extends JsonMap>(
   raw: KubeObject,
   info: KindInfo,
 ): { rest: T; placeholders?: string[] } {
-  const large = largeValuesIn(kept, [], []);
-  if (large.reduce((sum, { text }) => sum + text.length, 0) <= ALLOWANCE) return { rest: kept };
+  if (largeValuesIn(kept, []).reduce((sum, { text }) => sum + text.length, 0) <= ALLOWANCE) return { rest: kept };
 
-  const isAlwaysRead = alwaysRead(raw, info);
-  const omitted = new Map<string, string>();
+  const omitted = new Map<JsonMap, Map<string, string>>();
+  const placeholders: string[] = [];
   let length = 0;
-  for (const { path, text } of large.sort((a, b) => a.text.length - b.text.length))
-    if (!isAlwaysRead(path) && (length += text.length) > ALLOWANCE) omitted.set(idOf(path), placeholderFor(text));
-  if (omitted.size === 0) return { rest: kept };
-  return { rest: withPlaceholders(kept, [], omitted) as T, placeholders: [...omitted.values()] };
+  const large = largeValuesIn(kept, [], alwaysRead(kept, raw, info));
+  for (const { map, key, text } of large.sort((a, b) => a.text.length - b.text.length)) {
+    if ((length += text.length) <= ALLOWANCE) continue;
+    const placeholder = placeholderFor(text);
+    memoized(omitted, map, () => new Map<string, string>()).set(key, placeholder);
+    placeholders.push(placeholder);
+  }
+  return omitted.size === 0 ? { rest: kept } : { rest: withPlaceholders(kept, omitted) as T, placeholders };
 }
 
-function idOf(path: readonly string[]): string {
-  return JSON.stringify(path);
-}
-
-function largeValuesIn(map: JsonMap, path: readonly string[], result: LargeValue[]): LargeValue[] {
+function largeValuesIn(
+  map: JsonMap,
+  result: LargeValue[],
+  skips?: (map: JsonMap, key: string) => boolean,
+): LargeValue[] {
   for (const key in map) {
+    if (skips?.(map, key)) continue;
     const value = map[key];
-    if (isMap(value)) largeValuesIn(value, [...path, key], result);
+    if (isMap(value)) largeValuesIn(value, result, skips);
     const text = Array.isArray(value) ? JSON.stringify(value) : value;
-    if (typeof text === 'string' && text.length > SMALL_LENGTH) result.push({ path: [...path, key], text });
+    if (typeof text === 'string' && text.length > SMALL_LENGTH) result.push({ map, key, text });
   }
   return result;
 }
@@ -57,21 +65,26 @@ function largeValuesIn(map: JsonMap, path: readonly string[], result: LargeValue
  * Selectors, conditions, our keys and the ledger's slots are read without `inFull`, so a placeholder there would pass
  * for the value. If they are too large to keep, `omitBulk` leaves out the map that holds them.
  */
-function alwaysRead(raw: KubeObject, info: KindInfo): (path: readonly string[]) => boolean {
+function alwaysRead(kept: JsonMap, raw: KubeObject, info: KindInfo): (map: JsonMap, key: string) => boolean {
   const slots = readLedger(raw).edits.map((edit) => [...slotKind(edit).parentPath(edit), edit.key]);
-  const roots = new Set([['status'], info.definition?.scale?.selectorPath ?? [], ...slots].map(idOf));
-  return (path) =>
-    (path[0] === 'metadata' ? path[2]?.startsWith(KEY_PREFIX) === true : path.includes('selector')) ||
-    path.some((_, index) => roots.has(idOf(path.slice(0, index + 1))));
+  const roots = new Map<unknown, Set<string | undefined>>();
+  for (const path of [['status'], info.definition?.scale?.selectorPath ?? [], ...slots])
+    memoized(roots, valueAt(kept, path.slice(0, -1)), () => new Set<string | undefined>()).add(path.at(-1));
+  const annotations = valueAt(kept, ANNOTATIONS);
+  return (map, key) =>
+    (map === annotations ? key.startsWith(KEY_PREFIX) : key === 'selector') || roots.get(map)?.has(key) === true;
 }
 
-/** A list stays a list, since plans look at the types of values that they do not read. */
-function withPlaceholders(value: unknown, path: readonly string[], omitted: ReadonlyMap<string, string>): unknown {
-  if (isMap(value))
-    return Object.fromEntries(
-      Object.entries(value).map(([key, each]) => [key, withPlaceholders(each, [...path, key], omitted)]),
-    );
-  const placeholder = omitted.get(idOf(path));
-  if (placeholder === undefined) return value;
-  return Array.isArray(value) ? [placeholder] : placeholder;
+/** Copies only the maps that lead to a placeholder. */
+function withPlaceholders(map: JsonMap, omitted: ReadonlyMap<JsonMap, ReadonlyMap<string, string>>): JsonMap {
+  const changes = new Map<string, unknown>();
+  for (const key in map) {
+    const value = map[key];
+    const placeholder = omitted.get(map)?.get(key);
+    const inner = isMap(value) ? withPlaceholders(value, omitted) : value;
+    // A list stays a list, since plans look at the types of values that they do not read.
+    if (placeholder !== undefined) changes.set(key, Array.isArray(value) ? [placeholder] : placeholder);
+    else if (inner !== value) changes.set(key, inner);
+  }
+  return changes.size === 0 ? map : withKeys(map, changes);
 }

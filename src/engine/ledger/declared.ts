@@ -5,7 +5,7 @@ import { LAST_APPLIED_ANNOTATION } from '../../model/names.js';
 import type { KubeObject } from '../../model/objects.js';
 import { HELM_MANAGERS, POD_TEMPLATE_LABELS, templateLabelsPath } from '../../model/workloads.js';
 import { LEDGER_SLOT, ledgerText, readLedger } from './ledger.js';
-import { hasOurManager, manages } from './managed-fields.js';
+import { hasOurManager, managedByAny, manages } from './managed-fields.js';
 import type { Slot } from './slot-kind.js';
 import { readSlot, SLOT_KINDS, slotId, slotKind } from './slot.js';
 
@@ -38,12 +38,13 @@ export function declaredIn(object: DigestedObject): Declared {
   const appliers = object.metadata.managedFields?.filter(
     (entry) => entry.operation === 'Apply' && !manages(entry, LEDGER_SLOT),
   );
+  const isApplied = appliers && managedByAny(appliers);
   let manifest: KubeObject | null | undefined;
   return (slot, value) => {
     // Owner references never count as declared. Otherwise anyone who can patch the object could declare ours, and
     // Chaperone would never remove it.
     if (slotKind(slot).isReference) return false;
-    if (appliers?.some((entry) => manages(entry, slot)) && readSlot(object, slot) === value) return true;
+    if (isApplied?.(slot) && readSlot(object, slot) === value) return true;
     if (manifest === undefined) manifest = lastApplied(object);
     return manifest !== null && readSlot(manifest, slot) === value;
   };
@@ -68,7 +69,8 @@ export function appliedIn(object: DigestedObject): (slot: Slot) => boolean {
       digest.applied.includes(slotId(slot)) || (slot.path !== undefined && slot.path !== usualTemplatePath(object));
   const declared = declaredIn(object);
   const relayed = object.metadata.managedFields?.filter(({ manager }) => relaysManifest(manager, object)) ?? [];
-  return (slot) => declared(slot, readSlot(object, slot) ?? '') || relayed.some((entry) => manages(entry, slot));
+  const isRelayed = managedByAny(relayed);
+  return (slot) => declared(slot, readSlot(object, slot) ?? '') || isRelayed(slot);
 }
 
 /**

@@ -3,6 +3,7 @@
  * is ours must have no manager: neither Chaperone, nor the user whose value we replaced.
  */
 import { isEmpty, isMap, own, sameJson, valueAt, withKeys, type JsonMap } from '../../model/json.js';
+import { memoized } from '../../model/multimap.js';
 import { FIELD_MANAGER } from '../../model/names.js';
 import { withMetadata, type KubeObject, type ManagedFieldsEntry } from '../../model/objects.js';
 import type { Slot } from './slot-kind.js';
@@ -15,6 +16,30 @@ function fieldPath(slot: Slot): string[] {
 
 export function manages(entry: ManagedFieldsEntry, slot: Slot): boolean {
   return valueAt(entry.fieldsV1, fieldPath(slot)) !== undefined;
+}
+
+/** Returns a test of whether any of the entries manages a slot. Thousands of slots and entries cost only their sum. */
+export function managedByAny(entries: readonly ManagedFieldsEntry[]): (slot: Slot) => boolean {
+  if (entries.length <= FEW_ENTRIES) return (slot) => entries.some((entry) => manages(entry, slot));
+  const root: Union = { sets: entries.map(({ fieldsV1 }) => fieldsV1) };
+  return (slot) =>
+    fieldPath(slot).reduce<Union | undefined>((at, step) => at && stepsOf(at).get(step), root) !== undefined;
+}
+
+const FEW_ENTRIES = 8;
+
+/** What several field sets hold at one path. The next level is merged when it is first needed. */
+interface Union {
+  readonly sets: unknown[];
+  steps?: Map<string, Union>;
+}
+
+function stepsOf(union: Union): Map<string, Union> {
+  if (union.steps !== undefined) return union.steps;
+  const steps = new Map<string, Union>();
+  for (const set of union.sets.filter(isMap))
+    for (const step in set) memoized(steps, step, (): Union => ({ sets: [] })).sets.push(set[step]);
+  return (union.steps = steps);
 }
 
 export function withFields(entry: ManagedFieldsEntry, slots: readonly Slot[]): ManagedFieldsEntry {
