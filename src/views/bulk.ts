@@ -58,18 +58,36 @@ export function isLight(part: unknown): boolean {
   return weightOf(part) <= MAX_PART_WEIGHT;
 }
 
+interface Lightened {
+  kept: unknown;
+  weight: number;
+}
+
 /** Leaves out the innermost maps and lists that are too heavy, so that a plan can still read what is beside them. */
 export function omitBulk<T extends object>(parts: T, { uid, resourceVersion }: ObjectMeta): { rest: T; bulk: Bulk } {
+  const weight = weightOf(parts);
   // What is too deep cannot be turned into text either, so each version of it counts as a change.
-  const placeholder = placeholderFor(JSON.stringify(isTooDeep(parts) ? [uid, resourceVersion] : parts));
-  const lighten = (value: unknown, depth: number): { kept: unknown; weight: number } => {
-    if (typeof value !== 'object' || value === null) return { kept: value, weight: weightOf(value) };
-    if (depth > MAX_DEPTH) return { kept: omittedPart(value, placeholder), weight: ENTRY_WEIGHT };
-    const entries = Object.entries(value).map(([key, each]) => ({ key, ...lighten(each, depth + 1) }));
-    const weight = entries.reduce((sum, entry) => sum + ENTRY_WEIGHT + entry.key.length + entry.weight, 0);
-    if (weight > MAX_PART_WEIGHT && depth > 0) return { kept: omittedPart(value, placeholder), weight: ENTRY_WEIGHT };
-    if (Array.isArray(value)) return { kept: entries.map(({ kept }) => kept), weight };
-    return { kept: Object.fromEntries(entries.map(({ key, kept }) => [key, kept])), weight };
+  const placeholder = placeholderFor(JSON.stringify(weight === Infinity ? [uid, resourceVersion] : parts));
+  const omit = (part: object): Lightened => ({ kept: omittedPart(part, placeholder), weight: ENTRY_WEIGHT });
+  const lighten = (value: unknown, depth: number): Lightened => {
+    if (!isPart(value)) return { kept: value, weight: weightOf(value) };
+    const pairs = depth > MAX_DEPTH ? undefined : Object.entries(value);
+    if (pairs === undefined || pairs.length * ENTRY_WEIGHT > MAX_PART_WEIGHT) return omit(value);
+    const entries = pairs.map(([key, each]) => ({ key, ...lighten(each, depth + 1) }));
+    let sum = entries.reduce((total, entry) => total + ENTRY_WEIGHT + entry.key.length + entry.weight, 0);
+    // Light parts can add up to too much. The heaviest go then, so that a field such as `spec.replicas` stays.
+    for (const entry of depth > 0 ? entries.toSorted((a, b) => b.weight - a.weight) : []) {
+      if (sum <= MAX_PART_WEIGHT || !isPart(entry.kept) || entry.weight <= ENTRY_WEIGHT) continue;
+      sum -= entry.weight - ENTRY_WEIGHT;
+      Object.assign(entry, omit(entry.kept));
+    }
+    if (sum > MAX_PART_WEIGHT && depth > 0) return omit(value);
+    if (Array.isArray(value)) return { kept: entries.map(({ kept }) => kept), weight: sum };
+    return { kept: Object.fromEntries(entries.map(({ key, kept }) => [key, kept])), weight: sum };
   };
-  return { rest: lighten(parts, 0).kept as T, bulk: { placeholder, weight: weightOf(parts) } };
+  return { rest: lighten(parts, 0).kept as T, bulk: { placeholder, weight } };
+}
+
+function isPart(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
 }

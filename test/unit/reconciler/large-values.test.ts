@@ -1,13 +1,14 @@
 import { describe, expect, it } from 'vitest';
-import { appliedIn } from '../../../src/engine/ledger/declared.js';
+import { appliedIn, digestOf } from '../../../src/engine/ledger/declared.js';
 import { readLedger } from '../../../src/engine/ledger/ledger.js';
 import { Interner } from '../../../src/kube/interner.js';
 import { own, valueAt } from '../../../src/model/json.js';
 import { LAST_APPLIED_ANNOTATION, LEDGER_ANNOTATION } from '../../../src/model/names.js';
-import { controllerOf, type KubeObject } from '../../../src/model/objects.js';
+import { controllerOf, type KubeObject, type StringMap } from '../../../src/model/objects.js';
 import { inFull, OmittedValueError } from '../../../src/model/omitted.js';
 import { selects } from '../../../src/model/selector.js';
 import { Outcomes } from '../../../src/reconciler/outcomes.js';
+import { RecentWrites } from '../../../src/reconciler/recent-writes.js';
 import { reasonFor } from '../../../src/reconciler/write-errors.js';
 import { looksTheSame, trim } from '../../../src/views/trim.js';
 
@@ -67,6 +68,21 @@ describe('a bulky object', () => {
     expect([object.metadata.annotations, valueAt(object, ['spec', 'replicas'])]).toEqual([{ team: 'shop' }, 2]);
   });
 
+  it('keeps the small fields of a map whose light parts add up to too much', () => {
+    const some = Object.fromEntries(Object.entries(short).slice(0, 60));
+    const object = cached(widget(short, { replicas: 2, selector: { matchLabels: some }, template: { labels: some } }));
+    expect(valueAt(object, ['spec', 'replicas'])).toBe(2);
+  });
+
+  it('can be matched with our own write at each change, however many keys its manifest declares', () => {
+    for (let count = 90; count < 120; count++) {
+      const labels = Object.fromEntries(Object.entries(short).slice(0, count));
+      const annotations = { ...short, [LAST_APPLIED_ANNOTATION]: JSON.stringify({ metadata: { labels } }) };
+      const object = cached(withMetadata({ labels, annotations }));
+      expect(new RecentWrites(() => {}).isExpected('Widget.a.io/web', object)).toBe(false);
+    }
+  });
+
   it('leaves out the list of keys that a manifest declares', () => {
     const applied = JSON.stringify({ metadata: { labels: short } });
     const object = cached(withMetadata({ labels: short, annotations: { [LAST_APPLIED_ANNOTATION]: applied } }));
@@ -88,6 +104,28 @@ describe('a bulky object', () => {
     outcomes.setQueries('Deployment/shop/api', [{ kind: 'Pod', namespace: 'shop', selector }]);
     const versions = [cached(withMetadata({ labels: short }))];
     expect(outcomes.searchingFor('Widget.a.io', 'shop', versions)).toEqual(['Deployment/shop/web']);
+  });
+});
+
+// Work that grew with the product of the two sizes would take minutes on each of these.
+describe('trimming', () => {
+  const keys = (length: number, value: unknown) =>
+    Object.fromEntries(Array.from({ length }, (_, index) => [`k${index}`, value]));
+
+  it('handles many values below a long path', () => {
+    const below = { ...keys(30_000, 1), ...keys(1500, 'x'.repeat(300)) };
+    const spec = Array.from({ length: 150 }).reduce<object>((inner) => ({ ['p'.repeat(4000)]: inner }), below);
+    expect(() => inFull(cached(widget({}, spec)).spec)).toThrow(OmittedValueError);
+  });
+
+  it('handles many keys with many managers', () => {
+    const managedFields = Array.from({ length: 10_000 }, (_, index) => ({
+      manager: `m${index}`,
+      operation: 'Apply',
+      fieldsV1: { 'f:metadata': { 'f:labels': { [`f:k${index}`]: {} } } },
+    }));
+    const object = { ...widget({}), metadata: { labels: keys(40_000, 'v') as StringMap, managedFields } };
+    expect(digestOf(object)?.applied).toEqual(managedFields.map((_, index) => `label k${index}`));
   });
 });
 
