@@ -72,3 +72,11 @@ export function createLeaderContext(
     },
   };
 }
+
+/** Drops all that the leader remembers of an object that has gone. */
+export function forgetObject({ outcomes, fights, grace }: LeaderContext, key: ObjectKey): undefined {
+  outcomes.set(key, undefined);
+  outcomes.setQueries(key, []);
+  fights.forget(key);
+  grace.forget(key);
+}

@@ -12,10 +12,10 @@ import type { KubeObject } from '../model/objects.js';
 import { requireInFull } from '../views/bulk.js';
 import { CachedView, type ViewOptions } from '../views/cached-view.js';
 import type { Job, Retry } from './job.js';
-import type { LeaderContext } from './leader-context.js';
+import { forgetObject, type LeaderContext } from './leader-context.js';
 import { confirmCurrent, dropLeftoverManager, latestVersion } from './live-checks.js';
 import { BLANK_OUTCOME, isWaiting, type Outcome } from './outcome.js';
-import { PacedReads } from './paced-reads.js';
+import { PacedReads, Postponed } from './paced-reads.js';
 import {
   companionsToWrite,
   describeWrites,
@@ -37,6 +37,7 @@ import {
   recordEvent,
   recordProblemEvents,
   recordRefusedActions,
+  seenEarlier,
 } from './report.js';
 import { isDisruptive } from './restore-grace.js';
 import { isInvalid, isStale, PartlyRefused, reasonFor, UNCONFIRMED } from './write-errors.js';
@@ -50,6 +51,7 @@ const MIN_REQUEUE_MS = 50;
 export class Reconcile {
   private readonly pacer: PacedReads;
   private readonly before: Outcome | undefined;
+  private readonly wasSeenEarlier: (object: KubeObject, skip: Skip) => boolean;
   private plan: Plan | undefined;
   private outcome = BLANK_OUTCOME;
   private awaitsList = false;
@@ -62,11 +64,12 @@ export class Reconcile {
     private readonly context: LeaderContext,
     private readonly job: Job,
   ) {
-    this.pacer = new PacedReads(context, job);
+    this.pacer = new PacedReads(context, job, () => this.plan === undefined);
     this.before = context.outcomes.get(job.key);
+    this.wasSeenEarlier = seenEarlier(context, job.key);
   }
 
-  async run(): Promise<Retry> {
+  async run(): Promise<Retry | 'postponed'> {
     const { context, job } = this;
     const info = context.state.kind(parseKey(job.key).kind);
     const object = latestVersion(context, job.key);
@@ -74,14 +77,16 @@ export class Reconcile {
     try {
       if (object !== undefined && info !== undefined) retry = await this.converge(object, info);
     } catch (error) {
+      if (error instanceof Postponed) return 'postponed';
       this.failed(error, this.plan ? writersOf(this.plan) : mayReach(context, job.key, object, this.before));
       retry = 'backoff';
     }
     if (context.signal.aborted) return undefined;
-    if (retry === 'gone' || object === undefined) return this.forget();
+    if (retry === 'gone' || object === undefined) return forgetObject(context, job.key);
 
     const { problems } = this.record(object, this.failures);
-    recordProblemEvents(context, job, object, [...(this.plan?.skips ?? []), ...this.failures], this.before);
+    const skips = [...(this.plan?.skips ?? []), ...this.failures];
+    recordProblemEvents(context, job, object, skips, this.before, (skip) => this.wasSeenEarlier(object, skip));
     const requeueAt = this.plan?.requeueAt ?? Infinity;
     if (requeueAt < Infinity) job.requeueAfter(Math.max(requeueAt - Date.now(), MIN_REQUEUE_MS));
     // The end of a list requeues every object that waits, so thousands need not ask again and again meanwhile.
@@ -89,15 +94,6 @@ export class Reconcile {
     return (
       retry ?? (mustAskAgain || this.failures.some(({ severity }) => severity !== 'warning') ? 'backoff' : undefined)
     );
-  }
-
-  private forget(): undefined {
-    const { outcomes, fights, grace } = this.context;
-    outcomes.set(this.job.key, undefined);
-    outcomes.setQueries(this.job.key, []);
-    fights.forget(this.job.key);
-    grace.forget(this.job.key);
-    return undefined;
   }
 
   private async converge(cached: KubeObject, info: KindInfo): Promise<Retry | 'gone'> {
@@ -160,6 +156,7 @@ export class Reconcile {
       },
       ({ plan, audits }) => {
         this.plan = plan;
+        if (this.before === undefined) for (const skip of plan.skips) this.wasSeenEarlier(object, skip);
         this.awaitsList = view.awaitsList;
         this.outcome = outcomeOf(plan, audits, view.reads ?? []);
         // A policy with no failures looks rolled out. Keep the last attempt's failures until this attempt ends.

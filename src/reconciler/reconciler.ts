@@ -269,6 +269,7 @@ export class Reconciler {
     const requeueAfter = (ms: number): void => this.queue.addAfter(key, ms, 'live');
     const retry = await new Reconcile(this.context, { key, lane, since, requeueAfter, withNamespaceLock }).run();
     if (this.context.signal.aborted) return;
+    if (retry === 'postponed') return this.enqueue([key], 'backfill');
     this.status.markDirty();
     this.schedule(key, retry);
     for (const id of this.context.sweeps.reached(key, startedAt)) this.status.enqueue(id);

@@ -10,6 +10,7 @@ import { MAX_PROBLEMS, readyCondition, storedStatus } from '../engine/schema/sta
 import type { Lane } from '../kube/queue.js';
 import { nameOf, type ObjectKey } from '../model/keys.js';
 import { kindOf } from '../model/kinds.js';
+import { memoized } from '../model/multimap.js';
 import { createdAt, type KubeObject } from '../model/objects.js';
 import { unlessOmitted } from '../model/omitted.js';
 import { CachedView } from '../views/cached-view.js';
@@ -65,10 +66,11 @@ export function outcomeOf(plan: Plan, audits: readonly Audit[], reads: Iterable<
 /** Records an Event for each problem that is new. A problem that was already reported gets no further Event. */
 export function recordProblemEvents(
   context: LeaderContext,
-  { key, lane }: Job,
+  { lane }: Job,
   object: KubeObject,
   skips: readonly Skip[],
   before: Outcome | undefined,
+  wasInStatus: (skip: Skip) => boolean,
 ): void {
   for (const skip of skips) {
     const { by, severity, reason, message, event } = skip;
@@ -84,10 +86,22 @@ export function recordProblemEvents(
       continue;
     }
     const notice: Notice = { type: 'Warning', reason, message: `${by}: ${message}` };
-    if (before === undefined && (context.events.has(object, notice) || isInStatus(context, key, object, skip)))
-      continue;
+    if (before === undefined && (context.events.has(object, notice) || wasInStatus(skip))) continue;
     context.events.record(object, notice, lane());
   }
+}
+
+/**
+ * Returns a test of whether an earlier leader saw a problem of this object. While a reconcile waits to write, this
+ * leader may put the plan's problems in the status. So ask before recording them: the first answer for each is kept.
+ */
+export function seenEarlier(context: LeaderContext, key: ObjectKey): (object: KubeObject, skip: Skip) => boolean {
+  let answers: Map<string, boolean> | undefined;
+  return (object, skip) =>
+    isProblem(skip) &&
+    memoized((answers ??= new Map<string, boolean>()), `${skip.by} ${skip.message}`, () =>
+      isInStatus(context, key, object, skip),
+    );
 }
 
 /** Returns whether the policy's status shows that an earlier leader saw the problem, whose Event may have expired. */
@@ -171,10 +185,11 @@ export function recordEndedActivities(
   lane: Lane,
 ): void {
   for (const { activity } of context.behaviours) {
-    const ended = unlessOmitted(() =>
-      activity?.ended(before, after, () => new CachedView(context.state, context.live)),
-    );
-    if (activity === undefined || ended === undefined) continue;
+    if (activity === undefined) continue;
+    const { state, live } = context;
+    const [from, to] = [state.outlineFor(activity, before), after && state.outlineFor(activity, after)];
+    const ended = unlessOmitted(() => activity.ended(from, to, () => new CachedView(state, live)));
+    if (ended === undefined) continue;
     context.metrics.activityEnded(activity.name, ended.result, ended.seconds);
     recordEvent(context, ended.event, lane);
   }

@@ -114,7 +114,7 @@ export class CachedView extends FetchingView implements ClusterView {
     return object[OMITTED]?.some((placeholder) => this.needed?.has(placeholder)) === true;
   }
 
-  private inFull(cached: KubeObject): Lookup {
+  private inFull(cached: KubeObject, isSearched = false): Lookup {
     const {
       live,
       options: { pacer },
@@ -123,11 +123,15 @@ export class CachedView extends FetchingView implements ClusterView {
     const info = this.state.kind(ref.kind);
     if (info === undefined) return this.notInstalled(ref);
     const question = questionInFull(ref, version);
-    const read = (): Promise<Lookup> => live.readInFull(ref, info, version);
+    const start = async (): Promise<Lookup> => {
+      const answer = await live.readInFull(ref, info, version);
+      if (isSearched) live.searched.add(question, cached, answer);
+      return answer;
+    };
+    const isShared = (): boolean => live.hasInFull(ref, version);
     // An owner that existed before a long wait may be gone after it, so the plan asks all of its questions again.
     const onWait = (): void => this.fetched?.clear();
-    const paced = (): Promise<Lookup> =>
-      pacer === undefined || live.hasInFull(ref, version) ? read() : pacer.read(question, read, onWait);
+    const paced = (): Promise<Lookup> => pacer?.read(question, { isShared, onWait, start }) ?? start();
     const meanwhile: Lookup = unknown(`${ref.kind}/${ref.name} could not be read in time`);
     return pacer?.answerTo(question) ?? this.ask<Lookup>(question, meanwhile, paced);
   }
@@ -206,7 +210,7 @@ export class CachedView extends FetchingView implements ClusterView {
       if (isCurrent(object) && consider(object) && areTooManyToRead(toRead)) return tooManyToRead(kind);
     }
 
-    const lookups = toRead.map((object) => this.inFull(object));
+    const lookups = toRead.map((object) => this.inFull(object, true));
     for (const lookup of lookups)
       if (lookup.state === 'found' && answers(query, lookup.object)) objects.push(lookup.object);
     return lookups.find((lookup) => lookup.state === 'unknown') ?? { state: 'found', objects };

@@ -19,6 +19,7 @@ import { keyOf, type ObjectRef } from '../model/keys.js';
 import type { KindInfo } from '../model/kinds.js';
 import { typed, type ApiResource } from '../model/objects.js';
 import { formatSelector } from '../model/selector.js';
+import { SearchedInFull } from './full-objects.js';
 import { SharedReads } from './shared-reads.js';
 import { ClusterState } from './state.js';
 
@@ -45,6 +46,7 @@ const ACCESS_REVIEWS: ApiResource = {
 
 /** Asks the API server itself, for what no cache may answer. */
 export class LiveReader {
+  readonly searched = new SearchedInFull();
   private readonly shared = new SharedReads<Lookup>();
   private readonly sharedLists = new SharedReads<Listing>();
 
@@ -62,12 +64,15 @@ export class LiveReader {
 
   /** Like `read`, with large values. Plans that have seen the same version share a read, which cannot be older. */
   readInFull(ref: ObjectRef, info: KindInfo, seenVersion: string | undefined): Promise<Lookup> {
-    return this.shared.read(questionInFull(ref, seenVersion), 0, () => this.get(ref, info, true));
+    const question = questionInFull(ref, seenVersion);
+    const known = this.searched.get(question);
+    return known ? Promise.resolve(known) : this.shared.read(question, 0, () => this.get(ref, info, true));
   }
 
   /** Whether `readInFull` would share a read, and so cost the API server nothing. */
   hasInFull(ref: ObjectRef, seenVersion: string | undefined): boolean {
-    return this.shared.has(questionInFull(ref, seenVersion));
+    const question = questionInFull(ref, seenVersion);
+    return this.shared.has(question) || this.searched.get(question) !== undefined;
   }
 
   private async get(ref: ObjectRef, info: KindInfo, inFull: boolean): Promise<Lookup> {

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { Behaviour } from '../engine/contract/behaviour.js';
+import type { Activity } from '../engine/contract/declarations.js';
 import type { PolicyId, StoredPolicy } from '../engine/contract/policy.js';
 import { isWatched, needsOnlyMetadata, watchesOf } from '../engine/policies/registry.js';
 import { ObjectCache } from '../kube/cache.js';
@@ -11,7 +12,7 @@ import { Interner } from '../kube/interner.js';
 import { builtInResource, kindId, type KindId, type KindInfo } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import type { Settings } from '../model/settings.js';
-import { bulkOf } from './bulk.js';
+import { bulkOf, isLight } from './bulk.js';
 import { CatalogWatch } from './catalog-watch.js';
 import { Deletions } from './deletions.js';
 import { PolicyStore } from './policy-store.js';
@@ -45,8 +46,11 @@ export class ClusterState extends EventEmitter<StateEvents> {
   private readonly watched = new Map<KindId, { readonly info: KindInfo; readonly cache: ObjectCache }>();
   private readonly fields = new Map<KindId, string[][]>();
   private readonly interner = new Interner();
-  /** `isActedOn` may be unable to read a bulky object, so the answer is noted before its parts are left out. */
-  private readonly bulkyAndActedOn = new WeakSet<KubeObject>();
+  /** What is asked at each change cannot wait for a read, so it is noted before a bulky object's parts are left out. */
+  private readonly notesOnBulky = new WeakMap<
+    KubeObject,
+    { isActedOn: boolean; outlines: Map<Activity, KubeObject> }
+  >();
   private role: 'stopped' | 'follower' | 'leader' = 'stopped';
 
   constructor(private readonly options: StateOptions) {
@@ -122,14 +126,26 @@ export class ClusterState extends EventEmitter<StateEvents> {
         .map((field) => field.split('.'));
     this.fields.set(kind, fields);
     const trimmed = trim(object, info, fields, this.interner, options);
-    if (bulkOf(trimmed) && this.isActedOn(object)) this.bulkyAndActedOn.add(trimmed);
+    if (bulkOf(trimmed) === undefined) return trimmed;
+    const outlines = this.behaviours.flatMap(({ activity }) =>
+      activity ? [[activity, activity.outline(object)] as const] : [],
+    );
+    this.notesOnBulky.set(trimmed, {
+      isActedOn: this.isActedOn(object),
+      outlines: new Map(outlines.filter(([, outline]) => isLight(outline))),
+    });
     return trimmed;
   }
 
   /** Whether a behaviour is in the middle of acting on the object, as in a surge. */
   isActedOn(object: KubeObject): boolean {
-    if (bulkOf(object)) return this.bulkyAndActedOn.has(object);
+    if (bulkOf(object)) return this.notesOnBulky.get(object)?.isActedOn === true;
     return this.behaviours.some((behaviour) => behaviour.hasActedOn?.(object));
+  }
+
+  /** The cached object as the activity can read it. */
+  outlineFor(activity: Activity, object: KubeObject): KubeObject {
+    return this.notesOnBulky.get(object)?.outlines.get(activity) ?? object;
   }
 
   private catalogRefreshed(changed: boolean): void {

@@ -28,11 +28,13 @@ const options = {
 
 describeCluster('values that the caches leave out', options, (cluster) => {
   let proxy: FaultProxy;
+  let kubeconfig: string;
   beforeAll(async () => {
     proxy = await startFaultProxy(cluster.plane);
     const account = { kind: 'ServiceAccount', name: 'chaperone', namespace: cluster.chaperone.namespace };
     const { token } = (await cluster.api.raw.post(account, 'token', { spec: {} })).body.status;
-    await cluster.chaperone.start({ kubeconfig: await proxy.kubeconfig(token) });
+    kubeconfig = await proxy.kubeconfig(token);
+    await cluster.chaperone.start({ kubeconfig });
   });
   afterAll(() => proxy?.close());
 
@@ -188,6 +190,8 @@ describeCluster('values that the caches leave out', options, (cluster) => {
     await cluster.markPodsReady(await replacements(), { node: 'spare' });
     const writes = () => cluster.writes({ user: cluster.chaperone.user, namespace });
     await eventually(async () => (await writes()).some(({ subresource }) => subresource === 'eviction'));
+    const completed = () => api.list('Event', { namespace, fieldSelector: 'reason=SurgeCompleted' });
+    await eventually(async () => expect(await completed()).toHaveLength(1));
   });
 
   describe('with a selector that is too large to cache', () => {
@@ -248,5 +252,25 @@ describeCluster('values that the caches leave out', options, (cluster) => {
       await cluster.api.delete(rule);
       await protects(namespace, []);
     });
+
+    it('reconciles another namespace while the plans in one wait for their reads, and reads each budget once', async () => {
+      const [namespace, quiet] = [await cluster.namespace(), await cluster.namespace()];
+      await Promise.all(Array.from({ length: 30 }, (_, index) => budget(namespace, `theirs-${index}`, 'other')));
+      for (let index = 0; index < 12; index++)
+        await cluster.api.create(deployment(namespace, `web-${index}`, { replicas: 2 }));
+      await cluster.api.create(deployment(quiet, 'web', { replicas: 2 }));
+      await cluster.chaperone.stop();
+      await cluster.chaperone.start({ kubeconfig, args: ['--write-rate', '5'] });
+      await cluster.waitReady(await protect(await cluster.namespace()));
+
+      proxy.reset();
+      const match = { kinds: ['Deployment'], namespaces: [namespace, quiet] };
+      const rule = await cluster.api.create(policy('ClusterDisruptionPolicy', namespace, { match }));
+      await cluster.waitReady(rule, { timeoutMs: 60_000 });
+      expect(await ours(namespace)).toHaveLength(12);
+      expect(proxy.requests({ method: 'GET', path: `/${namespace}/poddisruptionbudgets/theirs-7` })).toHaveLength(1);
+      const writes = await cluster.writes({ user: cluster.chaperone.user, resource: 'poddisruptionbudgets' });
+      expect(writes.find((write) => [namespace, quiet].includes(write.namespace ?? ''))?.namespace).toBe(quiet);
+    }, 120_000);
   });
 });

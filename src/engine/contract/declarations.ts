@@ -53,6 +53,8 @@ export interface Section {
 export interface Activity {
   readonly name: string;
   readonly results: readonly string[];
+  /** Only what `ended` reads of the object. It stands in for an object whose labels or annotations are too large to cache. */
+  outline(object: KubeObject): KubeObject;
   /** Called by the leader for every change to a cached object. Returns the work that has ended with it, if any. */
   ended(before: KubeObject, after: KubeObject | undefined, view: () => ClusterReader): EndedActivity | undefined;
 }

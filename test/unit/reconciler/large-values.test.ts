@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { found, unknown } from '../../../src/engine/contract/view.js';
 import { appliedIn, digestOf } from '../../../src/engine/ledger/declared.js';
 import { readLedger } from '../../../src/engine/ledger/ledger.js';
 import { Interner } from '../../../src/kube/interner.js';
@@ -10,6 +11,7 @@ import { selects } from '../../../src/model/selector.js';
 import { Outcomes } from '../../../src/reconciler/outcomes.js';
 import { RecentWrites } from '../../../src/reconciler/recent-writes.js';
 import { reasonFor } from '../../../src/reconciler/write-errors.js';
+import { SearchedInFull } from '../../../src/views/full-objects.js';
 import { looksTheSame, trim } from '../../../src/views/trim.js';
 
 const INFO = { group: 'a.io', version: 'v1', kind: 'Widget', plural: 'widgets', namespaced: true, managed: true };
@@ -95,6 +97,14 @@ describe('a bulky object', () => {
     expect(looksTheSame(before, next(widget({ ...short })))).toBe(true);
     expect(looksTheSame(before, next(widget({ ...short, 'key-7': 'other' })))).toBe(false);
     expect(looksTheSame(before, next(widget({ team: 'shop' })))).toBe(false);
+  });
+
+  it('is kept in full for the next search, until later ones weigh as much as a search may', () => {
+    const [searched, object] = [new SearchedInFull(), widget(short)];
+    const bulky = cached(object);
+    for (let index = 0; index < 40; index++) searched.add(String(index), bulky, found(object));
+    searched.add('failed', bulky, unknown('it could not be read'));
+    expect(['0', '39', 'failed'].map((each) => searched.get(each))).toEqual([undefined, found(object), undefined]);
   });
 
   it('requeues each plan that searched for its kind', () => {

@@ -1,9 +1,11 @@
 /** The Events and metrics of a surge. */
-import { noteOf } from '../../../drain/note.js';
+import { noteOf, REPLACING_ANNOTATION } from '../../../drain/note.js';
+import { TEMPLATE_HASH_LABEL } from '../../../drain/workload.js';
 import type { Activity } from '../../../engine/contract/declarations.js';
 import type { ObjectEvent } from '../../../engine/contract/findings.js';
+import { own, withKey } from '../../../model/json.js';
 import { nameOf } from '../../../model/keys.js';
-import type { KubeObject } from '../../../model/objects.js';
+import { controllerOf, type KubeObject, type StringMap } from '../../../model/objects.js';
 import { deploymentOf } from '../ownership.js';
 import { wantsPods } from './live.js';
 import { isReleasedPod } from './marks.js';
@@ -21,6 +23,18 @@ export function eventOn(
 export const SURGE_ACTIVITY: Activity = {
   name: 'surge',
   results: ['replaced', 'timeout', 'cancelled'],
+  outline(object) {
+    const { name, namespace, uid, deletionTimestamp } = object.metadata;
+    const controller = controllerOf(object);
+    const only = (map: StringMap | undefined, key: string): StringMap => withKey({}, key, own(map, key));
+    const marks = noteOf(object) && {
+      labels: only(object.metadata.labels, TEMPLATE_HASH_LABEL),
+      annotations: only(object.metadata.annotations, REPLACING_ANNOTATION),
+      ownerReferences: controller && [controller],
+    };
+    const metadata = { name, namespace, uid, deletionTimestamp, ...marks };
+    return { apiVersion: object.apiVersion, kind: object.kind, metadata };
+  },
   ended(before, after, openView) {
     const note = noteOf(before);
     if (note === undefined || note.failure !== undefined || before.metadata.deletionTimestamp) return undefined;
