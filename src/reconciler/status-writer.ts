@@ -37,10 +37,17 @@ export function isRolledOut(policy: KubeObject | undefined): boolean {
   return hasBeenSwept(policy) && readyCondition(storedStatus(policy))?.status === 'True';
 }
 
+/** The last write of a policy's status, and the version that it replaced. */
+interface Write {
+  readonly at: number;
+  readonly over: KubeObject;
+  readonly sent: PolicyStatus;
+  readonly result: KubeObject;
+}
+
 export class StatusWriter {
   private readonly queue: WorkQueue;
-  /** The last write of each policy, and the version that it replaced. */
-  private readonly written = new Map<PolicyId, Readonly<{ at: number; over: KubeObject; result: KubeObject }>>();
+  private readonly written = new Map<PolicyId, Write>();
   /**
    * When this leader began each policy's own sweep, or Infinity if it is about to. The counts of a policy with no entry
    * are complete only after the full sweep.
@@ -134,13 +141,15 @@ export class StatusWriter {
     const previous = storedStatus(stored);
     const status = statusOf(policy, progress, previous, new Date());
     if (sameJson(status, previous)) return;
+    // An older release's CRD drops the fields that it does not know, and would drop them again.
+    if (sameJson(status, last?.sent) && sameJson(previous, storedStatus(last?.result))) return;
     const wait = skipsThrottle(previous, status) ? 0 : (last?.at ?? -Infinity) + THROTTLE_MS - performance.now();
     if (wait > 0) return this.queue.addAfter(id, wait);
 
     const result = await this.write(stored, status);
     this.failing.delete(id);
     if (result === undefined) return this.markDirty();
-    this.written.set(id, { at: performance.now(), over: cached, result });
+    this.written.set(id, { at: performance.now(), over: cached, sent: status, result });
     const notice = noticeOf(previous, status);
     if (notice !== undefined) this.context.events.record(cached, notice);
   }

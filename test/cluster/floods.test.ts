@@ -125,6 +125,44 @@ describeCluster('floods', {}, (cluster) => {
     await cluster.waitReady(large(501));
   });
 
+  it('records the Event of a problem that status showed while its object waited to be written', async () => {
+    const namespace = await cluster.namespace();
+    const rivals = await Promise.all(Array.from({ length: 12 }, (_, index) => rival(namespace, `rival-${index}`)));
+    await cluster.chaperone.stop();
+    await cluster.chaperone.start({ args: ['--write-rate', '2'] });
+    const labels = { ...spec.labels, tier: 'gold' };
+    await cluster.api.create(policy('MetadataPolicy', 'team', { match, labels }, namespace));
+    for (const each of rivals) await hasEvent(each);
+  });
+
+  it('does not write a status again and again while an older CRD drops a field of it', async () => {
+    const { api } = cluster;
+    const namespace = await cluster.namespace();
+    await cluster.chaperone.stop();
+    await cluster.chaperone.start();
+    const definition = await api.get({ kind: 'CustomResourceDefinition', name: 'metadatapolicies.chaperone.dev' });
+    delete definition.spec.versions[0].schema.openAPIV3Schema.properties.status.properties.problemHashes;
+    await api.replace(definition);
+    await Promise.all(Array.from({ length: 12 }, (_, index) => rival(namespace, `rival-${index}`)));
+    const team = await cluster.waitReady(await api.create(policy('MetadataPolicy', 'team', spec, namespace)));
+    const writesOf = async (name: string) =>
+      (await cluster.writes({ user: cluster.chaperone.user, namespace, resource: 'metadatapolicies' })).filter(
+        (write) => write.name === name,
+      ).length;
+    expect((await api.get(team)).status).not.toHaveProperty('problemHashes');
+
+    // Each change of this policy's count waits for the throttle, after which a loop would have written too.
+    const workloads = { match: { kinds: ['Deployment'] }, labels: { tier: 'gold' } };
+    const clock = await cluster.waitReady(await api.create(policy('MetadataPolicy', 'clock', workloads, namespace)));
+    const before = await writesOf('team');
+    for (const matched of [1, 2, 3]) {
+      await api.create(deployment(namespace, `web-${matched}`, { replicas: 0 }));
+      await eventually(async () => expect((await api.get(clock)).status.matched).toBe(matched));
+    }
+    expect(before).toBeGreaterThan(0);
+    expect(await writesOf('team')).toBe(before);
+  });
+
   it('takes each step of a surge ahead of the expiries that were due before it', async () => {
     const { api, chaperone } = cluster;
     const [namespace, count] = [await cluster.namespace(), 60];
