@@ -317,7 +317,7 @@ function otherFaults(cluster: Cluster): void {
       policy('ClusterMetadataPolicy', namespace, { match: match('Pod'), labels: { a: 'b' } }),
     );
     await eventually(async () =>
-      expect(JSON.stringify((await api.get(budgets)).status)).toContain('pods could not be listed'),
+      expect(JSON.stringify((await api.get(budgets)).status)).toContain('Pod objects could not be listed'),
     );
     expect(await api.list('PodDisruptionBudget', { namespace })).toEqual([]);
 

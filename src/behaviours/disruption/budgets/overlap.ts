@@ -57,7 +57,7 @@ function overlapOf(coverage: Coverage, view: ClusterView): Reason | undefined {
   const namespace = workload.metadata.namespace ?? '';
   const pods = view.find({ kind: 'Pod', namespace, selector });
   // Only the leader caches pods. Admission only warns, and for that the templates are enough.
-  if (pods.state === 'unknown' && !subject.request) return unknownReason('pods could not be listed');
+  if (pods.state === 'unknown' && !subject.request) return unknownReason(pods.why);
   const known = pods.state === 'found' ? pods.objects : [];
   return (
     otherBudget(coverage, known, view) ??
