@@ -8,7 +8,6 @@ import { apiVersionFaults, policiesAmong } from '../engine/policies/api-version.
 import { policyKindsOf } from '../engine/policies/registry.js';
 import { refuseFaults } from '../files/faults.js';
 import { readManifests } from '../files/manifests.js';
-import { ignoring, isNotFound } from '../kube/errors.js';
 import { InputError } from '../model/errors.js';
 import { formatFault } from '../model/faults.js';
 import type { ApiResource, KubeObject } from '../model/objects.js';
@@ -40,7 +39,7 @@ export async function readPolicies(
   ];
   const separate: ApiResource[] = [];
   for (const kind of kindsWhere(true)) {
-    const objects = await reader.tryTogether(kind, namespaces ?? [], (policy) => policy).catch(ignoring(isNotFound));
+    const objects = await reader.tryTogether(kind, namespaces ?? [], (policy) => policy);
     if (objects === undefined) separate.push(kind);
     else parts.push({ objects, unknownKinds: new Set() });
   }

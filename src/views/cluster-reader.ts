@@ -4,7 +4,7 @@
  */
 import { found, unknown, type Lookup } from '../engine/contract/view.js';
 import type { CallOptions, KubeClient } from '../kube/client.js';
-import { isForbidden, restartingIfExpired } from '../kube/errors.js';
+import { ApiError, ignoring, isForbidden, restartingIfExpired } from '../kube/errors.js';
 import type { PageBounds } from '../kube/page-size.js';
 import type { Target } from '../kube/target.js';
 import { messageOf } from '../model/errors.js';
@@ -58,12 +58,17 @@ export class ClusterReader {
     }
   }
 
-  /** Like `collect` in every namespace, for a caller that can also ask for less. So a refusal is not recorded. */
+  /**
+   * Like `collect` in every namespace, for a caller that can also ask for less. So a refusal is not recorded, and any
+   * failure gives undefined: one object that cannot be converted, in whatever namespace, fails the whole list.
+   */
   tryEverywhere<T>(resource: ApiResource, keep: Keep<T>, options: ListOptions = {}): Promise<T[] | undefined> {
-    return new ClusterReader(this.client, this.onPage).collect({ resource }, keep, options);
+    return new ClusterReader(this.client, this.onPage)
+      .collect({ resource }, keep, options)
+      .catch(ignoring((error) => error instanceof ApiError));
   }
 
-  /** The objects of these namespaces, in one list. Undefined if they are few, or the user may not list them all. */
+  /** The objects of these namespaces, in one list. Undefined if they are few, or that list fails. */
   async tryTogether<T>(
     resource: ApiResource,
     namespaces: readonly string[],

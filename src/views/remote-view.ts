@@ -50,7 +50,7 @@ export class RemoteView extends FetchingView implements ClusterView {
   /** Plans may run side by side, and those that ask the same question share one read. */
   private readonly underWay = new Map<string, Promise<unknown>>();
   private readonly separateReads = new Map<KindId, number>();
-  /** Each resolves with whether the user may list the kind in every namespace. */
+  /** Each resolves with whether the kind could be listed in every namespace. */
   private readonly wholeLists = new Map<KindId, Promise<boolean>>();
   private readonly interner = new Interner();
   private readonly compact = (object: KubeObject): KubeObject => compact(object, this.interner);

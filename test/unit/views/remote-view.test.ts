@@ -15,11 +15,11 @@ const objectIn = (namespace: string) => ({
 });
 
 /** Each namespace has one ConfigMap. */
-async function open(mayListAll = true) {
+async function open(statusOfAll = 200) {
   const { client, requests } = await scriptedServer(({ path }, response) => {
     const [, namespace, name] = /namespaces\/([^/]+)\/configmaps(\/settings)?$/.exec(path) ?? [];
     if (namespace !== undefined) return name ? objectIn(namespace) : { items: [objectIn(namespace)] };
-    return mayListAll ? { items: NAMESPACES.map(objectIn) } : void response.writeHead(403).end('{}');
+    return statusOfAll === 200 ? { items: NAMESPACES.map(objectIn) } : void response.writeHead(statusOfAll).end('{}');
   });
   const [reader, catalog] = [new ClusterReader(client), builtInCatalog(managedResources([]))];
   const view = new RemoteView({ reader, catalog, settings: settingsFrom(), policies: new PolicySet(BEHAVIOURS, []) });
@@ -32,15 +32,22 @@ const QUESTIONS = {
 };
 
 it.each([
-  ['get', true, MAX_SEPARATE_READS + 1],
-  ['find', true, MAX_SEPARATE_READS + 1],
-  ['get', false, NAMESPACES.length + 1],
-  ['find', false, NAMESPACES.length + 1],
-] as const)('tries one list after many of %s (allowed: %s)', async (question, mayListAll, count) => {
-  const { view, reader, requests } = await open(mayListAll);
+  ['get', 200, MAX_SEPARATE_READS + 1],
+  ['find', 200, MAX_SEPARATE_READS + 1],
+  ['get', 403, NAMESPACES.length + 1],
+  ['find', 403, NAMESPACES.length + 1],
+] as const)('tries one list after many of %s (status %i)', async (question, status, count) => {
+  const { view, reader, requests } = await open(status);
   for (const namespace of NAMESPACES)
     expect(await view.run(() => QUESTIONS[question](view, namespace))).toMatchObject({ state: 'found' });
   expect([requests.length, reader.unread.size]).toEqual([count, 0]);
+});
+
+it.each([404, 500])('goes on with separate reads if the one list fails with %i', async (status) => {
+  const { view, reader } = await open(status);
+  for (const namespace of NAMESPACES)
+    expect(await view.run(() => QUESTIONS.get(view, namespace))).toMatchObject({ state: 'found' });
+  expect(await reader.collectIn(CONFIG_MAPS, NAMESPACES, (object) => object)).toHaveLength(NAMESPACES.length);
 });
 
 it.each(['get', 'find'] as const)('sends one request for plans that %s the same side by side', async (question) => {
