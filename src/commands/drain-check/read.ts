@@ -6,7 +6,7 @@ import { selectsNamespacesForEvictions } from '../../drain/webhooks.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ignoring, isNotFound } from '../../kube/errors.js';
 import { Interner } from '../../kube/interner.js';
-import type { JsonMap } from '../../model/json.js';
+import { isMap } from '../../model/json.js';
 import { keyOfObject } from '../../model/keys.js';
 import { EXCLUDABLE_KINDS, resourceName, resourceOf } from '../../model/kinds.js';
 import { apiVersionOf, type ApiResource, type KubeObject } from '../../model/objects.js';
@@ -64,8 +64,8 @@ export async function readSnapshot(source: Source, nodes: readonly KubeObject[])
 
 /** Replicas have most of their parts in common, and 150,000 copies of those would fill the memory. */
 export function sharingParts(object: KubeObject, interner: Interner): KubeObject {
-  for (const part of [object.metadata, object.spec, object.status] as (JsonMap | undefined)[])
-    for (const key in part) Reflect.set(part, key, interner.json(part[key]));
+  for (const part of [object.metadata, object.spec, object.status])
+    if (isMap(part)) for (const key in part) Reflect.set(part, key, interner.json(part[key]));
   return object;
 }
 

@@ -1,5 +1,7 @@
 import { expect, it } from 'vitest';
+import { sharingParts } from '../../../src/commands/drain-check/read.js';
 import { readCluster } from '../../../src/index.js';
+import { Interner } from '../../../src/kube/interner.js';
 import { valueAt } from '../../../src/model/json.js';
 import { scriptedServer } from '../../support/scripted-server.js';
 
@@ -17,4 +19,9 @@ it('holds one copy of what replicas have in common, their status included', asyn
   const held = objects.filter(({ kind }) => kind === 'Pod').map((pod) => valueAt(pod, ['status', 'conditions']));
   expect(held).toEqual([conditions, conditions]);
   expect(held[0]).toBe(held[1]);
+});
+
+it.each(['spec', 'status'])("leaves a custom kind's %s alone if it is text", (field) => {
+  const object = { apiVersion: 'example.com/v1', kind: 'Widget', metadata: { name: 'a' }, [field]: 'Ready' };
+  expect(sharingParts(object, new Interner())).toHaveProperty(field, 'Ready');
 });
