@@ -13,6 +13,7 @@ import { Fights } from './fights.js';
 import { Outcomes } from './outcomes.js';
 import { PolicyVerifier } from './policy-verifier.js';
 import { RecentWrites } from './recent-writes.js';
+import { CatchUps } from './recovery.js';
 import { RestoreGrace } from './restore-grace.js';
 import { Sweeps } from './sweeps.js';
 
@@ -37,6 +38,7 @@ export interface LeaderContext extends ReconcilerOptions {
   readonly readLimiter: RateLimiter;
   readonly outcomes: Outcomes;
   readonly sweeps: Sweeps;
+  readonly catchUps: CatchUps;
   readonly fights: Fights;
   readonly grace: RestoreGrace;
   readonly recent: RecentWrites;
@@ -59,6 +61,7 @@ export function createLeaderContext(
     readLimiter: new RateLimiter(options.writeRate),
     outcomes: new Outcomes(),
     sweeps: new Sweeps(),
+    catchUps: new CatchUps(),
     fights: new Fights(),
     grace: new RestoreGrace(options.restoreGrace),
     recent: new RecentWrites(replan),

@@ -14,7 +14,7 @@ import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from 
 import { isWaiting } from './outcome.js';
 import { reachedBy } from './policy-scan.js';
 import { Reconcile } from './reconcile.js';
-import { CATCH_UP_MS, interruptedRollouts } from './recovery.js';
+import { interruptedRollouts } from './recovery.js';
 import { recordEndedActivities } from './report.js';
 import { hasBeenSwept, StatusWriter } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
@@ -193,11 +193,10 @@ export class Reconciler {
   };
 
   private cacheChanged(kind: KindId): void {
-    const cache = this.context.state.cache(kind);
+    const { state, catchUps } = this.context;
+    const cache = state.cache(kind);
     if (cache === undefined || cache.error || !this.listed.has(cache)) return this.sweepKind(kind);
-    const interrupted = interruptedRollouts(this.context.state, kind);
-    for (const id of interrupted) this.status.awaitSweep(id);
-    setTimeout(() => interrupted.forEach((id) => this.policyChanged(id)), CATCH_UP_MS).unref();
+    catchUps.begin(kind, () => interruptedRollouts(state, kind).forEach((id) => this.policyChanged(id)));
   }
 
   /** Enqueues the objects of a kind that has just been listed or removed, and the objects whose plans read them. */

@@ -174,7 +174,7 @@ export class StatusWriter {
    * would cover only part of the cluster, or the sweep has only just begun.
    */
   private progressOf(policy: StoredPolicy): Progress | undefined {
-    const { state, live, outcomes, sweeps } = this.context;
+    const { state, live, outcomes, sweeps, catchUps } = this.context;
     const reached = policy.valid ? policy.reach.kinds.map((kind) => ({ kind, cache: state.cache(kind) })) : [];
     if (!state.knowsKinds || reached.some(({ cache }) => cache && isLoading(cache))) return undefined;
     const unreached = sweeps.remaining(policy.id);
@@ -184,6 +184,7 @@ export class StatusWriter {
       return undefined;
 
     const wasRolledOut = isRolledOut(state.policies.stored(policy.id));
+    if (!wasRolledOut && reached.some(({ kind, cache }) => catchUps.has(kind) && !cache?.error)) return undefined;
     const unreadable = reached.flatMap(({ kind, cache }) => {
       // A watch recovers from a transient error by itself, so such an error does not make a rolled-out policy unready.
       const error = cache?.synced && isTransient(cache.error) && wasRolledOut ? undefined : cache?.error;

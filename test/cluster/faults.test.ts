@@ -15,7 +15,7 @@ import {
   type Cluster,
   type Json,
 } from '../support/cluster.js';
-import { startFaultProxy, type FaultProxy, type Match } from '../support/fault-proxy.js';
+import { startFaultProxy, type FaultProxy, type Rule } from '../support/fault-proxy.js';
 
 const PATIENT = { timeoutMs: 60_000 };
 /** Longer than the 75 s after which a silent watch is opened again. */
@@ -181,9 +181,9 @@ function otherFaults(cluster: Cluster): void {
   const stage = new Stage(cluster);
 
   /** Returns the function that lets the requests through. */
-  function hold(match: Match): () => void {
+  function hold(rule: Rule): () => void {
     let release = (): void => {};
-    stage.proxy.inject({ ...match, until: new Promise<void>((resolve) => (release = resolve)) });
+    stage.proxy.inject({ ...rule, until: new Promise<void>((resolve) => (release = resolve)) });
     return release;
   }
 
@@ -232,6 +232,24 @@ function otherFaults(cluster: Cluster): void {
       expect((await cluster.api.get(rule)).status.conditions[0].reason).toBe('KindUnreadable');
     }, PATIENT);
     mend();
+    await cluster.waitReady(rule, PATIENT);
+    await stage.expectLabelledOnce(namespace, 3);
+  });
+
+  it('is not Ready on the word of a watch that has only just resumed', async () => {
+    const { proxy } = stage;
+    const [objects, policies] = [{ path: /\/configmaps$/, watch: true }, { path: /\/clustermetadatapolicies$/ }];
+    proxy.reset();
+    const [releaseObjects, releasePolicies] = [hold({ ...objects, bodyDelayMs: 400 }), hold(policies)];
+    proxy.inject({ method: 'PATCH', path: '/configmaps/', delayMs: 1500 });
+    proxy.cutConnections();
+    await eventually(() => [objects, policies].every((watch) => proxy.requests(watch).length > 0), PATIENT);
+    const namespace = await stage.backlog(3);
+    const rule = await stage.label([namespace]);
+
+    releaseObjects();
+    await eventually(() => proxy.requests(objects).some(({ status }) => status === 200));
+    releasePolicies();
     await cluster.waitReady(rule, PATIENT);
     await stage.expectLabelledOnce(namespace, 3);
   });

@@ -36,6 +36,8 @@ export interface Rule extends Match {
   readonly delayMs?: number;
   /** Holds the request back until this resolves. */
   readonly until?: Promise<unknown>;
+  /** Sends the answer's headers at once, and its body this much later. */
+  readonly bodyDelayMs?: number;
   /** Never answers. */
   readonly hang?: boolean;
   /** Closes the connection: `before` forwarding, or `after` the server has applied the request. */
@@ -87,7 +89,8 @@ export async function startFaultProxy(upstream: { url: string; ca: string; dir: 
       entry.status = answer.statusCode;
       if (rule.drop === 'after') return fail();
       outgoing.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
-      answer.pipe(outgoing);
+      if (rule.bodyDelayMs === undefined) answer.pipe(outgoing);
+      else setTimeout(() => answer.pipe(outgoing), rule.bodyDelayMs);
       if (!entry.watch) return;
       openWatches.set(entry, () => {
         silenced = true;
