@@ -197,7 +197,15 @@ describeCluster(
         const first = await copy();
         expect(ledgerOf(first)).toBeUndefined();
         // A write that stores nothing causes no watch event, so nothing prompts the controller to write again.
-        for (let count = 0; count < PAST_YIELDING; count++) expect((await copy()).metadata).toEqual(first.metadata);
+        // Kubernetes 1.30 does store a new time in managedFields, but a second write in the same second stores nothing.
+        const timesOf = ({ managedFields }: Json) => managedFields.map(({ time }: Json) => time).join();
+        let last = first.metadata;
+        for (let count = 0; count < PAST_YIELDING; count++) {
+          const { metadata } = await copy();
+          const { managedFields, resourceVersion } = timesOf(metadata) === timesOf(last) ? last : metadata;
+          expect(metadata).toEqual({ ...last, managedFields, resourceVersion });
+          last = metadata;
+        }
 
         await cluster.api.delete(team);
         await hasLabels(parent, undefined);

@@ -9,7 +9,7 @@ import { factsOf } from '../../src/drain/facts.js';
 import type { Pod } from '../../src/drain/members.js';
 import { preemptionsFor } from '../../src/drain/placement/preemption.js';
 import { bodyOf, configMap, describeCluster, eventually, type Json } from '../support/cluster.js';
-import { CLASSES, RandomPlacement } from '../support/random-placement.js';
+import { CLASSES, IS_OLDER_SCHEDULER, RandomPlacement } from '../support/random-placement.js';
 import { judgeWaitingPods } from '../support/real-scheduler.js';
 
 const SEED = Number(process.env.PLACEMENT_SEED ?? 1);
@@ -49,8 +49,8 @@ describeCluster('placement', options, (cluster) => {
         const phase = random.oneIn(8) ? random.pick(['Succeeded', 'Failed']) : 'Running';
         // The model does not know when a terminating pod started, so it could not choose between two of them as victims.
         const isFirstOnNode = placed.find(({ spec }) => spec.nodeName === pod.spec.nodeName) === pod;
-        const [isTerminating, isShrinking] = [isFirstOnNode && random.oneIn(2), random.oneIn(8)];
-        // Until the kubelet has resized a container, it holds the larger amount.
+        const [isTerminating, isShrinking] = [isFirstOnNode && random.oneIn(2), random.oneIn(8) && !IS_OLDER_SCHEDULER];
+        // Until the kubelet has resized a container, it holds the larger amount. 1.30 does not resize by default.
         const resources = { requests: { cpu: '1500m' } };
         const containerStatuses = isShrinking ? [{ name: 'app-0', image: 'app', resources }] : undefined;
         const startTime = new Date(Date.UTC(2025, 0, 1) - index * 1000).toISOString();

@@ -1,6 +1,15 @@
 import { beforeAll, expect, it } from 'vitest';
 import { runChaperone } from '../../dev/control-plane/replica.js';
-import { deployment, describeCluster, eventually, node, policy, statefulSet, type Json } from '../support/cluster.js';
+import {
+  deployment,
+  describeCluster,
+  eventually,
+  KUBERNETES_MINOR,
+  node,
+  policy,
+  statefulSet,
+  type Json,
+} from '../support/cluster.js';
 import { SECOND_PATCH, TWICE, useSecondWebhook } from '../support/second-webhook.js';
 
 const image = 'registry.k8s.io/pause:3.10';
@@ -179,10 +188,9 @@ describeCluster('the shutdown delay', {}, (cluster) => {
 });
 
 // The gate is locked from 1.34 on, so a newer API server has to act as 1.33.
-const minor = Number((process.env.CHAPERONE_KUBERNETES_VERSION ?? '1.34').split('.')[1]);
 const apiServerFlags = [
   '--feature-gates=PodLifecycleSleepAction=false',
-  ...(minor >= 34 ? ['--emulated-version=1.33'] : []),
+  ...(KUBERNETES_MINOR >= 34 ? ['--emulated-version=1.33'] : []),
 ];
 
 describeCluster('the shutdown delay where the sleep action is off', { apiServerFlags }, (cluster) => {

@@ -18,6 +18,9 @@ import {
 
 export * from '../../dev/control-plane/index.js';
 
+/** The minor version of the control plane that the tests were asked to use. */
+export const KUBERNETES_MINOR = Number((process.env.CHAPERONE_KUBERNETES_VERSION || '1.34').split('.')[1]);
+
 export interface ClusterOptions extends Omit<ControlPlaneOptions, 'binaries'>, InstallOptions {
   /** False gives a bare control plane. */
   readonly chaperone?: boolean;

@@ -1,6 +1,6 @@
 /** Draws a small cluster with everything that decides a pod's place. Few values are used, so that they often collide. */
 import { Random } from '../../dev/soak/random.js';
-import type { Json } from './cluster.js';
+import { KUBERNETES_MINOR, type Json } from './cluster.js';
 
 const [HOSTNAME, ZONE] = ['kubernetes.io/hostname', 'topology.kubernetes.io/zone'];
 const OLD_ZONE = 'failure-domain.beta.kubernetes.io/zone';
@@ -10,6 +10,9 @@ const APPS = ['web', 'db', 'cache'];
 const GPU = 'example.com/gpu';
 const CLAIMS = 4;
 const DRIVERS = ['disk.example.com', 'ebs.csi.aws.com'];
+
+/** The model follows the scheduler of 1.34. What an older scheduler treats differently is not drawn for it. */
+export const IS_OLDER_SCHEDULER = KUBERNETES_MINOR < 34;
 
 const named = (apiVersion: string, kind: string, metadata: Json, rest: Json = {}): Json => ({
   apiVersion,
@@ -91,7 +94,7 @@ export class RandomPlacement {
       const [claim, name] = [`data-${index}`, `${namespace}-${index}`];
       const [accessModes, size] = [['ReadWriteOnce'], { storage: '1Gi' }];
       const labels = this.oneIn(2, () => ({ [random.pick([ZONE, OLD_ZONE])]: random.pick([...ZONES, 'a__b']) }));
-      const nodeAffinity = this.oneIn(2, () => ({ required: this.nodeSelector() }));
+      const nodeAffinity = this.oneIn(2, () => ({ required: this.volumeNodeSelector() }));
       // The scheduler rewrites the topology of an in-tree volume for its CSI driver, so these have none.
       const source =
         labels || nodeAffinity
@@ -161,7 +164,9 @@ export class RandomPlacement {
       protocol: random.pick(['TCP', 'TCP', 'UDP']),
       hostIP: random.pick(['127.0.0.1', '127.0.0.2', '0.0.0.0', undefined]),
     }));
-    if (port) random.pick([...containers, ...(initContainers ?? [])]).ports = [port];
+    const listener = port && random.pick([...containers, ...(initContainers ?? [])]);
+    // The scheduler of 1.30 ignores the host ports of a sidecar.
+    if (listener && !(IS_OLDER_SCHEDULER && listener.restartPolicy)) listener.ports = [port];
     const terms = (chance: number): Json =>
       this.oneIn(chance, () =>
         random.oneIn(6)
@@ -250,6 +255,13 @@ export class RandomPlacement {
       ]),
     });
     return { nodeSelectorTerms: this.some(2, term) };
+  }
+
+  /** If one term names a host, the scheduler of 1.30 ignores the nodes that only another term allows. */
+  private volumeNodeSelector(): Json {
+    const { nodeSelectorTerms } = this.nodeSelector();
+    const namesHost = JSON.stringify(nodeSelectorTerms).includes(HOSTNAME);
+    return { nodeSelectorTerms: IS_OLDER_SCHEDULER && namesHost ? nodeSelectorTerms.slice(0, 1) : nodeSelectorTerms };
   }
 
   private labelSelector(): Json {
