@@ -13,6 +13,8 @@ export interface TrimOptions {
   readonly alike?: KubeObject | undefined;
   /** Keeps large values too, for the one plan that needs them. */
   readonly inFull?: boolean;
+  /** An object in full is usually dropped at once, and so shares no parts. Set this if many are held together. */
+  readonly isHeld?: boolean;
 }
 
 /** `fields` are the paths that plans read in a built-in kind. */
@@ -21,7 +23,7 @@ export function trim(
   info: KindInfo,
   fields: readonly string[][],
   interner: Interner,
-  { alike, inFull }: TrimOptions = {},
+  { alike, inFull, isHeld }: TrimOptions = {},
 ): DigestedObject {
   const digest = digestOf(raw);
   const isCustom = builtInResource(kindOf(raw)) === undefined;
@@ -30,7 +32,7 @@ export function trim(
   const { labels, ownerReferences } = raw.metadata;
   const body = isCustom ? customBody(raw, info) : wanted;
   const whole: Parts = { labels, annotations, ownerReferences, digest, ...body };
-  if (inFull) return assemble(raw, whole);
+  if (inFull) return isHeld ? assemble(raw, shared(whole, isCustom, interner), interner) : assemble(raw, whole);
   if (isTooDeep(body)) return withoutBulk(raw, whole);
 
   const { rest, placeholders } = omitLargeValues({ metadata: { annotations }, ...body }, raw, info);
@@ -54,7 +56,7 @@ function withoutBulk(raw: KubeObject, whole: Parts): DigestedObject {
 }
 
 /** Replaces each part with an equal one that another cached object holds, if there is one. */
-function shared(parts: Parts, isCustom: boolean, interner: Interner, alike: ObjectMeta | undefined): Parts {
+function shared(parts: Parts, isCustom: boolean, interner: Interner, alike?: ObjectMeta): Parts {
   const { labels, annotations, ownerReferences, digest, ...body } = parts;
   // The interner holds only recent values. Reusing the cached value keeps a pod from getting its own copy at each update.
   const share = <T>(value: T, held: T): T => (sameJson(value, held) ? held : interner.json(value));

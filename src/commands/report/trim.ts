@@ -22,7 +22,7 @@ export class Trimmer {
     const fields = memoized(this.fields, kind, () =>
       watchesOf(BEHAVIOURS, kind).flatMap((watch) => (watch.fields ?? []).map((field) => field.split('.'))),
     );
-    const trimmed = trim(object, info, fields, this.interner, { inFull: true });
+    const trimmed = trim(object, info, fields, this.interner, { inFull: true, isHeld: true });
     const annotations = this.shortened(object.metadata.annotations);
     if (annotations) Object.assign(trimmed.metadata, { annotations: this.interner.json(annotations) });
     return trimmed;
