@@ -8,12 +8,12 @@ import { messageOf } from '../model/errors.js';
 import type { ObjectKey } from '../model/keys.js';
 import type { LiveReader } from '../views/live-reader.js';
 import type { ClusterState } from '../views/state.js';
+import { CatchUps } from './catch-ups.js';
 import { EventRecorder } from './events.js';
 import { Fights } from './fights.js';
 import { Outcomes } from './outcomes.js';
 import { PolicyVerifier } from './policy-verifier.js';
 import { RecentWrites } from './recent-writes.js';
-import { CatchUps } from './recovery.js';
 import { RestoreGrace } from './restore-grace.js';
 import { Sweeps } from './sweeps.js';
 
