@@ -67,14 +67,14 @@ describeCluster('callers', { ...options, args: ['--log-level=debug'] }, (cluster
   const refused = (path: string, replica = cluster.chaperone.replicas[0]!) =>
     replica.metric('chaperone_refused_calls_total', { path });
 
-  /** A third replica's part, in a hurry. */
-  async function rotateEvery(ms: number): Promise<() => void> {
+  /** Plays a further replica as it starts, which replaces the fail-closed paths once. */
+  async function rotate(): Promise<void> {
     const client = new KubeClient(await connect({ kubeconfig: await cluster.chaperone.writeKubeconfig() }));
     const log = pino({ level: 'silent' });
-    const keeper = new PathKeeper({ client, name: NAME, namespace: OWN_NAMESPACE, log, timings: { failClosedMs: ms } });
+    const keeper = new PathKeeper({ client, name: NAME, namespace: OWN_NAMESPACE, log });
     onTestFinished(() => (keeper.stop(), client.close()));
     await keeper.start(() => {});
-    return () => keeper.stop();
+    keeper.stop();
   }
 
   it('gives each webhook a secret path of its own, which a tenant cannot read', async () => {
@@ -124,18 +124,24 @@ describeCluster('callers', { ...options, args: ['--log-level=debug'] }, (cluster
 
     const before = await webhookPaths(cluster);
     const load = keepWriting(write);
-    const stop = await rotateEvery(300);
-    const seen = new Set<string>();
-    await eventually(async () => seen.add((await webhookPaths(cluster))[POLICIES]!).size > 4);
-    stop();
-    await load.succeeds();
+    const review = reviewOf(policy('ClusterMetadataPolicy', 'team', TEAM));
+    const seen = new Set([before[POLICIES]]);
+    for (let round = 0; round < 4; round++) {
+      await rotate();
+      await load.succeeds();
+      // With no watch, a replica can learn of a path only while it stands. So each stands until that has happened.
+      const paths = await webhookPaths(cluster);
+      const mutating = Object.values(paths).find((path) => path.startsWith('/mutate/'))!;
+      expect((await call(mutating, reviewOf(probe), lagging)).status).toBe(200);
+      expect((await call(paths[POLICIES]!, review, lagging)).status).toBe(200);
+      seen.add(paths[POLICIES]);
+    }
+    expect(seen.size).toBe(5);
     await load.stop();
     expect(load.failures).toEqual([]);
     const after = await webhookPaths(cluster);
     expect(after[EVICTIONS]).toBe(before[EVICTIONS]);
-    const review = reviewOf(policy('ClusterMetadataPolicy', 'team', TEAM));
-    for (const path of [before[POLICIES]!, after[POLICIES]!])
-      expect((await call(path, review, lagging)).status).toBe(200);
+    expect((await call(before[POLICIES]!, review, lagging)).status).toBe(200);
 
     // A replica that cannot look the path up sends the API server to another.
     await proxy.close();
@@ -162,7 +168,7 @@ describeCluster('callers', { ...options, args: ['--log-level=debug'] }, (cluster
     expect(await open()).toBe(0);
     await namePlainRoutes(cluster);
     await eventually(async () => expect(await open()).toBe(3));
-    await rotateEvery(0);
+    await rotate();
     expect(new Set(await pathsOf(cluster))).toEqual(new Set(['/mutate', '/validate', '/evict']));
     expect((await call('/mutate', reviewOf(probe))).status).toBe(200);
     await eventually(() => cluster.chaperone.logs().some(({ msg }) => msg === 'plain routes are open to any caller'));
