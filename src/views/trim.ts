@@ -15,6 +15,8 @@ export interface TrimOptions {
   readonly inFull?: boolean;
   /** An object in full is usually dropped at once, and so shares no parts. Set this if many are held together. */
   readonly isHeld?: boolean;
+  /** Kept in place of the object's own. The digest is still made from those. */
+  readonly annotations?: StringMap | undefined;
 }
 
 /** `fields` are the paths that plans read in a built-in kind. */
@@ -23,12 +25,11 @@ export function trim(
   info: KindInfo,
   fields: readonly string[][],
   interner: Interner,
-  { alike, inFull, isHeld }: TrimOptions = {},
+  { alike, inFull, isHeld, annotations = annotationsOf(raw) }: TrimOptions = {},
 ): DigestedObject {
   const digest = digestOf(raw);
   const isCustom = builtInResource(kindOf(raw)) === undefined;
   const wanted = fields.reduce<JsonMap>((body, path) => withPathFrom(raw, path, body), {});
-  const annotations = annotationsOf(raw);
   const { labels, ownerReferences } = raw.metadata;
   const body = isCustom ? customBody(raw, info) : wanted;
   const whole: Parts = { labels, annotations, ownerReferences, digest, ...body };

@@ -22,10 +22,8 @@ export class Trimmer {
     const fields = memoized(this.fields, kind, () =>
       watchesOf(BEHAVIOURS, kind).flatMap((watch) => (watch.fields ?? []).map((field) => field.split('.'))),
     );
-    const trimmed = trim(object, info, fields, this.interner, { inFull: true, isHeld: true });
     const annotations = this.shortened(object.metadata.annotations);
-    if (annotations) Object.assign(trimmed.metadata, { annotations: this.interner.json(annotations) });
-    return trimmed;
+    return trim(object, info, fields, this.interner, { inFull: true, isHeld: true, annotations });
   }
 
   /**
