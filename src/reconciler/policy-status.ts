@@ -4,12 +4,14 @@ import type { StoredPolicy } from '../engine/contract/policy.js';
 import {
   MAX_PROBLEMS,
   readyCondition,
+  storedStatus,
   type Condition,
   type PolicyStatus,
   type Problem,
 } from '../engine/schema/status.js';
 import { formatFault } from '../model/faults.js';
 import { valueAt } from '../model/json.js';
+import type { KubeObject } from '../model/objects.js';
 import type { Tally } from './tallies.js';
 
 export interface Progress {
@@ -76,4 +78,16 @@ function readinessOf(policy: StoredPolicy, { tally, unreached, obstacles: [obsta
   if (mode === 'Audit')
     return { status: 'True', reason: 'Audited', message: 'every object has been checked, and none is edited' };
   return { status: 'True', reason: 'RolledOut', message: 'the policy has reached every object' };
+}
+
+/** Whether some leader has finished sweeping for this generation, with whatever result. */
+export function hasBeenSwept(policy: KubeObject | undefined): boolean {
+  const ready = readyCondition(storedStatus(policy));
+  return (
+    ready !== undefined && ready.reason !== 'Progressing' && ready.observedGeneration === policy?.metadata.generation
+  );
+}
+
+export function isRolledOut(policy: KubeObject | undefined): boolean {
+  return hasBeenSwept(policy) && readyCondition(storedStatus(policy))?.status === 'True';
 }

@@ -9,14 +9,15 @@ import type { KindId } from '../model/kinds.js';
 import type { KubeObject } from '../model/objects.js';
 import { isLoading } from '../views/state.js';
 import { looksTheSame } from '../views/trim.js';
+import { interruptedRollouts } from './catch-ups.js';
 import type { Job, Retry } from './job.js';
 import { createLeaderContext, type LeaderContext, type ReconcilerOptions } from './leader-context.js';
 import { isWaiting } from './outcome.js';
 import { reachedBy } from './policy-scan.js';
+import { hasBeenSwept } from './policy-status.js';
 import { Reconcile } from './reconcile.js';
-import { interruptedRollouts } from './recovery.js';
 import { recordEndedActivities } from './report.js';
-import { hasBeenSwept, StatusWriter } from './status-writer.js';
+import { StatusWriter } from './status-writer.js';
 import { FULL_SWEEP } from './sweeps.js';
 
 const WORKERS = 8;

@@ -19,7 +19,7 @@ import type { Job } from './job.js';
 import type { LeaderContext } from './leader-context.js';
 import type { Outcome } from './outcome.js';
 import { isAmongHashes } from './problem-hashes.js';
-import { hasBeenSwept } from './status-writer.js';
+import { hasBeenSwept } from './policy-status.js';
 import { FULL_SWEEP } from './sweeps.js';
 import { reasonFor } from './write-errors.js';
 

@@ -12,7 +12,7 @@ import { CachedView } from '../views/cached-view.js';
 import { isLoading } from '../views/state.js';
 import type { Notice } from './events.js';
 import type { LeaderContext } from './leader-context.js';
-import { statusOf, type Progress } from './policy-status.js';
+import { isRolledOut, statusOf, type Progress } from './policy-status.js';
 import { FULL_SWEEP } from './sweeps.js';
 import { isStale } from './write-errors.js';
 
@@ -24,18 +24,6 @@ const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 30_000;
 const IDLE_RESYNC_MS = 10_000;
 const WORKERS = 2;
-
-/** Whether some leader has finished sweeping for this generation, with whatever result. */
-export function hasBeenSwept(policy: KubeObject | undefined): boolean {
-  const ready = readyCondition(storedStatus(policy));
-  return (
-    ready !== undefined && ready.reason !== 'Progressing' && ready.observedGeneration === policy?.metadata.generation
-  );
-}
-
-export function isRolledOut(policy: KubeObject | undefined): boolean {
-  return hasBeenSwept(policy) && readyCondition(storedStatus(policy))?.status === 'True';
-}
 
 /** The last write of a policy's status, and the version that it replaced. */
 interface Write {
