@@ -16,12 +16,16 @@ export class NoBinariesError extends Error {
   override readonly name = 'NoBinariesError';
 }
 
+export function kubernetesVersion(env: NodeJS.ProcessEnv = process.env): string {
+  return env.CHAPERONE_KUBERNETES_VERSION || DEFAULT_VERSION;
+}
+
 /**
  * Finds each binary on its own, in KUBEBUILDER_ASSETS, on PATH or in the cache, and fills the cache from conda-forge
  * if one is missing. A version that is asked for by name comes from the cache alone, since the others may hold any.
  */
 export async function findBinaries(env: NodeJS.ProcessEnv = process.env): Promise<Binaries> {
-  const version = env.CHAPERONE_KUBERNETES_VERSION || DEFAULT_VERSION;
+  const version = kubernetesVersion(env);
   if (!/^\d+\.\d+(\.\d+)?$/.test(version)) {
     throw new Error(`CHAPERONE_KUBERNETES_VERSION must look like ${DEFAULT_VERSION}, not ${JSON.stringify(version)}`);
   }

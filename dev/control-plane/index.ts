@@ -1,7 +1,7 @@
 export * from './actions.js';
 export { Api, parseObjects } from './api.js';
 export type { Write } from './audit.js';
-export { findBinaries, NoBinariesError, type Binaries } from './binaries.js';
+export { findBinaries, kubernetesVersion, NoBinariesError, type Binaries } from './binaries.js';
 export * from './builders.js';
 export { ApiError, bodyOf, Connection, type ApiResponse, type Json } from './connection.js';
 export * from './control-plane.js';

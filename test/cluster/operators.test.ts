@@ -14,6 +14,7 @@ import {
   deployment,
   describeCluster,
   eventually,
+  KUBERNETES_MINOR,
   outputOf,
   policy,
   type Json,
@@ -202,7 +203,8 @@ describeCluster(
         let last = first.metadata;
         for (let count = 0; count < PAST_YIELDING; count++) {
           const { metadata } = await copy();
-          const { managedFields, resourceVersion } = timesOf(metadata) === timesOf(last) ? last : metadata;
+          const storesTime = KUBERNETES_MINOR < 34 && timesOf(metadata) !== timesOf(last);
+          const { managedFields, resourceVersion } = storesTime ? metadata : last;
           expect(metadata).toEqual({ ...last, managedFields, resourceVersion });
           last = metadata;
         }

@@ -4,6 +4,7 @@ import {
   eventsOf,
   evict,
   installChaperone,
+  kubernetesVersion,
   markPodsReady,
   podsOf,
   startControlPlane,
@@ -19,7 +20,7 @@ import {
 export * from '../../dev/control-plane/index.js';
 
 /** The minor version of the control plane that the tests were asked to use. */
-export const KUBERNETES_MINOR = Number((process.env.CHAPERONE_KUBERNETES_VERSION || '1.34').split('.')[1]);
+export const KUBERNETES_MINOR = Number(kubernetesVersion().split('.')[1]);
 
 export interface ClusterOptions extends Omit<ControlPlaneOptions, 'binaries'>, InstallOptions {
   /** False gives a bare control plane. */
