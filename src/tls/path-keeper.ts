@@ -16,9 +16,9 @@ const DEFAULT_TIMINGS = { ...LOOP_TIMINGS, failClosedMs: 60_000, failOpenMs: 3_6
 const READ_TIMEOUT_MS = 1000;
 
 /** How long after turning ready a replica gets calls: a readiness probe's period, plus the update of the endpoints. */
-const REACHED_MS = 10_000;
+export const REACHED_MS = 10_000;
 /** Time enough to replace the paths. */
-const REPLACED_MS = 5000;
+export const REPLACED_MS = 5000;
 /** The last step must fit within what is left of the pod's grace period. */
 const LAST_STEP_MS = 2000;
 

@@ -2,14 +2,14 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pino } from 'pino';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { startBalancer } from '../../dev/control-plane/balancer.js';
 import { CHART_DIR } from '../../dev/generate/render-chart.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { connect } from '../../src/kube/connection.js';
 import { CONFIGURATION_KINDS } from '../../src/model/webhook-paths.js';
 import { issuePair, servingHosts } from '../../src/tls/issue.js';
-import { PathKeeper } from '../../src/tls/path-keeper.js';
+import { PathKeeper, REACHED_MS, REPLACED_MS } from '../../src/tls/path-keeper.js';
 import { emptySecret, withContent } from '../../src/tls/secret-format.js';
 import {
   configMap,
@@ -53,6 +53,8 @@ const options = { replicas: 2, scheduler: true, values: { webhook: { failurePoli
 
 describeCluster('callers', { ...options, args: ['--log-level=debug'] }, (cluster) => {
   const { site } = drainSteps(cluster);
+  let readyAt = Infinity;
+  beforeAll(() => void (readyAt = performance.now()));
   const probe = configMap('default', 'probe');
   const write = async () => {
     await cluster.api.create(probe, { dryRun: true });
@@ -115,6 +117,9 @@ describeCluster('callers', { ...options, args: ['--log-level=debug'] }, (cluster
   });
 
   it('replaces the fail-closed paths with no failed request, even on a replica whose watch is silent', async () => {
+    // Both replicas replace the paths once more after they turn ready, at nearly the same moment. A replica with no
+    // watch cannot learn of the first of those paths, so it is started after that.
+    await eventually(() => performance.now() - readyAt > REACHED_MS + REPLACED_MS, { timeoutMs: 30_000 });
     const proxy = await startFaultProxy(cluster.plane);
     onTestFinished(() => proxy.close());
     const account = { kind: 'ServiceAccount', name: NAME, namespace: OWN_NAMESPACE };
